@@ -1,0 +1,1 @@
+web: runcompare serve --host 0.0.0.0

@@ -1,0 +1,67 @@
+"""Stored comparisons, and the messages that show them."""
+
+import secrets
+import time
+from typing import Any, NamedTuple
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database.tables import comparisons, messages
+
+
+class Message(NamedTuple):
+    key: str
+    channel: str
+    ts: str
+    comparison_id: str
+    intro: dict[str, Any]
+    chart_file_id: str | None = None
+
+
+async def find(connection: AsyncConnection, key: str) -> str | None:
+    found: str | None = await connection.scalar(select(comparisons.c.id).where(comparisons.c.key == key))
+    return found
+
+
+async def add(connection: AsyncConnection, key: str, json: str) -> str:
+    """Returns its id; if another worker was first, the id of theirs."""
+    if existing := await find(connection, key):
+        return existing
+    new_id = secrets.token_hex(8)
+    await connection.execute(
+        insert(comparisons).values(id=new_id, key=key, created_at=time.time(), json=json)
+    )
+    return new_id
+
+
+async def get(connection: AsyncConnection, comparison_id: str) -> str | None:
+    found: str | None = await connection.scalar(
+        select(comparisons.c.json).where(comparisons.c.id == comparison_id)
+    )
+    return found
+
+
+async def item_index(connection: AsyncConnection, comparison_id: str) -> bytes | None:
+    found: bytes | None = await connection.scalar(
+        select(comparisons.c.item_index).where(comparisons.c.id == comparison_id)
+    )
+    return found
+
+
+async def set_item_index(connection: AsyncConnection, comparison_id: str, index: bytes) -> None:
+    await connection.execute(
+        update(comparisons).where(comparisons.c.id == comparison_id).values(item_index=index)
+    )
+
+
+async def add_message(connection: AsyncConnection, message: Message) -> None:
+    await connection.execute(insert(messages).values(message._asdict()))
+
+
+async def message(connection: AsyncConnection, key: str) -> Message:
+    return Message(*(await connection.execute(select(messages).where(messages.c.key == key))).one())
+
+
+async def set_chart(connection: AsyncConnection, key: str, file_id: str | None) -> None:
+    await connection.execute(update(messages).where(messages.c.key == key).values(chart_file_id=file_id))

@@ -1,0 +1,81 @@
+"""A run's numbers and item text: written while hidden, read by row, and swept once nothing points at them."""
+
+import time
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import delete, exists, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database.engine import Database
+from storage.database.tables import contents, item_texts, runs
+from storage.packing import decode_item, item_lines
+from storage.runs import Item
+
+_ROWS_AT_ONCE = 2000
+ABANDONED_AFTER_S = 3600
+_hidden = ~exists().where(runs.c.content_id == contents.c.id)
+
+
+async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) -> int:
+    """Writes one batch a transaction, so that the writer stays free for commands and posts."""
+    async with database.write() as connection:
+        created = insert(contents).values(touched_at=time.time(), columns=columns).returning(contents.c.id)
+        content_id: int = (await connection.execute(created)).scalar_one()
+    first = 0
+    try:
+        for batch in batches:
+            lines = item_lines(batch)
+            rows = [{"content_id": content_id, "row": n, "json": line} for n, line in enumerate(lines, first)]
+            first += len(lines)
+            async with database.write() as connection:
+                await connection.execute(insert(item_texts), rows)
+                touch = update(contents).where(contents.c.id == content_id).values(touched_at=time.time())
+                await connection.execute(touch)
+    except Exception:
+        await discard(database, [content_id])
+        raise
+    return content_id
+
+
+async def discard(database: Database, content_ids: Iterable[int]) -> None:
+    """Removes those of the contents that no run points at."""
+    for content_id in content_ids:
+        ours = item_texts.c.content_id == content_id
+        some_rows = select(item_texts.c.row).where(ours).limit(_ROWS_AT_ONCE)
+        while True:
+            async with database.write() as connection:
+                if not await connection.scalar(select(exists().where(contents.c.id == content_id, _hidden))):
+                    break
+                removed = await connection.execute(
+                    delete(item_texts).where(ours, item_texts.c.row.in_(some_rows))
+                )
+                if not removed.rowcount:
+                    await connection.execute(delete(contents).where(contents.c.id == content_id))
+
+
+async def sweep(database: Database) -> None:
+    """Removes what a crash left hidden."""
+    abandoned = select(contents.c.id).where(_hidden, contents.c.touched_at < time.time() - ABANDONED_AFTER_S)
+    async with database.read() as connection:
+        content_ids = (await connection.scalars(abandoned)).all()
+    await discard(database, content_ids)
+
+
+async def packed_columns(connection: AsyncConnection, run_id: int) -> bytes | None:
+    found: bytes | None = await connection.scalar(
+        select(contents.c["columns"]).join(runs).where(runs.c.id == run_id)
+    )
+    return found
+
+
+async def items(connection: AsyncConnection, run_id: int, rows: Collection[int]) -> dict[int, Item]:
+    content_id = select(runs.c.content_id).where(runs.c.id == run_id).scalar_subquery()
+    query = select(item_texts.c.row, item_texts.c.json).where(item_texts.c.content_id == content_id)
+    wanted = list(rows)
+    found = {}
+    for start in range(0, len(wanted), _ROWS_AT_ONCE):
+        some = await connection.execute(
+            query.where(item_texts.c.row.in_(wanted[start : start + _ROWS_AT_ONCE]))
+        )
+        found.update({row: decode_item(text) for row, text in some})
+    return found

@@ -1,0 +1,156 @@
+"""Queries on runs. "Newest" means the last to finish, with unfinished runs ahead of those."""
+
+import time
+from collections.abc import Collection
+from typing import Any
+
+import msgspec
+from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database.tables import pins, runs, uploads
+from storage.runs import Run, Series
+from storage.text import fold
+
+_ALL = select(*(runs.c[name] for name in Run.__struct_fields__))
+_NEWEST_FIRST = _ALL.order_by(runs.c.finish_order.desc().nulls_first(), runs.c.id.desc())
+_FINISHED = runs.c.finish_order.is_not(None)
+_PINNED = runs.c.id.in_(select(pins.c.run_id))
+_LARGEST_ID = 2**31 - 1
+
+
+async def add(connection: AsyncConnection, run: Run, upload_key: str, content_id: int | None) -> Run:
+    """Without a content, the run is still running."""
+    fields = {
+        **msgspec.to_builtins(run),
+        **run.series._asdict(),
+        **(await _finishing(connection, content_id) if content_id else {}),
+        "folded_name": fold(run.name),
+        "created_at": time.time(),
+        "upload_key": upload_key,
+    }
+    del fields["id"]
+    run_id = (await connection.execute(insert(runs).values(fields).returning(runs.c.id))).scalar_one()
+    return (await _runs(connection, _ALL.where(runs.c.id == run_id)))[0]
+
+
+async def save_progress(connection: AsyncConnection, run: Run, content_id: int | None = None) -> None:
+    """Stores a running batch's status, totals and warnings. With a content, the run has finished."""
+    fields = {name: msgspec.to_builtins(getattr(run, name)) for name in ("status", "totals", "warnings")}
+    if content_id:
+        fields |= await _finishing(connection, content_id)
+    await connection.execute(update(runs).where(runs.c.id == run.id).values(fields))
+
+
+async def remove(connection: AsyncConnection, run_id: int) -> int | None:
+    """Returns the run's content, which is now hidden."""
+    gone = delete(runs).where(runs.c.id == run_id).returning(runs.c.content_id, runs.c.upload_key)
+    content_id, key = (await connection.execute(gone)).one()
+    await connection.execute(
+        delete(uploads).where(uploads.c.key == key, ~exists().where(runs.c.upload_key == key))
+    )
+    return None if content_id is None else int(content_id)
+
+
+async def get(connection: AsyncConnection, run_id: int) -> Run | None:
+    found = await _runs(connection, _ALL.where(runs.c.id == run_id)) if run_id <= _LARGEST_ID else []
+    return found[0] if found else None
+
+
+async def of_upload(connection: AsyncConnection, key: str) -> list[Run]:
+    return await _runs(connection, _ALL.where(runs.c.upload_key == key).order_by(runs.c.id))
+
+
+async def page(connection: AsyncConnection, project: str | None, before: int | None, limit: int) -> list[Run]:
+    """By falling id, which no later run disturbs."""
+    query = _ALL.where(runs.c.id < min(before or _LARGEST_ID, _LARGEST_ID))
+    if project is not None:
+        query = query.where(runs.c.project == project)
+    return await _runs(connection, query.order_by(runs.c.id.desc()).limit(limit))
+
+
+async def newest(connection: AsyncConnection, projects: Collection[str], limit: int) -> list[Run]:
+    return await _runs(connection, _of_projects(projects).limit(limit))
+
+
+async def last_finished(
+    connection: AsyncConnection, projects: Collection[str], series: Series | None
+) -> Run | None:
+    query = _of_series(series) if series else _of_projects(projects)
+    return next(iter(await _runs(connection, query.where(_FINISHED).limit(1))), None)
+
+
+async def named(connection: AsyncConnection, name: str, *, any_case: bool = False) -> list[Run]:
+    """For each project and spelling, the newest run of that name."""
+    matches = runs.c.folded_name == fold(name) if any_case else runs.c.name == name
+    # A batch that was left running must not hide the runs that came after it.
+    order = (func.coalesce(runs.c.finished_at, runs.c.created_at).desc(), runs.c.id.desc())
+    rank = func.row_number().over(partition_by=(runs.c.project, runs.c.name), order_by=order)
+    ranked = select(runs.c.id, rank.label("rank")).where(matches).subquery()
+    return await _runs(
+        connection, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
+    )
+
+
+async def namesakes_before(connection: AsyncConnection, run: Run, limit: int) -> list[Run]:
+    return await _runs(connection, _before(run).where(runs.c.name == run.name).limit(limit))
+
+
+async def main_line_before(
+    connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int
+) -> list[Run]:
+    on_main = or_(runs.c.branch.is_(None), runs.c.branch.in_(main_branches))
+    query = _before(run).where(runs.c.status == "completed", runs.c.pull_request.is_(None), on_main)
+    return await _runs(connection, query.limit(limit))
+
+
+async def pinned(connection: AsyncConnection) -> list[Run]:
+    return await _runs(connection, _NEWEST_FIRST.where(_PINNED))
+
+
+async def pin_of(connection: AsyncConnection, series: Series) -> Run | None:
+    return next(iter(await _runs(connection, _of_series(series).where(_PINNED))), None)
+
+
+async def pin(connection: AsyncConnection, run: Run) -> None:
+    await unpin(connection, run.series)
+    await connection.execute(insert(pins).values(**run.series._asdict(), run_id=run.id))
+
+
+async def unpin(connection: AsyncConnection, series: Series) -> None:
+    await connection.execute(delete(pins).where(*(pins.c[k] == v for k, v in series._asdict().items())))
+
+
+async def projects(connection: AsyncConnection) -> list[str]:
+    return list(await connection.scalars(select(runs.c.project).distinct().order_by(runs.c.project)))
+
+
+def _before(run: Run) -> Select[Any]:
+    """The finished runs of its series that came before it."""
+    own = runs.alias()
+    order = select(own.c.finish_order).where(own.c.id == run.id).scalar_subquery()
+    earlier: ColumnElement[bool] = _FINISHED if run.status == "running" else runs.c.finish_order < order
+    return _of_series(run.series).where(earlier)
+
+
+def _of_series(series: Series) -> Select[Any]:
+    return _NEWEST_FIRST.where(*(runs.c[name] == value for name, value in series._asdict().items()))
+
+
+def _of_projects(projects: Collection[str]) -> Select[Any]:
+    """Of all projects, if none is given."""
+    return _NEWEST_FIRST.where(runs.c.project.in_(projects)) if projects else _NEWEST_FIRST
+
+
+async def _finishing(connection: AsyncConnection, content_id: int) -> dict[str, Any]:
+    last = await connection.scalar(select(func.max(runs.c.finish_order)))
+    return {"content_id": content_id, "finished_at": time.time(), "finish_order": (last or 0) + 1}
+
+
+async def _runs(connection: AsyncConnection, query: Select[Any]) -> list[Run]:
+    found = []
+    for row in await connection.execute(query):
+        fields = dict(zip(Run.__struct_fields__, row, strict=True))
+        unnamed = {name: None for name in ("dataset", "variant") if not fields[name]}
+        found.append(msgspec.convert(fields | unnamed, Run))
+    return found

@@ -1,0 +1,161 @@
+"""The schema. Every change needs a migration; a test holds the two together. Times are epoch seconds."""
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData(
+    naming_convention={
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "pk": "pk_%(table_name)s",
+    }
+)
+
+# A run's items. They are written in many short transactions, and hidden until a run points at them.
+contents = Table(
+    "contents",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("touched_at", Double, nullable=False),
+    Column("columns", LargeBinary, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+item_texts = Table(
+    "item_texts",
+    metadata,
+    Column("content_id", ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True),
+    Column("row", Integer, primary_key=True),
+    Column("json", Text, nullable=False),
+)
+
+# Ids are never reused: `r42` in an old message must not come to mean another run.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, index=True),
+    Column("folded_name", Text, nullable=False, index=True),
+    Column("project", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("dataset", Text, nullable=False),
+    Column("variant", Text, nullable=False),
+    Column("format", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("branch", Text),
+    Column("commit", Text),
+    Column("link", Text),
+    Column("pull_request", Text),
+    Column("config", JSON, nullable=False),
+    Column("totals", JSON, nullable=False),
+    Column("warnings", JSON, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("finished_at", Double),
+    # Rises with each run that finishes, whatever the clock does.
+    Column("finish_order", BigInteger, index=True),
+    Column("content_id", ForeignKey("contents.id"), index=True),
+    Column("upload_key", Text, ForeignKey("uploads.key"), nullable=False, index=True),
+    Index("ix_runs_series", "project", "kind", "dataset", "variant", "finish_order"),
+    sqlite_autoincrement=True,
+)
+
+# One file that was sent, and where its runs are to be announced.
+uploads = Table(
+    "uploads",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+    Column("channel", Text),
+    Column("baseline_id", Integer),
+)
+
+# The items of a running batch, until it ends.
+chunk_parts = Table(
+    "chunk_parts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+chunks = Table(
+    "chunks",
+    metadata,
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("digest", Text, nullable=False),
+)
+
+pins = Table(
+    "pins",
+    metadata,
+    Column("project", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("dataset", Text, primary_key=True),
+    Column("variant", Text, primary_key=True),
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), nullable=False),
+)
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("project", Text, primary_key=True),
+    Column("changes_only", Boolean, nullable=False),
+    Column("branch", Text),
+)
+
+# Ids are random, so that a button cannot open another database's comparison.
+comparisons = Table(
+    "comparisons",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("created_at", Double, nullable=False),
+    Column("json", Text, nullable=False),
+    Column("item_index", LargeBinary),
+)
+
+# A posted summary: all that is needed to render it again.
+messages = Table(
+    "messages",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("channel", Text, nullable=False),
+    Column("ts", Text, nullable=False),
+    Column("comparison_id", ForeignKey("comparisons.id"), nullable=False),
+    Column("intro", JSON, nullable=False),
+    Column("chart_file_id", Text),
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("key", Text, nullable=False, unique=True),
+    Column("kind", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("payload", JSON, nullable=False),
+    Column("progress", JSON, nullable=False),
+    Column("priority", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    # While a job is held, this is when its lease ends.
+    Column("due_at", Double, nullable=False),
+    Column("lease", Integer, nullable=False),
+    Column("error", Text),
+    Index("ix_outbox_due", "state", "due_at"),
+)

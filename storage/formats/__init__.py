@@ -1,0 +1,1 @@
+"""One reader a tool, and detection by content."""

@@ -1,0 +1,142 @@
+"""From a file's bytes to parsed JSON, however it was compressed, encoded or saved."""
+
+import codecs
+import gzip
+import json
+import math
+import re
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from storage.errors import TooLargeError, UnusableError
+from storage.text import preview
+
+MEGABYTE = 1024 * 1024
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Document:
+    """Either one JSON object (`whole`), or a sequence of records with where each stands."""
+
+    whole: dict[str, Any]
+    records: list[Any]
+    lines: list[int] | None = None
+
+    def place(self, index: int) -> str:
+        return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
+
+
+def too_large(max_bytes: int) -> TooLargeError:
+    return TooLargeError(
+        "too_large",
+        f"The file is over the limit of {max_bytes / MEGABYTE:,g} MB, unpacked. "
+        "Raise RUNCOMPARE_MAX_FILE_MB, or send the items in chunks.",
+    )
+
+
+def unpacked(path: Path, max_bytes: int) -> bytes:
+    """The file's content, gunzipped if need be. Reading stops at the limit."""
+    parts: list[bytes] = []
+    size = 0
+    with path.open("rb") as raw:
+        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        try:
+            while part := stream.read(MEGABYTE):
+                size += len(part)
+                if size > max_bytes:
+                    raise too_large(max_bytes)
+                parts.append(part)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise UnusableError(
+                "unreadable", "The gzip data is damaged or cut off. Compress the file again."
+            ) from None
+    return b"".join(parts)
+
+
+def parse(content: bytes) -> Document | None:
+    """None for a file with nothing in it."""
+    text = _decoded(content)
+    start = re.search(r"\S", text)
+    if not start:
+        return None
+    if start.group() not in "{[":
+        raise UnusableError(
+            "unknown_format",
+            f"This is not JSON or JSON Lines: it starts with “{preview(text, 30)}”. "
+            "Send the JSON that the tool writes.",
+        )
+    try:
+        value = _json(text)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return _json_lines(text)
+        raise _broken(error, error.lineno) from None
+    return Document(value, [value]) if isinstance(value, dict) else Document({}, value)
+
+
+def _decoded(content: bytes) -> str:
+    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
+    if encoding is None and b"\0" in content[:2]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    if encoding:
+        return content.decode(encoding, "replace")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def _json_lines(text: str) -> Document:
+    records, numbers = [], []
+    # Not splitlines(): it also breaks at characters that JSON allows inside a string.
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        # Joining files leaves their byte order marks in the middle.
+        if line := line.lstrip("\ufeff").strip():
+            try:
+                records.append(_json(line))
+            except json.JSONDecodeError as error:
+                raise _broken(error, number) from None
+            numbers.append(number)
+    return Document({}, records, numbers)
+
+
+def _json(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except msgspec.DecodeError:
+        pass
+    # The slower reader accepts the bare NaN and the lone surrogates of real files, and places errors.
+    value = json.loads(text, parse_constant=lambda _: None, parse_float=_finite, parse_int=_integer)
+    if _SURROGATE_ESCAPE.search(text):
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    return value
+
+
+def _finite(text: str) -> float | None:
+    number = float(text)
+    return number if math.isfinite(number) else None
+
+
+def _integer(text: str) -> int | str:
+    return int(text) if len(text) < 1000 else text
+
+
+def _broken(error: json.JSONDecodeError, line: int) -> UnusableError:
+    cut_off = error.msg.startswith("Unterminated") or error.pos >= len(error.doc.rstrip())
+    cause = "it ends too early, so the file may be cut off" if cut_off else error.msg.removesuffix(" at")
+    return UnusableError(
+        "unreadable",
+        f"The JSON is broken at line {line:,}, column {error.colno:,} ({cause}). Export the file again.",
+    )

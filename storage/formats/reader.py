@@ -1,0 +1,37 @@
+"""What a format's reader is, and what it returns."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from storage.errors import UnusableError
+from storage.formats.document import Document
+from storage.formats.values import BadValueError
+from storage.labels import Labels
+from storage.runs import Item, Notice
+
+
+@dataclass(frozen=True)
+class Found:
+    """One run of a file. `variant` tells it from the file's other runs, if there are any."""
+
+    items: list[Item]
+    labels: Labels = field(default_factory=dict)
+    variant: str | None = None
+    warnings: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reader:
+    name: str
+    recognises: Callable[[Document], bool]
+    read: Callable[[Document], list[Found]]
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Says where in the file a bad value stands."""
+    try:
+        yield
+    except BadValueError as error:
+        raise UnusableError("bad_value", f"In {place}, {error}. Correct it and try again.") from None

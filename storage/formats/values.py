@@ -1,0 +1,93 @@
+"""Single values as people write them. Anything unclear is refused, never guessed."""
+
+import math
+import re
+from typing import Any
+
+from storage.text import as_text, preview, short_hash
+
+_UNKNOWN = {"", "nan", "null", "none", "n/a", "na", "inf", "-inf", "infinity", "-infinity"}
+_FLAGS = {
+    **dict.fromkeys(("true", "yes", "pass", "passed", "1"), True),
+    **dict.fromkeys(("false", "no", "fail", "failed", "0"), False),
+}
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
+# Far above any real figure, and low enough that sums stay finite.
+_LARGEST = 1e15
+
+
+class BadValueError(ValueError):
+    """A value that cannot be read. The reader adds where it stands."""
+
+    def __init__(self, field: str, value: Any, wanted: str) -> None:
+        super().__init__(
+            f"“{preview(field, 40)}” should be {wanted}, not {preview([value], 42)[1:].rstrip(']')}"
+        )
+
+
+def is_unknown(value: Any) -> bool:
+    return value is None or (isinstance(value, str) and value.strip().lower() in _UNKNOWN)
+
+
+def is_flag_word(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().isalpha() and value.strip().lower() in _FLAGS
+
+
+def flag(value: Any, field: str) -> bool | None:
+    if is_unknown(value):
+        return None
+    if isinstance(value, int | float) and value in (0, 1):
+        return bool(value)
+    if isinstance(value, str) and value.strip().lower() in _FLAGS:
+        return _FLAGS[value.strip().lower()]
+    raise BadValueError(field, value, "true or false")
+
+
+def number(value: Any, field: str) -> float | None:
+    if is_unknown(value):
+        return None
+    read = float(value) if isinstance(value, str) and _NUMBER.fullmatch(value.strip().lower()) else value
+    if isinstance(read, bool) or not isinstance(read, int | float):
+        raise BadValueError(field, value, "a plain number")
+    if abs(read) > _LARGEST:
+        raise BadValueError(field, value, f"below {_LARGEST:g}")
+    return float(read)
+
+
+def amount(value: Any, field: str) -> float | None:
+    read = number(value, field)
+    if read is not None and read < 0:
+        raise BadValueError(field, value, "zero or more")
+    return read
+
+
+def whole(value: Any, field: str) -> int | None:
+    read = amount(value, field)
+    if read is not None and read != math.floor(read):
+        raise BadValueError(field, value, "a whole number")
+    return None if read is None else int(read)
+
+
+def mapping(value: Any, field: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise BadValueError(field, value, "an object")
+    return value or {}
+
+
+def sequence(value: Any, field: str) -> list[Any]:
+    if value is not None and not isinstance(value, list):
+        raise BadValueError(field, value, "a list")
+    return value or []
+
+
+def text(value: Any) -> str | None:
+    return None if value is None else as_text(value).strip() or None
+
+
+def identifier(value: Any) -> str | None:
+    """Ids are compared as text, so 7, 7.0 and "7" are one id."""
+    return text(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def id_from_input(value: Any) -> str:
+    return f"{preview(value, 40)} #{short_hash(value, 12)}".strip()

@@ -1,0 +1,62 @@
+"""Small helpers for users' text."""
+
+import re
+from hashlib import blake2b
+from typing import Any
+
+import msgspec
+
+# Control characters, lone surrogates, and the overrides that reverse the text after them.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_TYPOGRAPHY = str.maketrans({"—": "--", "–": "-", "‑": "-", "‘": "'", "’": "'", "“": '"', "”": '"'})
+_sorted_json = msgspec.json.Encoder(order="sorted").encode
+
+
+def one_line(text: str) -> str:
+    return " ".join(_UNPRINTABLE.sub(" ", text).split())
+
+
+def fold(name: str) -> str:
+    """A name without its letter case, or the dashes and quotes that keyboards substitute."""
+    return name.casefold().translate(_TYPOGRAPHY)
+
+
+def shorten(text: str, length: int) -> str:
+    """One line of at most `length` characters. The middle goes: names tend to differ at their ends."""
+    text = one_line(text)
+    if len(text) <= length:
+        return text
+    tail = length // 3
+    return f"{text[: length - tail - 1]}…{text[len(text) - tail :]}"
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else _sorted_json(value).decode()
+
+
+def preview(value: Any, length: int) -> str:
+    """The start of any JSON value, on one line."""
+    if isinstance(value, dict) and all(isinstance(part, str) for part in value.values()):
+        value = " · ".join(value[key] for key in sorted(value))
+    text = one_line(as_text(value)[: length * 8])
+    return text if len(text) <= length else text[: length - 1].rstrip() + "…"
+
+
+def fingerprint(value: Any) -> int:
+    """A 64-bit hash of a JSON value, whatever the order of its keys. It is stored, so it cannot change."""
+    return int.from_bytes(blake2b(_sorted_json(value), digest_size=8).digest(), "big")
+
+
+def short_hash(value: Any, digits: int) -> str:
+    return f"{fingerprint(value):016x}"[:digits]
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(parts: list[str], most: int = 5) -> str:
+    """`a, b and c`; past `most`, the rest are counted."""
+    if len(parts) > most:
+        parts = [*parts[:most], f"{len(parts) - most:,} more"]
+    return " and ".join([", ".join(parts[:-1]), parts[-1]]) if len(parts) > 1 else "".join(parts)
