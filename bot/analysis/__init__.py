@@ -1,0 +1,1 @@
+"""Matching, totals, intervals and the verdict. Values in, values out."""

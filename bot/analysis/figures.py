@@ -1,0 +1,83 @@
+"""Numbers as text. Rounding never turns a small figure into zero, or nearly all into all."""
+
+import math
+
+from bot.analysis.comparison import Change
+from bot.analysis.measures import Metric, Unit
+
+UNKNOWN = "unknown"
+MINUS = "−"
+
+
+def figure(value: float | None, unit: Unit) -> str:
+    if value is None:
+        return UNKNOWN
+    if unit == "rate":
+        return f"{_percent(value, 2)}%"
+    if unit == "dollars":
+        return f"${_decimals(value, 4 if value < 100 else 2, significant=3)}"
+    if unit == "seconds":
+        return f"{_decimals(value, 3 if value < 100 else 1, significant=2)} s"
+    return f"{value:,.0f}" if math.isclose(value, round(value)) else f"{value:,.1f}"
+
+
+def size(change: float, *, relative: bool) -> str:
+    """A change without its sign, for a sentence: `78%`, `0.35 points`."""
+    return _relative(change) if relative else f"{_points(change)} points"
+
+
+def signed(change: float, *, relative: bool) -> str:
+    """A change for a table: `−78%`, `+2.1 pts`."""
+    return sign(change) + (_relative(change) if relative else f"{_points(change)} pts")
+
+
+def sign(change: float) -> str:
+    return "" if change == 0 else "+" if change > 0 else MINUS
+
+
+def span(metric: Metric, change: Change) -> str | None:
+    """The 95% interval."""
+    if change.low is None or change.high is None:
+        return None
+    low, high = (signed(end, relative=metric.relative) for end in (change.low, change.high))
+    return f"{low.removesuffix(' pts')} to {high}"
+
+
+def judgement(change: Change) -> str | None:
+    """The state and direction in a word or two."""
+    if change.state is None:
+        return None
+    return {
+        "changed": change.direction,
+        "small_shift": f"slightly {change.direction}",
+        "suspected": f"maybe {change.direction}",
+        "equivalent": "equivalent",
+        "unresolved": "unclear",
+    }[change.state]
+
+
+def fraction(rate: float, out_of: int) -> str:
+    return f"{figure(rate * out_of, 'count')}/{out_of:,}"
+
+
+def _relative(change: float) -> str:
+    if change == 0:
+        return "0%"
+    return f"{_percent(abs(change), 0) if change < 0 else _decimals(change * 100, 0)}%"
+
+
+def _points(change: float) -> str:
+    return "0" if change == 0 else _percent(abs(change), 2 if abs(change) < 0.01 else 1)
+
+
+def _percent(share: float, places: int) -> str:
+    while share < 1 and round(share * 100, places) >= 100 and places < 12:
+        places += 1
+    return _decimals(share * 100, places)
+
+
+def _decimals(value: float, places: int, significant: int = 1) -> str:
+    if value > 0:
+        exponent = int(f"{value:.{significant - 1}e}".partition("e")[2])
+        places = max(places, min(significant - 1 - exponent, 15))
+    return f"{value:,.{places}f}"

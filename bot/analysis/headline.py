@@ -1,0 +1,106 @@
+"""The answer in words. Every wording carries the direction, because Divergent can be good news."""
+
+from collections import Counter
+
+from bot.analysis.comparison import Candidate, Change, Comparison
+from bot.analysis.figures import signed, size
+from bot.analysis.measures import METRICS, PASS_RATE, Metric
+from storage.text import count, listing
+
+_ENDINGS = {"stopped": "stopped early", "failed": "failed"}
+_BAD_NEWS = tuple(metric.lower if metric.higher_is_better else metric.higher for metric in METRICS)
+
+
+def title(comparison: Comparison) -> str:
+    labels, candidates = comparison.labels, comparison.candidates
+    pairs = zip(comparison.runs, labels, strict=True)
+    endings = [f"{label} {_ENDINGS[run.status]}" for run, label in pairs if run.status in _ENDINGS]
+    if not candidates:
+        return endings[0] if endings else labels[0]
+    if len(candidates) == 1:
+        text = f"{labels[1]} vs {labels[0]}: {', '.join(_gist(candidates[0]))}"
+    else:
+        tally = Counter(word for candidate in candidates for word in _gist(candidate))
+        words = sorted(tally, key=lambda word: not word.endswith(_BAD_NEWS))
+        text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(f"{w} ({tally[w]})" for w in words)
+    return f"{endings[0]}. {text}" if endings else text
+
+
+def rating(comparison: Comparison) -> str:
+    return f"{comparison.verdict} · {comparison.confidence} confidence"
+
+
+def lines(comparison: Comparison) -> list[str]:
+    """What did not finish, then a few sentences for each candidate."""
+    said = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
+    if not comparison.candidates:
+        totals = comparison.runs[0].totals
+        passed = "" if totals.items_passed is None else f"{totals.items_passed:,} of "
+        verb = "recorded" if totals.items_passed is None else "passed"
+        return [*said, f"{passed}{count(totals.items, 'item')} {verb}, with {count(totals.errors, 'error')}."]
+    for candidate in comparison.candidates:
+        sentences = (lead(comparison, candidate), _quality(candidate), flips(candidate))
+        said.append(" ".join(filter(None, sentences)))
+    return said
+
+
+def lead(comparison: Comparison, candidate: Candidate) -> str:
+    name = comparison.labels[candidate.run]
+    known = [
+        (metric.rose if change > 0 else metric.fell).format(size(change, relative=metric.relative))
+        for metric, change, _ in moves(candidate, "changed", "small_shift")
+    ]
+    hints = listing(
+        [
+            f"{metric.higher if change > 0 else metric.lower} ({signed(change, relative=metric.relative)})"
+            for metric, change, _ in moves(candidate, "suspected")
+        ]
+    )
+    if known:
+        return f"{name} {listing(known)}." + (f" Also suspected: {hints}." if hints else "")
+    if hints:
+        return f"Suspected of {name}, but not established: {hints}."
+    return f"No difference detected between {name} and {comparison.labels[0]}."
+
+
+def flips(candidate: Candidate) -> str:
+    if candidate.regressed is None:
+        return f"{count(candidate.got_worse, 'item')} got worse." if candidate.got_worse else ""
+    if not candidate.regressed and not candidate.improved:
+        return "No item regressed or improved."
+    by_error = f" ({candidate.regressed_by_error:,} by an error)" if candidate.regressed_by_error else ""
+    return f"{count(candidate.regressed, 'item')} regressed{by_error}, {candidate.improved:,} improved."
+
+
+def moves(candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
+    """The metrics in these states, bad news first."""
+    found = [
+        (metric, change.change, change)
+        for metric in METRICS
+        if (change := candidate.metrics[metric.key]).state in states and change.change is not None
+    ]
+    return sorted(found, key=lambda move: move[2].direction != "worse")
+
+
+def _quality(candidate: Candidate) -> str:
+    change = candidate.metrics[PASS_RATE.key]
+    if change.low is None or change.high is None:
+        return "Pass rates cannot be compared."
+    if change.state == "equivalent":
+        return f"Quality is equal to within {PASS_RATE.margin * 100:g} points."
+    if change.state != "unresolved":
+        return ""
+    possible = size(max(-change.low, change.high), relative=False)
+    return (
+        f"No quality difference is established: with {count(change.items, 'item')}, "
+        f"a change of up to {possible} is still possible."
+    )
+
+
+def _gist(candidate: Candidate) -> list[str]:
+    words = [
+        {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(found.state)]
+        + (metric.higher if change > 0 else metric.lower)
+        for metric, change, found in moves(candidate, "changed", "small_shift", "suspected")
+    ]
+    return words or ["no difference detected"]

@@ -1,0 +1,117 @@
+"""Each measurement, declared once. The table, chart, findings and JSON all read these."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+Unit = Literal["rate", "count", "dollars", "seconds"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure that is tested on matched items and votes on the verdict."""
+
+    key: str
+    noun: str
+    unit: Unit
+    higher_is_better: bool
+    margin: float
+    """The smallest change that matters: a difference for a rate, else the log of a ratio."""
+    alpha: float
+    """The level of its test, before it is shared among the candidates."""
+    rose: str
+    fell: str
+    """What a run does when the figure moved by `{}`."""
+    higher: str
+    lower: str
+    """The same in a word or two."""
+    drift: float = 0.0
+    """How much the log of the figure varies from run to run, however many items there are."""
+
+    @property
+    def relative(self) -> bool:
+        return self.unit != "rate"
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """The margin on the scale of `Change.change`."""
+        if self.relative:
+            return math.expm1(-self.margin), math.expm1(self.margin)
+        return -self.margin, self.margin
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A whole-run total, and the metric that judges it, if one does."""
+
+    total: str
+    label: str
+    unit: Unit
+    metric: Metric | None = None
+
+
+PASS_RATE = Metric(
+    key="pass_rate",
+    noun="pass rate",
+    unit="rate",
+    higher_is_better=True,
+    margin=0.05,
+    alpha=0.05,
+    rose="has a pass rate {} higher",
+    fell="has a pass rate {} lower",
+    higher="higher pass rate",
+    lower="lower pass rate",
+)
+ERROR_RATE = Metric(
+    key="error_rate",
+    noun="error rate",
+    unit="rate",
+    higher_is_better=False,
+    margin=0.05,
+    alpha=0.01,
+    rose="has an error rate {} higher",
+    fell="has an error rate {} lower",
+    higher="more errors",
+    lower="fewer errors",
+)
+COST = Metric(
+    key="cost",
+    noun="cost",
+    unit="dollars",
+    higher_is_better=False,
+    margin=math.log(1.10),
+    alpha=0.01,
+    rose="costs {} more",
+    fell="is {} cheaper",
+    higher="costlier",
+    lower="cheaper",
+    drift=0.02,
+)
+DURATION = Metric(
+    key="duration",
+    noun="duration",
+    unit="seconds",
+    higher_is_better=False,
+    margin=math.log(1.25),
+    alpha=0.01,
+    rose="takes {} more time",
+    fell="takes {} less time",
+    higher="slower",
+    lower="faster",
+    drift=0.07,
+)
+
+MEASURES = (
+    Measure("pass_rate", "Percentage passed", "rate", PASS_RATE),
+    Measure("errors", "Total errors", "count", ERROR_RATE),
+    Measure("total_cost", "Total cost", "dollars", COST),
+    Measure("avg_duration_s", "Avg request duration", "seconds", DURATION),
+    Measure("total_tokens", "Total tokens", "count"),
+    Measure("total_calls", "Total calls", "count"),
+)
+METRICS = tuple(measure.metric for measure in MEASURES if measure.metric)
+
+SCORE_MARGIN = 0.05
+"""How far a score from 0 to 1, with no verdict, must fall for its item to have got worse."""
+ROUNDING = 1e-9
+"""So that a change of exactly a margin reaches it, whichever way floating point rounds."""

@@ -1,0 +1,122 @@
+"""The six measurements as rows of text, for Slack and the terminal alike."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from bot.analysis.comparison import Candidate, Change, Comparison
+from bot.analysis.figures import figure, fraction, judgement, sign, signed
+from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Measure, Metric
+from storage.runs import Totals
+
+
+class Cell(NamedTuple):
+    value: str = ""
+    change: str = ""
+    word: str = ""
+    established: bool = False
+
+    @property
+    def outcome(self) -> str:
+        return f"{self.change} {self.word}".strip()
+
+
+class Row(NamedTuple):
+    label: str
+    cells: Sequence[Cell]
+    """One for each run."""
+    matched: bool = False
+    """It restates the row above on the data that the runs share."""
+
+
+def rows(comparison: Comparison) -> list[Row]:
+    """A word such as `better` stands only beside a change measured on matched data."""
+    totals = [run.totals for run in comparison.runs]
+    table = []
+    for measure in MEASURES:
+        cells = [Cell(total_text(measure, totals[0]))]
+        cells += [Cell(total_text(measure, one), _change_text(measure, totals[0], one)) for one in totals[1:]]
+        metric = measure.metric
+        changes = [c.metrics[metric.key] for c in comparison.candidates] if metric else []
+        if metric is None or all(change.state is None for change in changes):
+            table.append(Row(measure.label, cells))
+        elif all(
+            _agrees(measure, metric, totals[0], *pair) for pair in zip(totals[1:], changes, strict=True)
+        ):
+            worded = [_worded(cell, change, metric) for cell, change in zip(cells[1:], changes, strict=True)]
+            table.append(Row(measure.label, [cells[0], *worded]))
+        else:
+            table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates)]
+    return table
+
+
+def total_text(measure: Measure, totals: Totals) -> str:
+    value = getattr(totals, measure.total)
+    text = figure(value, measure.unit)
+    if measure.unit == "rate" and value is not None:
+        return f"{text} ({fraction(value, totals.checks_total or totals.items_judged)})"
+    return f"at least {text}" if measure.total in totals.missing and measure.unit != "seconds" else text
+
+
+def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
+    before: float | None = getattr(base, measure.total)
+    after: float | None = getattr(cand, measure.total)
+    if before is None or after is None or measure.total in base.missing | cand.missing:
+        return None
+    if math.isclose(before, after, rel_tol=1e-12):
+        return 0.0
+    if measure.metric and not measure.metric.relative:
+        return after - before
+    return after / before - 1 if before > 1e-30 else None
+
+
+def _change_text(measure: Measure, base: Totals, cand: Totals) -> str:
+    change = whole_change(measure, base, cand)
+    if change is None:
+        return ""
+    if measure.metric is ERROR_RATE:
+        return f"{sign(change)}{abs(change):,.0f}"
+    return signed(change, relative=measure.unit != "rate")
+
+
+def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
+    """Whether the whole-run figures say just what the matched ones do."""
+    if change.change is None or change.baseline is None or change.candidate is None:
+        return True
+    if metric.relative:
+        return _change_text(measure, base, cand) == signed(change.change, relative=True)
+    if metric is ERROR_RATE:
+        return all(
+            math.isclose(one.errors, rate * change.out_of)
+            for one, rate in ((base, change.baseline), (cand, change.candidate))
+        )
+    return all(
+        one.pass_rate is not None and math.isclose(one.pass_rate, rate)
+        for one, rate in ((base, change.baseline), (cand, change.candidate))
+    )
+
+
+def _worded(cell: Cell, change: Change, metric: Metric) -> Cell:
+    no_errors = metric is ERROR_RATE and not change.baseline and not change.candidate
+    return cell if no_errors else cell._replace(word=judgement(change) or "", established=change.established)
+
+
+def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
+    def text(value: float | None, change: Change) -> str:
+        return (
+            figure(value, metric.unit) if metric.relative or value is None else fraction(value, change.out_of)
+        )
+
+    changes = [candidate.metrics[metric.key] for candidate in candidates]
+    befores = [text(change.baseline, change) for change in changes]
+    # Each candidate shares other data with the baseline, which may so have several figures.
+    one_baseline = len(set(befores)) == 1
+    cells = [Cell(befores[0] if one_baseline else "")]
+    for before, change in zip(befores, changes, strict=True):
+        after = text(change.candidate, change)
+        moved = "" if change.change is None else signed(change.change, relative=metric.relative)
+        cell = Cell(after if one_baseline or change.candidate is None else f"{before} → {after}", moved)
+        cells.append(_worded(cell, change, metric))
+    if metric is PASS_RATE and all(candidate.shared_checks for candidate in candidates):
+        return Row("on shared checks", cells, matched=True)
+    return Row("per matched item" if metric.relative else "on matched items", cells, matched=True)

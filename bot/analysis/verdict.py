@@ -1,0 +1,31 @@
+"""From the states of all metrics and candidates to one verdict and one confidence."""
+
+from collections.abc import Sequence
+
+from bot.analysis.comparison import Candidate, Confidence, Verdict
+from bot.analysis.measures import PASS_RATE
+
+
+def decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:
+    verdict, confidence = _uncapped(candidates)
+    return verdict, "Low" if capped else confidence
+
+
+def _uncapped(candidates: Sequence[Candidate]) -> tuple[Verdict, Confidence]:
+    votes = [change for c in candidates for change in c.metrics.values() if change.state]
+    states = {change.state for change in votes}
+    pass_rates = [c.metrics[PASS_RATE.key] for c in candidates]
+    quality_settled = all(change.settled for change in pass_rates)
+
+    if "changed" in states:
+        clear = any(change.state == "changed" and change.past_margin for change in votes)
+        return "Divergent", "High" if clear and quality_settled else "Medium"
+    if "small_shift" in states:
+        return "SomeDiscrepancies", "High" if quality_settled else "Medium"
+    if "suspected" in states:
+        return "SomeDiscrepancies", "Low"
+    if not quality_settled:
+        return "Similar", "Low"
+    if states == {"equivalent"}:
+        return "Similar", "High"
+    return "Similar", "Medium" if all(change.within_two_margins for change in votes) else "Low"

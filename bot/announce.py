@@ -1,0 +1,109 @@
+"""Decides where a finished run is announced, and what each summary compares."""
+
+import secrets
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.analysis.comparison import MAX_RUNS
+from bot.compare import Stored, baseline_of, compare_runs
+from bot.context import Context
+from bot.delivery.jobs import Asker, Summary, enqueue
+from bot.views.names import describe_run, describe_series, origin
+from bot.views.summary import Intro
+from storage.database import runs, subscriptions
+from storage.database.outbox import Priority
+from storage.database.uploads import Upload
+from storage.errors import NotFoundError, UnusableError
+from storage.runs import Run
+from storage.text import listing, shorten
+
+
+class Plan(NamedTuple):
+    stored: Stored
+    intro: Intro
+
+
+async def queue_announcements(
+    context: Context, connection: AsyncConnection, finished: Sequence[Run], upload: Upload
+) -> list[str]:
+    """Call it in the transaction that finishes the runs. Returns the channels."""
+    first = finished[0]
+    changes_only = {
+        subscription.channel: subscription.changes_only
+        for subscription in await subscriptions.to_project(connection, first.project)
+        if _on_branch(first, subscription.branch, context.main_branches)
+    }
+    if upload.channel:
+        changes_only[upload.channel] = False
+    for channel, only in changes_only.items():
+        job = Summary([run.key for run in finished], baseline_id=upload.baseline_id, changes_only=only)
+        await enqueue(connection, f"run:{secrets.token_hex(12)}", channel, job, Priority.AUTOMATIC)
+    return sorted(changes_only)
+
+
+async def plan(context: Context, job: Summary) -> Plan | None:
+    """None if there is nothing to post."""
+    async with context.database.read() as connection:
+        found = [await runs.get(connection, run_id) for run_id in job.run_ids]
+        named = await runs.get(connection, job.baseline_id) if job.baseline_id else None
+    subjects = [run for run in found if run]
+    if job.asker:
+        if len(subjects) < len(found):
+            raise NotFoundError("run_deleted", "One of these runs has just been deleted. Choose another.")
+        return await _answer(context, subjects, job.asker)
+    if not subjects:
+        return None
+    announcement = await _announcement(context, subjects, named)
+    return None if job.changes_only and not announcement.stored.comparison.is_news else announcement
+
+
+async def _answer(context: Context, chosen: list[Run], asker: Asker) -> Plan:
+    notes = [f"Asked by {shorten(asker.name, 40)}"] if asker.name else []
+    if len(chosen) == 1:
+        chosen, basis = await _against_baseline(context, chosen[0])
+        notes.append(basis)
+    return Plan(await compare_runs(context, chosen), Intro(" · ".join(notes)))
+
+
+async def _announcement(context: Context, subjects: list[Run], named: Run | None) -> Plan:
+    first = subjects[0]
+    if named:
+        chosen, basis = [named, *subjects], "Against the baseline that its job named"
+    elif len(subjects) > 1:
+        chosen, basis = subjects, "Against each other"
+    else:
+        chosen, basis = await _against_baseline(context, first)
+    if rest := chosen[MAX_RUNS:]:
+        others = listing([describe_run(run) for run in rest], 6)
+        basis += f". A comparison holds {MAX_RUNS} runs; also stored: {others}"
+    try:
+        stored = await compare_runs(context, chosen[:MAX_RUNS])
+    except UnusableError as error:
+        stored, basis = await compare_runs(context, [first]), f"Shown alone, because {error.message}"
+    arrived = f"New run {first.short_id}" if len(subjects) == 1 else f"{len(subjects)} new runs"
+    return Plan(stored, Intro(" · ".join([arrived, *origin(first), basis]), first.link))
+
+
+async def _against_baseline(context: Context, run: Run) -> tuple[list[Run], str]:
+    if not run.totals.items:
+        return [run], "It has no items to compare"
+    if baseline := await baseline_of(context, run):
+        basis = "the pinned baseline" if baseline.basis == "pinned" else "the main line's previous run"
+        return [baseline.run, run], f"Against {basis}"
+    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these items"
+    if run.branch and run.branch not in context.main_branches:
+        note += f" (the main line is {' or '.join(context.main_branches)})"
+    return [run], note
+
+
+def _on_branch(run: Run, pattern: str | None, main_branches: Sequence[str]) -> bool:
+    if pattern is None:
+        return True
+    branches = [run.branch] if run.branch else main_branches
+    # A pull request from a fork's `main` is not on ours.
+    if run.pull_request and branches[0] in main_branches:
+        branches = [f"pull/{run.pull_request}"]
+    return any(fnmatchcase(branch, pattern) for branch in branches)

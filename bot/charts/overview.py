@@ -1,0 +1,124 @@
+"""The summary's chart: each run's figures, and each change with its interval against the margin.
+
+Slack shows it about 400 pixels wide, which is 80 to the inch here: 10 points of text come to 11 pixels.
+"""
+
+from io import BytesIO
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import figure, judgement, signed
+from bot.analysis.measures import COST, DURATION, MEASURES, PASS_RATE, Measure, Metric
+from bot.charts.legend import COLOURS, names
+
+_PANELS = [(m, m.metric) for m in MEASURES if m.metric and m.metric in (PASS_RATE, COST, DURATION)]
+_INK, _MUTED, _BAND = "#1d1c1d", "#5c5b5e", "#e4e4e8"
+
+# In inches.
+_WIDTH, _EDGE = 5.0, 0.15
+_BARS_WIDTH, _CHANGES_LEFT = 2.05, 2.4
+_LINE, _TITLE, _GAP, _FOOT = 0.24, 0.28, 0.14, 0.28
+
+
+def draw(comparison: Comparison) -> bytes:
+    labels = names(comparison)
+    columns = len(labels) if sum(len(label) + 5 for label in labels) <= 48 else 2
+    head = 0.2 + _LINE * -(-len(labels) // columns)
+    body = _LINE * len(labels)
+    height = head + len(_PANELS) * (_TITLE + body + _GAP) + _FOOT
+    chart = Figure(figsize=(_WIDTH, height), dpi=200, facecolor="white")
+
+    def write(x: float, y: float, text: str, size: float, colour: str, weight: str = "normal") -> None:
+        chart.text(x / _WIDTH, y / height, text, size=size, color=colour, weight=weight, va="center")
+
+    def axes(left: float, bottom: float, width: float) -> Axes:
+        added = chart.add_axes((left / _WIDTH, bottom / height, width / _WIDTH, body / height))
+        added.set_axis_off()
+        added.set_ylim(len(labels) - 0.5, -0.5)
+        return added
+
+    legend = chart.legend(
+        [Patch(color=colour) for colour in COLOURS[: len(labels)]],
+        labels,
+        loc="upper left",
+        bbox_to_anchor=(_EDGE / _WIDTH, 1 - 0.1 / height),
+        ncols=columns,
+        fontsize=11,
+        frameon=False,
+        borderpad=0,
+        borderaxespad=0,
+        handlelength=0.9,
+        handletextpad=0.5,
+        columnspacing=1.2,
+    )
+    for text in legend.get_texts():
+        text.set_parse_math(False)
+
+    for number, (measure, metric) in enumerate(_PANELS):
+        top = height - head - number * (_TITLE + body + _GAP)
+        write(_EDGE, top - _TITLE / 2, measure.label, 11, _INK, "bold")
+        basis = "Change per matched item" if metric.relative else "Change on matched items"
+        write(_CHANGES_LEFT, top - _TITLE / 2, basis, 10, _MUTED)
+        _bars(axes(_EDGE, top - _TITLE - body, _BARS_WIDTH), comparison, measure)
+        _changes(axes(_CHANGES_LEFT, top - _TITLE - body, _WIDTH - _EDGE - _CHANGES_LEFT), comparison, metric)
+    write(
+        _EDGE, _FOOT / 2 + 0.04, "Line: 95% interval.  Grey band: too small a change to matter.", 9.5, _MUTED
+    )
+
+    png = BytesIO()
+    chart.savefig(png, format="png")
+    return png.getvalue()
+
+
+def _bars(axes: Axes, comparison: Comparison, measure: Measure) -> None:
+    values: list[float | None] = [getattr(run.totals, measure.total) for run in comparison.runs]
+    longest = 1.0 if measure.unit == "rate" else max(value or 0 for value in values) or 1.0
+    axes.set_xlim(0, 1.8)
+    for row, (value, run) in enumerate(zip(values, comparison.runs, strict=True)):
+        length = (value or 0) / longest
+        if value is not None:
+            axes.barh(row, max(length, 0.01), height=0.72, color=COLOURS[row])
+        partial = "≥" if measure.total in run.totals.missing and measure.unit != "seconds" else ""
+        text = partial + figure(value, measure.unit)
+        colour = _MUTED if value is None else _INK
+        axes.text(length + 0.05, row, text, size=10.5, color=colour, va="center_baseline", parse_math=False)
+
+
+def _changes(axes: Axes, comparison: Comparison, metric: Metric) -> None:
+    """The intervals take the left of the panel, and the words the right."""
+    changes = [candidate.metrics[metric.key] for candidate in comparison.candidates]
+    ends = [end for change in changes for end in (change.low, change.high) if end is not None]
+    low, high = min([*ends, 1.5 * metric.margins[0]]), max([*ends, 1.5 * metric.margins[1]])
+    left = low - 0.06 * (high - low)
+    axes.set_xlim(left, left + (high - left) / 0.5)
+    words_at = left + (high - left) * 1.1
+    if ends:
+        axes.axvspan(*metric.margins, color=_BAND, linewidth=0)
+        axes.axvline(0, color=_MUTED, linewidth=0.8)
+    for row, change in enumerate(changes, 1):
+        if change.change is None or change.low is None or change.high is None:
+            axes.text(
+                words_at if ends else left, row, "not compared", size=10, color=_MUTED, va="center_baseline"
+            )
+            continue
+        axes.plot(
+            [change.low, change.high], [row, row], color=COLOURS[row], linewidth=2.6, solid_capstyle="round"
+        )
+        axes.plot(
+            change.change,
+            row,
+            "o",
+            color=COLOURS[row],
+            markersize=7,
+            markeredgecolor=_INK,
+            markeredgewidth=0.7,
+        )
+        weight = "bold" if change.established else "normal"
+        moved = signed(change.change, relative=metric.relative)
+        # With one candidate the baseline's line is free, so the figure and the word each get one.
+        texts = [(0, moved), (1, judgement(change))] if len(changes) == 1 else [(row, judgement(change))]
+        for line, text in texts:
+            axes.text(words_at, line, text or "", size=10, color=_INK, weight=weight, va="center_baseline")

@@ -1,0 +1,124 @@
+"""What a person can ask for in a channel. Each request commits together with the post that answers it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.catalogue import no_such_project, require_run
+from bot.compare import choose, load
+from bot.context import Context
+from bot.delivery.jobs import Asker, Note, Payload, Summary, enqueue
+from bot.naming import match_project
+from bot.views.names import describe_run, describe_series
+from storage.database import runs, subscriptions
+from storage.database.outbox import Priority
+from storage.database.subscriptions import Subscription
+from storage.errors import NotFoundError, UserError
+from storage.labels import read_labels
+from storage.runs import Run
+from storage.text import listing, shorten
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    """The same when Slack delivers one command twice."""
+    channel: str
+    asker: Asker
+
+    @property
+    def who(self) -> str:
+        return shorten(self.asker.name, 40) or "Someone"
+
+
+async def compare(context: Context, request: Request, names: Sequence[str]) -> None:
+    chosen = await _choose(context, request, names)
+    async with context.posting() as connection:
+        await _post(connection, request, Summary([run.key for run in chosen], request.asker))
+
+
+async def pin(context: Context, request: Request, name: str) -> None:
+    (run,) = await _choose(context, request, [name])
+    await _pin(context, request, run)
+
+
+async def pin_from_summary(context: Context, request: Request, comparison_id: str, position: int) -> None:
+    await _pin(context, request, (await load(context, comparison_id)).comparison.runs[position])
+
+
+async def unpin(context: Context, request: Request, name: str) -> None:
+    (run,) = await _choose(context, request, [name])
+    async with context.posting() as connection:
+        pinned = await runs.pin_of(connection, run.series)
+        if pinned is None:
+            raise NotFoundError(
+                "not_pinned", f"No run is pinned for {describe_series(run)}, so nothing changed."
+            )
+        await runs.unpin(connection, run.series)
+        text = (
+            f"{request.who} unpinned {describe_run(pinned)}. "
+            f"New runs of {describe_series(run)} are compared with the main line's previous run."
+        )
+        await _post(connection, request, Note(text, request.asker))
+
+
+async def subscribe(
+    context: Context, request: Request, project: str, changes_only: bool, branch: str | None
+) -> None:
+    project = read_labels({"project": project}).get("project", "default")
+    async with context.posting() as connection:
+        known = await runs.projects(connection)
+        project = match_project(project, known) or project
+        await subscriptions.put(connection, Subscription(request.channel, project, changes_only, branch))
+        text = f"{request.who} subscribed this channel to {shorten(project, 60)}. Each finished run"
+        text += f" on a branch matching {shorten(branch, 60)}" if branch else ""
+        text += " is posted here" + (
+            ", unless it is Similar with no new error or regression." if changes_only else "."
+        )
+        if project not in known:
+            text += f" {no_such_project(project, known)}"
+        await _post(connection, request, Note(text, request.asker))
+
+
+async def unsubscribe(context: Context, request: Request, project: str) -> None:
+    async with context.posting() as connection:
+        current = await subscriptions.projects_of(connection, request.channel)
+        found = match_project(project, current)
+        if found is None:
+            others = listing([shorten(name, 40) for name in current]) or "no project"
+            raise NotFoundError(
+                "not_subscribed",
+                f"This channel is not subscribed to “{shorten(project, 60)}”. It follows {others}.",
+            )
+        await subscriptions.remove(connection, request.channel, found)
+        text = f"{request.who} unsubscribed this channel from {shorten(found, 60)}."
+        await _post(connection, request, Note(text, request.asker))
+
+
+async def _choose(context: Context, request: Request, names: Sequence[str]) -> list[Run]:
+    async with context.database.read() as connection:
+        projects = await subscriptions.projects_of(connection, request.channel)
+    return await choose(context, names, projects)
+
+
+async def _pin(context: Context, request: Request, run: Run) -> None:
+    if not run.on_main_branch(context.main_branches):
+        raise UserError(
+            "not_on_main_line",
+            f"{describe_run(run)} is from a pull request or a side branch, so it cannot be the baseline. "
+            f"Pin a run from {' or '.join(context.main_branches)}.",
+        )
+    async with context.posting() as connection:
+        await require_run(connection, run.key)
+        before = await runs.pin_of(connection, run.series)
+        await runs.pin(connection, run)
+        text = f"{request.who} pinned {describe_run(run)} as the baseline of {describe_series(run)}"
+        text += f", in place of {describe_run(before)}." if before and before.id != run.id else "."
+        if run.status != "completed":
+            text += " That run did not complete, so comparisons with it have Low confidence."
+        await _post(connection, request, Note(text, request.asker))
+
+
+async def _post(connection: AsyncConnection, request: Request, payload: Payload) -> None:
+    await enqueue(connection, request.key, request.channel, payload, Priority.COMMAND)

@@ -1,0 +1,1 @@
+"""Slack calls and the outbox worker."""

@@ -1,0 +1,89 @@
+"""One worker's hold on one job, and the rule that keeps a post from being lost or doubled."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from bot.context import Context
+from bot.delivery.slack import BusyError, RefusedError, Slack
+from bot.views.blocks import Message
+from storage.database import outbox
+
+Sent = TypeVar("Sent")
+
+
+@dataclass(frozen=True)
+class Timing:
+    """In seconds."""
+
+    send_timeout: int = 10
+    lease: float = 30
+    poll: float = 2
+    first_retry: float = 1
+    longest_retry: float = 60
+    give_up_after: float = 24 * 3600
+    image_waits: tuple[float, ...] = (0.5, 1, 2, 4, 8)
+    drain: float = 15
+
+
+class LaterError(Exception):
+    """Nothing is wrong, but the job cannot go on yet. It waits in the outbox, not in a worker."""
+
+    def __init__(self, wait_s: float) -> None:
+        self.wait_s = wait_s
+
+
+@dataclass(frozen=True)
+class Attempt:
+    context: Context
+    slack: Slack
+    timing: Timing
+    job: outbox.Job
+
+    async def save(self) -> None:
+        async with self.context.database.write() as connection:
+            await outbox.save(connection, self.job, self.timing.lease)
+
+    async def end(self, state: outbox.Ending = "done", error: str | None = None) -> None:
+        async with self.context.database.write() as connection:
+            await outbox.end(connection, self.job, state, error)
+
+    async def once(
+        self, send: Callable[[], Awaitable[str]], find: Callable[[float], Awaitable[str | None]]
+    ) -> str:
+        """Sends, unless an earlier try turns out to have arrived. `find` looks for it from a given time."""
+        progress = self.job.progress
+        if sent_at := progress.get("sending_at"):
+            # The earlier request may still be on its way.
+            if (wait := sent_at + self.timing.send_timeout - time.time()) > 0:
+                raise LaterError(wait)
+            if found := await find(self.job.created_at):
+                return found
+        progress["sending_at"] = time.time()
+        await self.save()
+        try:
+            return await send()
+        except (RefusedError, BusyError):
+            progress["sending_at"] = sent_at
+            raise
+
+    async def post_once(self, *versions: Message, thread_ts: str | None = None) -> str:
+        channel, key = self.job.channel, self.job.key
+        return await self.once(
+            lambda: first_accepted(
+                versions, lambda version: self.slack.post(channel, version, key, thread_ts)
+            ),
+            lambda since: self.slack.find_post(channel, key, since, thread_ts),
+        )
+
+
+async def first_accepted(versions: Sequence[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:
+    """Falls back to the next version of a message when Slack refuses its blocks."""
+    for version in versions[:-1]:
+        try:
+            return await send(version)
+        except RefusedError as refusal:
+            if refusal.image_not_ready or refusal.code not in ("invalid_blocks", "msg_blocks_too_long"):
+                raise
+    return await send(versions[-1])

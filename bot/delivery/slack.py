@@ -1,0 +1,183 @@
+"""Slack's Web API, with every failure sorted by what is safe to do next."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackRequestError
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.web.async_slack_response import AsyncSlackResponse
+
+from bot.delivery.jobs import Asker
+from bot.views.blocks import Json, Message
+
+_EVENT_TYPE = "runcompare_post"
+# Slack says of these that the call may have partly succeeded.
+_UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_CLOCK_SKEW_S = 300
+_AS_TEXT: Json = {"parse": "none", "link_names": False}
+_NO_PREVIEWS: Json = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
+
+
+class SlackError(Exception):
+    pass
+
+
+class RefusedError(SlackError):
+    """Slack did nothing, and would refuse the same call again."""
+
+    def __init__(self, code: str, detail: str = "") -> None:
+        super().__init__(f"{code} {detail}".strip())
+        self.code = code
+        self.image_not_ready = code == "invalid_blocks" and "slack_file" in detail
+
+
+class BusyError(SlackError):
+    """Slack did nothing; the same call may work later."""
+
+    def __init__(self, cause: str, wait_s: float | None = None) -> None:
+        super().__init__(cause)
+        self.wait_s = wait_s
+
+
+class UnclearError(SlackError):
+    """Slack may or may not have done it."""
+
+
+class Slack:
+    def __init__(self, client: AsyncWebClient, session: aiohttp.ClientSession) -> None:
+        """The client must have no retry handlers: the SDK's own retry sends a post twice."""
+        self.client = client
+        self._session = session
+
+    async def check_token(self) -> None:
+        await _call(self.client.auth_test())
+
+    async def socket_url(self, app_token: str) -> str:
+        return str((await _call(self.client.apps_connections_open(app_token=app_token)))["url"])
+
+    async def post(self, channel: str, message: Message, key: str, thread_ts: str | None = None) -> str:
+        """Returns the message's ts. Joins a public channel if need be, which `find` also depends on."""
+
+        def send() -> Awaitable[AsyncSlackResponse]:
+            return self.client.chat_postMessage(
+                channel=channel,
+                thread_ts=thread_ts,
+                metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
+                **message._asdict(),
+                **_AS_TEXT,
+                **_NO_PREVIEWS,
+            )
+
+        try:
+            return str((await _call(send()))["ts"])
+        except RefusedError as refusal:
+            if refusal.code != "not_in_channel":
+                raise
+        with suppress(RefusedError):
+            await _call(self.client.conversations_join(channel=channel))
+        return str((await _call(send()))["ts"])
+
+    async def find_post(
+        self, channel: str, key: str, since: float, thread_ts: str | None = None
+    ) -> str | None:
+        def ours(message: Json) -> bool:
+            return bool(message.get("metadata", {}).get("event_payload", {}).get("key") == key)
+
+        return await self._find(channel, ours, since, thread_ts)
+
+    async def find_file(self, channel: str, filename: str, since: float, thread_ts: str) -> str | None:
+        def ours(message: Json) -> bool:
+            return any(file.get("name") == filename for file in message.get("files", ()))
+
+        return await self._find(channel, ours, since, thread_ts)
+
+    async def update(self, channel: str, ts: str, message: Message) -> None:
+        await _call(self.client.chat_update(channel=channel, ts=ts, **message._asdict(), **_AS_TEXT))
+
+    async def upload(self, png: bytes, filename: str, **sharing: Any) -> str:
+        """Without a channel the file is not posted, and can be shown in an image block."""
+        uploaded = await _call(
+            self.client.files_upload_v2(file=png, filename=filename, title="Chart", **sharing)
+        )
+        return str(uploaded["file"]["id"])
+
+    async def whisper(self, channel: str, asker: Asker, message: Message) -> None:
+        """Only the asker sees it. A response_url works where the bot is no member, but soon expires."""
+        if asker.response_url:
+            body = {
+                **message._asdict(),
+                **_NO_PREVIEWS,
+                "response_type": "ephemeral",
+                "replace_original": False,
+            }
+            timeout = aiohttp.ClientTimeout(total=self.client.timeout)
+            with suppress(aiohttp.ClientError, TimeoutError):
+                async with self._session.post(
+                    asker.response_url, json=body, timeout=timeout, proxy=self.client.proxy
+                ) as reply:
+                    if reply.status == 200:
+                        return
+        await _call(
+            self.client.chat_postEphemeral(channel=channel, user=asker.user, **message._asdict(), **_AS_TEXT)
+        )
+
+    async def open_view(self, trigger_id: str, view: Json, *, on_top: bool) -> Json:
+        method = self.client.views_push if on_top else self.client.views_open
+        opened: Json = (await _call(method(trigger_id=trigger_id, view=view)))["view"]
+        return opened
+
+    async def replace_view(self, old: Json, view: Json) -> None:
+        try:
+            await _call(self.client.views_update(view_id=old["id"], hash=old["hash"], view=view))
+        except RefusedError as refusal:
+            # A later click has won, or the person has closed the modal.
+            if refusal.code not in ("hash_conflict", "not_found"):
+                raise
+
+    async def _find(
+        self, channel: str, ours: Callable[[Json], bool], since: float, thread_ts: str | None
+    ) -> str | None:
+        query: Json = {"channel": channel, "oldest": f"{since - _CLOCK_SKEW_S:.6f}", "limit": 200}
+        query["include_all_metadata"] = True
+        while True:
+            try:
+                page = await _call(
+                    self.client.conversations_replies(ts=thread_ts, **query)
+                    if thread_ts
+                    else self.client.conversations_history(**query)
+                )
+            except RefusedError:
+                # Where history cannot be read, a rare duplicate is better than a loss.
+                return None
+            if found := next(filter(ours, page["messages"]), None):
+                return str(found["ts"])
+            query["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
+            if not query["cursor"]:
+                return None
+
+
+async def _call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
+    try:
+        return await request
+    except SlackApiError as error:
+        raise _sorted(error.response) from None
+    except aiohttp.ClientConnectorError as error:
+        raise BusyError(f"cannot connect: {error}") from None
+    except (aiohttp.ClientError, TimeoutError, SlackRequestError) as error:
+        raise UnclearError(type(error).__name__) from None
+
+
+def _sorted(response: Any) -> SlackError:
+    data = getattr(response, "data", None)
+    data = data if isinstance(data, dict) else {}
+    status = getattr(response, "status_code", None)
+    code = data.get("error")
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
+        return BusyError("rate limited", float(wait) if str(wait).isdigit() else None)
+    if status != 200 or not code or code in _UNCLEAR:
+        return UnclearError(f"HTTP {status} {code or ''}".strip())
+    details = [*data.get("errors", ()), *data.get("response_metadata", {}).get("messages", ())]
+    return RefusedError(code, "; ".join(map(str, details)))

@@ -1,0 +1,118 @@
+"""What each kind of job does. Every step records its result, so a restart resumes and never repeats."""
+
+from typing import assert_never
+
+import msgspec
+
+from bot import heavy
+from bot.analysis import headline
+from bot.announce import plan
+from bot.browse import index_of
+from bot.compare import Stored, load
+from bot.delivery.attempt import Attempt, LaterError, first_accepted
+from bot.delivery.jobs import Edit, Findings, Index, Note, Payload, Summary, enqueue
+from bot.delivery.slack import RefusedError
+from bot.findings.rules import write_report
+from bot.views import blocks, replies, summary, thread
+from bot.views.summary import Intro
+from storage.database import comparisons, outbox
+from storage.database.outbox import Priority
+
+
+async def perform(attempt: Attempt, payload: Payload) -> None:
+    match payload:
+        case Summary():
+            return await _post_summary(attempt, payload)
+        case Note():
+            await attempt.post_once(replies.note(payload.text))
+        case Edit():
+            await _show_chart(attempt, *await _posted(attempt, payload.message))
+        case Findings():
+            message, (_, comparison) = await _posted(attempt, payload.message)
+            await attempt.post_once(
+                thread.message(comparison, write_report(comparison)), thread_ts=message.ts
+            )
+        case Index():
+            await index_of(attempt.context, await load(attempt.context, payload.comparison))
+        case _:
+            assert_never(payload)
+    return await attempt.end()
+
+
+async def _post_summary(attempt: Attempt, payload: Summary) -> None:
+    job, progress = attempt.job, attempt.job.progress
+    if "comparison" in progress:
+        stored = await load(attempt.context, progress["comparison"])
+    elif planned := await plan(attempt.context, payload):
+        stored = planned.stored
+        progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
+    else:
+        await attempt.end("skipped")
+        return
+
+    ts = await attempt.post_once(*_versions(stored, progress["intro"], None))
+    follow_ups: dict[str, Payload] = {}
+    if stored.comparison.candidates:
+        follow_ups = {f"edit:{job.key}": Edit(job.key), f"findings:{job.key}": Findings(job.key)}
+    follow_ups[f"index:{stored.id}"] = Index(stored.id)
+    async with attempt.context.posting() as connection:
+        await outbox.end(connection, job, "done")
+        message = comparisons.Message(job.key, job.channel, ts, stored.id, progress["intro"])
+        await comparisons.add_message(connection, message)
+        for key, follow_up in follow_ups.items():
+            await enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP)
+
+
+async def _show_chart(attempt: Attempt, message: comparisons.Message, stored: Stored) -> None:
+    """Slack refuses an image until it has processed the upload, and does not say when that is."""
+    progress, waits = attempt.job.progress, attempt.timing.image_waits
+    filename = f"comparison-{stored.id}.png"
+    tries = progress.get("image_tries", 0)
+    if tries <= len(waits):
+        file_id = message.chart_file_id
+        if file_id is None:
+            png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
+            file_id = await attempt.slack.upload(png, filename)
+            await _record_chart(attempt, message, file_id)
+        try:
+            versions = _versions(stored, message.intro, file_id)
+            await first_accepted(versions, lambda one: attempt.slack.update(message.channel, message.ts, one))
+            return
+        except RefusedError as refusal:
+            if not refusal.image_not_ready:
+                raise
+        progress["image_tries"] = tries + 1
+        if tries < len(waits):
+            raise LaterError(waits[tries])
+        await _record_chart(attempt, message, None)
+
+    png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
+    caption = f"{summary.chart_key(stored.comparison)} {headline.title(stored.comparison)}".strip()
+    await attempt.once(
+        lambda: attempt.slack.upload(
+            png,
+            filename,
+            channel=message.channel,
+            thread_ts=message.ts,
+            alt_txt=blocks.clip(caption, 500),
+            blocks=replies.note(caption).blocks,
+        ),
+        lambda since: attempt.slack.find_file(message.channel, filename, since, message.ts),
+    )
+
+
+async def _record_chart(attempt: Attempt, message: comparisons.Message, file_id: str | None) -> None:
+    async with attempt.context.database.write() as connection:
+        await outbox.save(connection, attempt.job, attempt.timing.lease)
+        await comparisons.set_chart(connection, message.key, file_id)
+
+
+async def _posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
+    async with attempt.context.database.read() as connection:
+        message = await comparisons.message(connection, key)
+    return message, await load(attempt.context, message.comparison_id)
+
+
+def _versions(stored: Stored, intro: object, chart_file_id: str | None) -> list[blocks.Message]:
+    read = msgspec.convert(intro, Intro)
+    return [summary.message(*stored, read, chart_file_id, simple=simple) for simple in (False, True)]

@@ -1,0 +1,29 @@
+"""Which runs can be compared, whether they are stored or read from files."""
+
+from bot.analysis.comparison import MAX_RUNS
+from bot.views.names import describe_run
+from storage.errors import ConflictError, UserError
+from storage.runs import Run
+from storage.text import count
+
+
+def check_count(number: int, advice: str = "") -> None:
+    if number > MAX_RUNS:
+        raise UserError(
+            "too_many_runs",
+            f"That is {number} runs, and at most {MAX_RUNS} can be compared. "
+            f"Leave out {number - MAX_RUNS}.{advice}",
+        )
+
+
+def check_finished(run: Run) -> None:
+    if run.status == "running":
+        raise ConflictError(
+            "run_not_finished",
+            f"{describe_run(run)} is still running, with {count(run.totals.items, 'item')} in so far. "
+            "Compare it once it is complete.",
+        )
+
+
+def repeated(run: Run) -> UserError:
+    return UserError("repeated_run", f"{describe_run(run)} is named twice. Name each run once.")

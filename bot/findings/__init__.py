@@ -1,0 +1,1 @@
+"""The three-block report that goes in the thread."""

@@ -1,0 +1,146 @@
+"""Stores result files: all of them or none, and each only once."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot import heavy
+from bot.analysis.totals import progress
+from bot.announce import queue_announcements
+from bot.compare import choose
+from bot.context import Context
+from storage.database import contents, runs, uploads
+from storage.database.uploads import Upload
+from storage.errors import UserError
+from storage.formats.paths import ResultFile
+from storage.labels import Labels
+from storage.runs import Notice, Run, Totals
+from storage.text import shorten
+
+_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9]{2,20}")
+_KEY_REUSED = Notice(
+    "key_reused",
+    "This Idempotency-Key was first sent with other content. That upload stands; this was not stored.",
+)
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Everything about an upload but its files."""
+
+    labels: Labels
+    announce: bool
+    channel: str | None = None
+    baseline: str | None = None
+    idempotency_key: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.channel and not _CHANNEL_ID.fullmatch(self.channel):
+            raise UserError(
+                "bad_channel",
+                f"“{shorten(self.channel, 40)}” is not a channel id. Ids look like C0123456789; "
+                "Slack shows one at the bottom of the channel's details.",
+            )
+
+
+@dataclass
+class Receipt:
+    runs: list[Run] = field(default_factory=list)
+    created: bool = False
+    channels: list[str] = field(default_factory=list)
+    """Where a post was queued."""
+    warnings: list[Notice] = field(default_factory=list)
+
+
+@dataclass
+class _Arrival:
+    upload: Upload
+    prepared: list[heavy.Prepared]
+    content_ids: list[int | None] = field(default_factory=list)
+
+
+async def store_files(context: Context, files: Sequence[ResultFile], intake: Intake) -> Receipt:
+    arrivals = [await _read(context, file, position, intake) for position, file in enumerate(files)]
+    try:
+        while True:
+            for arrival in arrivals:
+                await _stage(context, arrival, intake)
+            async with context.posting() as connection:
+                # An upload that was known a moment ago may have been deleted since, and then needs staging.
+                if all([a.content_ids or await uploads.get(connection, a.upload.key) for a in arrivals]):
+                    receipt = Receipt()
+                    for arrival in arrivals:
+                        await _show(context, connection, arrival, intake, receipt)
+                    return receipt
+    finally:
+        await contents.discard(context.database, [n for a in arrivals for n in a.content_ids if n])
+
+
+async def _read(context: Context, file: ResultFile, position: int, intake: Intake) -> _Arrival:
+    prepared, digest = await context.importer.run(
+        heavy.prepare_file, file, intake.labels, context.max_file_bytes
+    )
+    identity: list[object]
+    if intake.idempotency_key:
+        identity = [intake.idempotency_key, position]
+    elif prepared[0].run.status == "running":
+        identity = [secrets.token_hex(16)]
+    else:
+        identity = [
+            digest,
+            file.run_name,
+            file.pick,
+            intake.labels,
+            intake.announce,
+            intake.channel,
+            intake.baseline,
+        ]
+    key = sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
+    return _Arrival(Upload(key, digest, intake.channel, None), prepared)
+
+
+async def _stage(context: Context, arrival: _Arrival, intake: Intake) -> None:
+    async with context.database.read() as connection:
+        if arrival.content_ids or await uploads.get(connection, arrival.upload.key):
+            return
+    if intake.baseline:
+        (baseline,) = await choose(context, [intake.baseline], like=arrival.prepared[0].run)
+        arrival.upload = arrival.upload._replace(baseline_id=baseline.id)
+    for run, columns, batches in arrival.prepared:
+        running = run.status == "running"
+        arrival.content_ids.append(
+            None if running else await contents.stage(context.database, columns, batches)
+        )
+
+
+async def _show(
+    context: Context, connection: AsyncConnection, arrival: _Arrival, intake: Intake, receipt: Receipt
+) -> None:
+    upload = arrival.upload
+    if known := await uploads.get(connection, upload.key):
+        receipt.runs += await runs.of_upload(connection, upload.key)
+        if known.digest != upload.digest:
+            receipt.warnings.append(_KEY_REUSED)
+        return
+    await uploads.add(connection, upload)
+    finished = []
+    for (run, _, batches), content_id in zip(arrival.prepared, arrival.content_ids, strict=True):
+        if content_id is None:
+            stored = await runs.add(
+                connection, replace(run, totals=progress(Totals(), run.totals)), upload.key, None
+            )
+            await uploads.add_parts(connection, stored.key, batches)
+        else:
+            stored = await runs.add(connection, run, upload.key, content_id)
+            finished.append(stored)
+        receipt.runs.append(stored)
+    receipt.created = True
+    if finished and intake.announce:
+        channels = await queue_announcements(context, connection, finished, upload)
+        receipt.channels = sorted({*receipt.channels, *channels})

@@ -1,0 +1,60 @@
+"""The JSON that the API and the command line give out. Programs rely on every key: add, never change."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any
+
+from msgspec import to_builtins
+
+from bot.analysis import headline
+from bot.analysis.comparison import Candidate, Comparison
+from bot.findings.rules import write_report
+from storage.runs import Run
+
+Json = dict[str, Any]
+
+_RUN_KEYS = ("name", "project", "dataset", "variant", "kind", "format", "status")
+_ORIGIN_KEYS = ("branch", "commit", "link", "pull_request", "config", "warnings")
+_TOTAL_KEYS = (
+    *("items", "errors", "items_passed", "checks_passed", "checks_total", "pass_rate"),
+    *("total_cost", "avg_duration_s", "total_tokens", "total_calls"),
+)
+_CANDIDATE_KEYS = (
+    *("run", "matched", "only_in_baseline", "only_in_candidate"),
+    *("regressed", "improved", "got_worse", "config_changes"),
+)
+_CHANGE_KEYS = ("baseline", "candidate", "change", "low", "high", "state", "direction", "items")
+
+
+def run_json(run: Run) -> Json:
+    return {
+        "id": run.short_id,
+        **_pick(run, (*_RUN_KEYS, *_ORIGIN_KEYS)),
+        "created_at": _timestamp(run.created_at),
+        "finished_at": _timestamp(run.finished_at),
+        "totals": _pick(run.totals, _TOTAL_KEYS),
+    }
+
+
+def report_json(comparison: Comparison) -> Json:
+    return {
+        **_pick(comparison, ("kind", "verdict", "confidence")),
+        "headline": " ".join(headline.lines(comparison)),
+        "runs": [run_json(run) for run in comparison.runs],
+        "candidates": [_candidate_json(candidate) for candidate in comparison.candidates],
+        "warnings": to_builtins(comparison.warnings),
+        "findings": to_builtins(write_report(comparison)),
+    }
+
+
+def _candidate_json(candidate: Candidate) -> Json:
+    metrics = {key: _pick(change, _CHANGE_KEYS) for key, change in candidate.metrics.items()}
+    return {**_pick(candidate, _CANDIDATE_KEYS), "metrics": metrics}
+
+
+def _pick(value: object, keys: Iterable[str]) -> Json:
+    return {key: to_builtins(getattr(value, key)) for key in keys}
+
+
+def _timestamp(seconds: float | None) -> str | None:
+    return None if seconds is None else f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,1 @@
+"""A comparison to Block Kit. Only `blocks` escapes and clips text."""

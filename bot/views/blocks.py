@@ -1,0 +1,151 @@
+"""Block Kit builders: the one place where text is escaped and clipped.
+
+Users' text goes only into plain_text and rich_text, where Slack reads no markup, mention or link in it.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+Json = dict[str, Any]
+
+TEXT_LIMIT = 3000
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+# Letters and digits joined by single marks that cannot open a style, an emoji, a mention or a link.
+_NO_MARKUP = re.compile(r"[^\W_]+([-_ /][^\W_]+)*")
+
+
+class Message(NamedTuple):
+    text: str
+    """What notifications and screen readers get."""
+    blocks: list[Json]
+
+
+def message(text: str, blocks: Sequence[Json | None]) -> Message:
+    # Clipped first, so that no entity is cut; escaping at most quintuples it, and an edit allows 4,000.
+    escaped = clip(text, 790).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return Message(escaped, [block for block in blocks if block])
+
+
+def modal(title: str, blocks: Sequence[Json | None], close: str = "Close") -> Json:
+    return {
+        "type": "modal",
+        "title": plain(title, 24),
+        "close": plain(close, 24),
+        "blocks": [block for block in blocks if block],
+    }
+
+
+def clip(text: str, limit: int) -> str:
+    """Never empty, which Slack refuses. Counts UTF-16 units, the stricter reading of Slack's limits."""
+    text = _CONTROL.sub("\ufffd", text[: 2 * limit + 2].replace("\r\n", "\n").replace("\r", "\n"))
+    units = text.encode("utf-16-le")
+    if len(units) > 2 * limit:
+        text = units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"
+    return text or " "
+
+
+def pieces(text: str) -> Iterator[str]:
+    """The whole text, in parts that each fit one element. They break at a line's end where one is near."""
+    most = TEXT_LIMIT // 2
+    start = 0
+    while len(text) - start > most:
+        end = text.rfind("\n", start + most // 2, start + most) + 1 or start + most
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def plain(text: str, limit: int = TEXT_LIMIT) -> Json:
+    return {"type": "plain_text", "text": clip(text, limit), "emoji": False}
+
+
+def strong(text: str) -> Json:
+    """Bold where mrkdwn can hold the text unchanged; it has no escape for its own marks."""
+    if len(text) <= 200 and _NO_MARKUP.fullmatch(text):
+        return {"type": "mrkdwn", "text": f"*{text}*", "verbatim": True}
+    return plain(text, 200)
+
+
+def header(text: str) -> Json:
+    return {"type": "header", "text": plain(text, 150)}
+
+
+def section(text: Json, accessory: Json | None = None) -> Json:
+    return {"type": "section", "text": text, **({"accessory": accessory} if accessory else {})}
+
+
+def context(text: str, limit: int = 2000) -> Json | None:
+    return {"type": "context", "elements": [plain(text, limit)]} if text else None
+
+
+def divider() -> Json:
+    return {"type": "divider"}
+
+
+def image(file_id: str, alt_text: str) -> Json:
+    return {"type": "image", "slack_file": {"id": file_id}, "alt_text": clip(alt_text, 1000)}
+
+
+def span(text: str, *, bold: bool = False, code: bool = False, italic: bool = False) -> Json:
+    style = {name: True for name, on in (("bold", bold), ("code", code), ("italic", italic)) if on}
+    return {"type": "text", "text": clip(text, TEXT_LIMIT), **({"style": style} if style else {})}
+
+
+def paragraph(*spans: Json) -> Json:
+    return {"type": "rich_text_section", "elements": list(spans)}
+
+
+def preformatted(text: str) -> Json:
+    return {"type": "rich_text_preformatted", "elements": [span(text)]}
+
+
+def bullets(paragraphs: Sequence[Json], *, numbered: bool = False) -> Json | None:
+    style = "ordered" if numbered else "bullet"
+    return {"type": "rich_text_list", "style": style, "elements": list(paragraphs)} if paragraphs else None
+
+
+def rich(*parts: Json | None) -> Json:
+    return {"type": "rich_text", "elements": [part for part in parts if part]}
+
+
+def table(rows: Sequence[Sequence[Sequence[Json]]]) -> Json:
+    """A cell is its spans. The first column is set left, and the figures right."""
+    return {
+        "type": "table",
+        "column_settings": [
+            {"align": "right" if n else "left", "is_wrapped": True} for n in range(len(rows[0]))
+        ],
+        "rows": [[rich(paragraph(*cell)) for cell in row] for row in rows],
+    }
+
+
+def actions(elements: Sequence[Json | None]) -> Json | None:
+    present = [element for element in elements if element]
+    return {"type": "actions", "elements": present} if present else None
+
+
+def button(label: str, action_id: str, value: str, *, primary: bool = False) -> Json:
+    style = {"style": "primary"} if primary else {}
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value, **style}
+
+
+def link_button(label: str, action_id: str, url: str) -> Json:
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "url": url}
+
+
+def option(label: str, value: str) -> Json:
+    return {"text": plain(label, 75), "value": value}
+
+
+def select(action_id: str, options: Sequence[Json], chosen: Json) -> Json:
+    return {
+        "type": "static_select",
+        "action_id": action_id,
+        "options": list(options),
+        "initial_option": chosen,
+    }
+
+
+def overflow(action_id: str, options: Sequence[Json]) -> Json | None:
+    return {"type": "overflow", "action_id": action_id, "options": list(options)} if options else None

@@ -1,0 +1,53 @@
+"""One item across the runs of a comparison, and the words for how it fared."""
+
+from typing import NamedTuple
+
+from bot.analysis.item_index import Mark
+from storage.runs import Item
+
+_MOVES = ((Mark.REGRESSED, "regressed"), (Mark.GOT_WORSE, "got worse"), (Mark.IMPROVED, "improved"))
+
+
+class Side(NamedTuple):
+    """The item in one run."""
+
+    marks: Mark
+    attempts: list[Item]
+    repeats: int
+    """A list loads only the first few attempts, so this can be more than there are."""
+
+    @property
+    def telling(self) -> Item:
+        """The attempt that decides the outcome."""
+        return next((item for item in self.attempts if item.outcome is False), self.attempts[0])
+
+    @property
+    def status(self) -> str:
+        """A symbol and words, so that nothing rests on colour."""
+        if not self.attempts:
+            return "– not in this run"
+        if Mark.ERRORED in self.marks:
+            text = "⚠ error"
+        elif Mark.FAILED in self.marks:
+            text = "✗ failed"
+        elif any(item.outcome and not item.untested for item in self.attempts):
+            text = "✓ passed"
+        else:
+            text = "○ no verdict"
+        if self.repeats == len(self.attempts) > 1:
+            passes = sum(item.outcome is True for item in self.attempts)
+            text += f" ({passes:,} of {self.repeats:,} repeats passed)"
+        return text
+
+    @property
+    def move(self) -> str | None:
+        return next((word for mark, word in _MOVES if mark in self.marks), None)
+
+
+class Entry(NamedTuple):
+    sides: list[Side]
+
+    @property
+    def item(self) -> Item:
+        """As the first run that has it recorded it."""
+        return next(side.attempts[0] for side in self.sides if side.attempts)

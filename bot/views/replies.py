@@ -1,0 +1,106 @@
+"""Short answers: notes, mistakes, the list of runs and the help."""
+
+from collections.abc import Collection, Sequence
+
+from bot.analysis.figures import figure
+from bot.views import blocks
+from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.names import describe_series, origin, typeable, when
+from bot.views.places import Action
+from storage.runs import Run
+from storage.text import count, listing, shorten
+
+_INVITE = "Invite it with /invite @runcompare, or use a public channel"
+_REFUSALS = {
+    "not_in_channel": f"runcompare is not in this channel. {_INVITE}.",
+    "channel_not_found": f"runcompare is not in this private channel or direct message. {_INVITE}.",
+    "is_archived": "This channel is archived, so runcompare cannot post here. Use another channel.",
+    "restricted_action": "This channel does not let runcompare post. Ask an admin, or use another channel.",
+}
+
+
+def note(text: str, commands: Sequence[tuple[str, str]] = ()) -> Message:
+    """`commands` become buttons: each a label, and the text of the command that it runs."""
+    buttons = [
+        blocks.button(shorten(label, 60), Action.COMMAND.id(number), command)
+        for number, (label, command) in enumerate(commands)
+        if len(command) <= 1000
+    ]
+    return blocks.message(text, [blocks.rich(paragraph(span(text))), blocks.actions(buttons)])
+
+
+def cannot_post(code: str) -> str:
+    known = next((text for start, text in _REFUSALS.items() if code.startswith(start)), None)
+    return known or f"Slack refused runcompare's post ({code}). Tell whoever runs runcompare."
+
+
+def notice_view(text: str) -> Json:
+    return blocks.modal("runcompare", [blocks.section(blocks.plain(text))])
+
+
+def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[str]) -> Message:
+    if not runs:
+        return note("No runs are stored yet. Send one with runcompare push results.json")
+    title = "Recent runs" + (f" of {listing([shorten(name, 40) for name in projects])}" if projects else "")
+    lines = []
+    for run in runs:
+        rate = run.totals.pass_rate
+        facts = [describe_series(run), count(run.totals.items, "item")]
+        facts += [] if rate is None else [f"{figure(rate, 'rate')} passed"]
+        facts += [*origin(run)[:1], when(run)]
+        flags = [
+            *([] if run.status == "completed" else [run.status]),
+            *(["pinned"] if run.id in pinned else []),
+        ]
+        lines.append(
+            paragraph(
+                span(str(run.short_id), code=True),
+                span(f" {shorten(run.name, 60)}", bold=True),
+                *([span(f" ({', '.join(flags)})", italic=True)] if flags else []),
+                span(f" · {' · '.join(facts)}"),
+            )
+        )
+    return blocks.message(title, [blocks.rich(paragraph(span(title, bold=True)), blocks.bullets(lines))])
+
+
+def help_message(command: str, recent: Sequence[Run]) -> Message:
+    """The examples use the workspace's own runs, so that they can be pasted."""
+    finished = [run for run in recent if run.status != "running"]
+    new = finished[0] if finished else Run(name="run-b", project="my-project")
+    old = next((run for run in finished[1:] if run.series == new.series), None)
+    b = typeable(new)
+    a = "run-a" if old is None else typeable(old) if old.name != new.name else str(old.short_id)
+    project = shorten(new.project, 300)
+    project = f'"{project}"' if " " in project else project
+    examples = (
+        (f"{a} {b}", "compares 2 to 5 runs; the first is the baseline"),
+        (b, "compares one run with the pinned baseline, or else the main line's run before it"),
+        ("list", "shows recent runs; add a project to see only its runs"),
+        (f"pin {a}", "makes that run the baseline for later ones; unpin clears it"),
+        (
+            f"subscribe {project}",
+            "posts each finished run here; add changes or branch:main for fewer; unsubscribe stops it",
+        ),
+    )
+    naming = (
+        "Name a run by its name, its id (r42), project/name, latest or pinned. "
+        "Add ~1 for the one before. Put quotes around a name with spaces."
+    )
+    return blocks.message(
+        f"How to use {command}",
+        [
+            blocks.rich(
+                paragraph(span("Compare evaluation runs", bold=True)),
+                blocks.bullets(
+                    [
+                        paragraph(span(f"{command} {text}", code=True), span(f" {does}"))
+                        for text, does in examples
+                    ]
+                ),
+            ),
+            blocks.context(naming),
+            blocks.context(
+                "" if recent else "No runs are stored yet. Send one with runcompare push results.json"
+            ),
+        ],
+    )

@@ -1,0 +1,131 @@
+"""The summary message: the answer first, then the figures, the chart and the way into the items."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from bot.analysis import headline
+from bot.analysis.comparison import Comparison
+from bot.analysis.item_index import FILTERS
+from bot.analysis.table import Cell, Row, rows
+from bot.charts import legend
+from bot.views import blocks
+from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.places import Action, Place
+from storage.text import count, listing, preview, shorten
+
+_NOTES_LENGTH = 1500
+
+
+class Intro(Struct, frozen=True):
+    """Why this message was posted. It is stored with the message."""
+
+    text: str = ""
+    link: str | None = None
+
+
+def message(
+    comparison_id: str, comparison: Comparison, intro: Intro, chart_file_id: str | None, *, simple: bool
+) -> Message:
+    """`simple` is the version to send if Slack refuses the other: no table block, and fewer notes."""
+    lines = headline.lines(comparison)
+    rating = f"{headline.rating(comparison)}\n" if comparison.verdict else ""
+    answer = [span(rating, bold=True)] if rating else []
+    spoken = f"{headline.title(comparison)}. {rating.strip()}{'. ' if rating else ''}{' '.join(lines)}"
+    return blocks.message(
+        spoken,
+        [
+            blocks.header(headline.title(comparison)),
+            blocks.context(" · ".join(filter(None, (_scope(comparison), intro.text))), 900),
+            blocks.rich(paragraph(*answer, span("\n".join(lines)))),
+            *(_sections(comparison) if simple else [_table(comparison)]),
+            blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
+            blocks.context(chart_key(comparison) if chart_file_id else ""),
+            blocks.context(_notes(comparison, _NOTES_LENGTH // 3 if simple else _NOTES_LENGTH)),
+            blocks.actions(list(_controls(Place(comparison_id), comparison, intro))),
+        ],
+    )
+
+
+def chart_key(comparison: Comparison) -> str:
+    names = legend.names(comparison)
+    if names == comparison.labels:
+        return ""
+    return "In the chart: " + " · ".join(
+        f"{n} is {label}" for n, label in zip(names, comparison.labels, strict=True)
+    )
+
+
+def _scope(comparison: Comparison) -> str:
+    runs = comparison.runs
+    names = [*dict.fromkeys(run.project for run in runs), *dict.fromkeys(run.dataset for run in runs)]
+    return " · ".join(shorten(name, 30) for name in names if name)
+
+
+def _table(comparison: Comparison) -> Json:
+    # With one candidate there is room for a column of changes; with more, each goes under its figure.
+    pair = len(comparison.candidates) == 1
+    head = [[span("")]]
+    for run, label in zip(comparison.runs, comparison.labels, strict=True):
+        role = "baseline" if comparison.candidates and run is comparison.runs[0] else ""
+        note = " · ".join(part for part in (run.short_id, role) if part and f"({part})" not in label)
+        head.append([span(label, bold=True), *([span(f"\n{note}")] if note else [])])
+    body = []
+    for row in rows(comparison):
+        cells = [[span(f"↳ {row.label}", italic=True) if row.matched else span(row.label)]]
+        for cell in row.cells:
+            under = [span(f"\n{cell.outcome}", bold=cell.established)] if cell.outcome and not pair else []
+            cells.append([span(cell.value), *under])
+        body.append([*cells, [span(row.cells[1].outcome, bold=row.cells[1].established)]] if pair else cells)
+    return blocks.table([[*head, [span("Change", bold=True)]] if pair else head, *body])
+
+
+def _sections(comparison: Comparison) -> list[Json]:
+    def line(row: Row, cell: Cell) -> str:
+        outcome = f" ({cell.outcome})" if cell.outcome else ""
+        return f"{'↳ ' if row.matched else ''}{row.label}: {cell.value}{outcome}"
+
+    table = rows(comparison)
+    return [
+        blocks.section(
+            blocks.plain("\n".join([label, *(line(r, r.cells[n]) for r in table if r.cells[n].value)]))
+        )
+        for n, label in enumerate(comparison.labels)
+    ]
+
+
+def _notes(comparison: Comparison, length: int) -> str:
+    """The audit, and what differs between the runs. What does not fit is counted, not dropped."""
+    candidates = comparison.candidates
+    notes = []
+    if keys := list(dict.fromkeys(change.key for c in candidates for change in c.config_changes)):
+        notes.append(f"Changed: {listing([preview(key, 30) for key in keys])}.")
+    if candidates and not any(c.only_in_baseline or c.only_in_candidate for c in candidates):
+        notes.append(f"{candidates[0].matched:,} of {count(candidates[0].matched, 'item')} matched.")
+    warnings = [warning.text for warning in comparison.warnings if warning.code != "incomplete"]
+    for position, text in enumerate(warnings):
+        if sum(map(len, notes)) + len(text) > length:
+            ids = " ".join(str(run.short_id) for run in comparison.runs)
+            notes.append(f"For {count(len(warnings) - position, 'more note')}, run: runcompare compare {ids}")
+            break
+        notes.append(text)
+    return " ".join(notes)
+
+
+def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Json | None]:
+    counts = comparison.item_counts
+    keys = ["worse"] if counts["worse"] > counts["regressed"] else []
+    keys += ["regressed", "improved", "failed", "all"]
+    shown = [key for key in keys if counts[key]]
+    for key in shown:
+        label = FILTERS[key].label + ("" if key == "all" else f" {counts[key]:,}")
+        primary = key == shown[0] and key in ("worse", "regressed")
+        yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value, primary=primary)
+    if intro.link:
+        yield blocks.link_button("Open the job", Action.LINK.id(), intro.link)
+    pins = [
+        blocks.option(f"Pin {label} as baseline", place.at(run=position).value)
+        for position, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True))
+        if run.status == "completed" and not run.pull_request
+    ]
+    yield blocks.overflow(Action.PIN.id(), pins)

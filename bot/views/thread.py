@@ -1,0 +1,28 @@
+"""The report, as the one reply in a summary's thread."""
+
+from bot.analysis import headline
+from bot.analysis.comparison import Comparison
+from bot.findings.report import Part, Report
+from bot.views import blocks
+from bot.views.blocks import Json, Message, paragraph, span
+
+_AUTHORS = {"rules": "Written by rules from the figures, with no AI", "ai": "Written with AI"}
+
+
+def message(comparison: Comparison, report: Report) -> Message:
+    return blocks.message(
+        f"Findings: {headline.rating(comparison)}. {report.findings.summary}",
+        [
+            blocks.context(f"{headline.rating(comparison)} · {_AUTHORS[report.author]}"),
+            _part("Findings", report.findings),
+            _part("Recommendations", report.recommendations, numbered=True),
+            _part("Explore in the chart", report.explore),
+        ],
+    )
+
+
+def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
+    return blocks.rich(
+        paragraph(span(f"{title}\n", bold=True), span(part.summary)),
+        blocks.bullets([paragraph(span(point)) for point in part.points], numbered=numbered),
+    )
