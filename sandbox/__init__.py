@@ -1,0 +1,1 @@
+"""A simulated Slack workspace for the demo and the tests. It knows nothing of the bot."""

@@ -1,0 +1,101 @@
+"""Serves the workspace's web page, and does what its one user asks."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from aiohttp import web
+
+from sandbox.blockkit import Json
+from sandbox.person import Person
+from sandbox.transport import UndeliveredError
+from sandbox.workspace import ApiError, Workspace
+
+STATIC = Path(__file__).with_name("static")
+_LONG_POLL_S = 20
+
+
+class Page:
+    def __init__(self, workspace: Workspace, person: Person) -> None:
+        self._workspace = workspace
+        self._person = person
+        self.closing = False
+        self.panel: Json = {}
+        """The sidebar's `note`, `suggestions` to type, and `buttons` and `drop` zone (label and path)."""
+
+    def routes(self) -> list[web.AbstractRouteDef]:
+        return [
+            web.get("/", self._index),
+            web.static("/static", STATIC),
+            web.get("/files/{file}", self._file),
+            web.get("/page/state", self._state),
+            web.post("/page/{deed}", self._act),
+        ]
+
+    async def _index(self, _request: web.Request) -> web.FileResponse:
+        return web.FileResponse(
+            STATIC / "index.html", headers={"Content-Security-Policy": "default-src 'self'"}
+        )
+
+    async def _file(self, request: web.Request) -> web.Response:
+        file = self._workspace.files.get(request.match_info["file"])
+        if file is None or file.data is None:
+            raise web.HTTPNotFound
+        return web.Response(
+            body=file.data, content_type="image/png" if file.is_image else "application/octet-stream"
+        )
+
+    async def _state(self, request: web.Request) -> web.Response:
+        """Answers once there is something newer than the version that the page has."""
+        workspace, person = self._workspace, self._person
+        with suppress(TimeoutError):
+            await workspace.until(
+                lambda: self.closing or str(workspace.version) != request.query.get("after"), _LONG_POLL_S
+            )
+        channels = [
+            {
+                "id": channel.id,
+                "name": channel.name,
+                "kind": channel.kind,
+                "hasBot": channel.has_bot,
+                "messages": [m for m in channel.messages if m.get("visible_to") in (None, person.id)],
+            }
+            for channel in workspace.channels.values()
+        ]
+        state = {
+            "channels": channels,
+            "modals": person.modals,
+            "panel": self.panel,
+            "bot": workspace.bot_name,
+        }
+        return web.json_response({"version": workspace.version, **state})
+
+    async def _act(self, request: web.Request) -> web.Response:
+        person, body = self._person, await request.json()
+        try:
+            match request.match_info["deed"]:
+                case "say":
+                    await person.say(
+                        self._workspace.channels[body["channel"]], body["text"], body.get("thread")
+                    )
+                case "use":
+                    await person.use(
+                        self._surface(body), body["block"], body["action"], body["chosen"], body.get("state")
+                    )
+                case "submit":
+                    return web.json_response({"errors": await person.submit(body["state"])})
+                case "close":
+                    person.close_modal(everything=body["everything"])
+                case _:
+                    raise web.HTTPNotFound
+        except (UndeliveredError, ApiError) as error:
+            return web.json_response({"problem": f"The app did not answer ({error})."})
+        except LookupError:
+            return web.json_response({"problem": "That has changed in the meantime. Try again."})
+        return web.json_response({})
+
+    def _surface(self, body: Json) -> Json:
+        if body.get("view"):
+            return {view["id"]: view for view in self._person.modals}[body["view"]]
+        return {message["ts"]: message for message in self._workspace.channels[body["channel"]].messages}[
+            body["ts"]
+        ]

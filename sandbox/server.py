@@ -1,0 +1,76 @@
+"""Starts the sandbox on loopback."""
+
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from sandbox.blockkit import Json
+from sandbox.faults import Faults
+from sandbox.page import Page
+from sandbox.person import Person
+from sandbox.transport import Transport
+from sandbox.webapi import WebApi
+from sandbox.workspace import Workspace
+
+HOST = "127.0.0.1"
+
+
+class Sandbox:
+    """A workspace with the manifest's app installed, one channel and one member."""
+
+    def __init__(self, manifest: Json, session: aiohttp.ClientSession) -> None:
+        self.workspace = Workspace(manifest)
+        self.faults = Faults()
+        self.transport = Transport(self.workspace, session)
+        self.channel = self.workspace.add_channel("evals")
+        self.you = Person(self.workspace, self.transport, "U0YOU0000", "you")
+        self.page = Page(self.workspace, self.you)
+
+    @property
+    def url(self) -> str:
+        return self.workspace.base_url
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The settings that point an app here."""
+        workspace = self.workspace
+        common = {"SLACK_API_URL": f"{self.url}/api/", "SLACK_BOT_TOKEN": workspace.bot_token}
+        if workspace.manifest["settings"].get("socket_mode_enabled"):
+            return {**common, "SLACK_APP_TOKEN": workspace.app_token}
+        return {**common, "SLACK_SIGNING_SECRET": workspace.signing_secret}
+
+
+@asynccontextmanager
+async def open_sandbox(
+    manifest: Json, port: int = 0, extra_routes: Iterable[web.RouteDef] = ()
+) -> AsyncIterator[Sandbox]:
+    async with aiohttp.ClientSession() as session:
+        sandbox = Sandbox(manifest, session)
+        app = web.Application(middlewares=[_local_only], client_max_size=32 * 1024 * 1024)
+        app.add_routes(
+            [*WebApi(sandbox.workspace, sandbox.faults).routes(), *sandbox.page.routes(), *extra_routes]
+        )
+        app.router.add_get("/socket", sandbox.transport.accept)
+        runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
+        await runner.setup()
+        try:
+            await web.TCPSite(runner, HOST, port).start()
+            sandbox.workspace.base_url = f"http://{HOST}:{runner.addresses[0][1]}"
+            yield sandbox
+        finally:
+            sandbox.page.closing = True
+            sandbox.workspace.touch()
+            await sandbox.transport.close()
+            await runner.cleanup()
+
+
+@web.middleware
+async def _local_only(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """People drop their own results here, so no other site in their browser may read or drive the page."""
+    foreign = request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}"
+    if foreign or request.url.host not in (HOST, "localhost"):
+        raise web.HTTPForbidden
+    return await handler(request)

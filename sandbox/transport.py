@@ -1,0 +1,111 @@
+"""Delivers commands and clicks to the app, over Socket Mode or signed HTTP, as its manifest says."""
+
+import asyncio
+import hashlib
+import hmac
+import json
+import random
+import time
+import uuid
+from urllib.parse import urlencode
+
+import aiohttp
+from aiohttp import web
+
+from sandbox.blockkit import Json
+from sandbox.workspace import APP_ID, Workspace
+
+
+class UndeliveredError(Exception):
+    """The app did not acknowledge. The message is Slack's name for why."""
+
+
+class Transport:
+    def __init__(self, workspace: Workspace, session: aiohttp.ClientSession) -> None:
+        self._workspace = workspace
+        self._session = session
+        self.sockets: list[web.WebSocketResponse] = []
+        self._waiting: dict[str, asyncio.Future[Json]] = {}
+
+    async def deliver(self, kind: str, payload: Json) -> Json:
+        """`kind` is `slash_commands` or `interactive`. Returns what the acknowledgement carried."""
+        socket_mode = self._workspace.manifest["settings"].get("socket_mode_enabled")
+        try:
+            async with asyncio.timeout(self._workspace.timings.acknowledgement):
+                return await (self._over_socket if socket_mode else self._over_http)(kind, payload)
+        except TimeoutError:
+            raise UndeliveredError("operation_timeout") from None
+        except (aiohttp.ClientError, ConnectionError):
+            raise UndeliveredError("dispatch_failed") from None
+
+    async def accept(self, request: web.Request) -> web.WebSocketResponse:
+        if request.query.get("ticket") != self._workspace.app_token:
+            raise web.HTTPUnauthorized
+        socket = web.WebSocketResponse()
+        await socket.prepare(request)
+        await socket.send_json({"type": "hello", "connection_info": {"app_id": APP_ID}})
+        self.sockets.append(socket)
+        self._workspace.touch()
+        try:
+            async for frame in socket:
+                if frame.type is aiohttp.WSMsgType.TEXT:
+                    ack = frame.json()
+                    waiting = self._waiting.get(ack.get("envelope_id"))
+                    if waiting and not waiting.done():
+                        waiting.set_result(ack.get("payload") or {})
+        finally:
+            self.sockets.remove(socket)
+            self._workspace.touch()
+        return socket
+
+    async def recycle(self) -> None:
+        """Asks the app to connect anew, as Slack does every few hours."""
+        for socket in list(self.sockets):
+            await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
+
+    async def close(self) -> None:
+        for socket in list(self.sockets):
+            await socket.close()
+
+    async def _over_socket(self, kind: str, payload: Json) -> Json:
+        if not self.sockets:
+            raise UndeliveredError("dispatch_failed")
+        envelope_id = str(uuid.uuid4())
+        self._waiting[envelope_id] = asyncio.get_running_loop().create_future()
+        try:
+            envelope = {
+                "envelope_id": envelope_id,
+                "type": kind,
+                "payload": payload,
+                "accepts_response_payload": True,
+            }
+            await random.choice(self.sockets).send_json(envelope)
+            return await self._waiting[envelope_id]
+        finally:
+            del self._waiting[envelope_id]
+
+    async def _over_http(self, kind: str, payload: Json) -> Json:
+        workspace = self._workspace
+        if kind == "slash_commands":
+            url, body = workspace.commands[payload["command"]]["url"], urlencode(payload)
+        else:
+            url = workspace.manifest["settings"]["interactivity"]["request_url"]
+            body = urlencode({"payload": json.dumps(payload)})
+        headers = signed_headers(workspace.signing_secret, body, int(time.time()))
+        async with self._session.post(url, data=body, headers=headers) as response:
+            if response.status != 200:
+                raise UndeliveredError("dispatch_failed")
+            text = await response.text()
+        answer: Json = (
+            json.loads(text) if text and response.content_type == "application/json" else {"text": text}
+        )
+        return answer if text else {}
+
+
+def signed_headers(secret: str, body: str, timestamp: int) -> dict[str, str]:
+    signature = hmac.new(secret.encode(), f"v0:{timestamp}:{body}".encode(), hashlib.sha256).hexdigest()
+    return {
+        "Content-Type": "application/x-www-form-urlencoded",
+        "X-Slack-Request-Timestamp": str(timestamp),
+        "X-Slack-Signature": f"v0={signature}",
+    }

@@ -1,0 +1,142 @@
+"""The HTTP side of the Web API: tokens, scopes, argument encodings, uploads, response URLs and faults."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+
+from aiohttp import web
+
+from sandbox import chat, modals
+from sandbox.blockkit import Json
+from sandbox.faults import Fault, Faults
+from sandbox.workspace import BOT_ID, BOT_USER, TEAM_ID, ApiError, Workspace
+
+_RESPONSE_URL_USES = 5
+_JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
+
+
+def _auth_test(workspace: Workspace, _arguments: Json) -> Json:
+    identity = {"team": "Sandbox", "team_id": TEAM_ID, "user_id": BOT_USER, "bot_id": BOT_ID}
+    return {**identity, "url": workspace.base_url, "user": workspace.bot_name}
+
+
+def _open_connection(workspace: Workspace, _arguments: Json) -> Json:
+    return {"url": f"{workspace.base_url.replace('http', 'ws', 1)}/socket?ticket={workspace.app_token}"}
+
+
+# Each method, and the scope that it always needs.
+_METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
+    "auth.test": (_auth_test, None),
+    "apps.connections.open": (_open_connection, None),
+    "chat.postMessage": (chat.post_message, "chat:write"),
+    "chat.postEphemeral": (chat.post_ephemeral, "chat:write"),
+    "chat.update": (chat.update, "chat:write"),
+    "conversations.join": (chat.join, "channels:join"),
+    "conversations.history": (chat.history, None),
+    "conversations.replies": (chat.replies, None),
+    "files.getUploadURLExternal": (chat.start_upload, "files:write"),
+    "files.completeUploadExternal": (chat.complete_upload, "files:write"),
+    "views.open": (modals.open_view, None),
+    "views.push": (modals.push_view, None),
+    "views.update": (modals.update_view, None),
+}
+
+
+class WebApi:
+    def __init__(self, workspace: Workspace, faults: Faults) -> None:
+        self._workspace = workspace
+        self._faults = faults
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.route("*", "/api/{method}", self._call),
+            web.post("/upload/{file}", self._upload),
+            web.post("/respond/{key}", self._respond),
+        ]
+
+    async def _call(self, request: web.Request) -> web.Response:
+        method = request.match_info["method"]
+        try:
+            arguments = await _arguments(request)
+        except ValueError:
+            return web.json_response({"ok": False, "error": "invalid_json"})
+        self._workspace.calls.append((method, arguments))
+        token = request.headers.get("Authorization", "").removeprefix("Bearer ") or arguments.get("token")
+        fault = self._faults.take(method, arguments) or Fault(method)
+
+        answer = self._answer(method, token, arguments) if fault.after_effect else None
+        await asyncio.sleep(fault.delay_s)
+        if fault.drop and request.transport:
+            request.transport.abort()
+            return web.Response()
+        if fault.status == 429:
+            headers = {"Retry-After": str(fault.retry_after_s)}
+            return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers=headers)
+        if fault.status:
+            return web.Response(
+                status=fault.status, text="<html>Server error</html>", content_type="text/html"
+            )
+        if fault.error:
+            return web.json_response({"ok": False, "error": fault.error})
+        answer = answer or self._answer(method, token, arguments)
+        return web.json_response(answer, headers={"X-OAuth-Scopes": ",".join(self._workspace.scopes)})
+
+    def _answer(self, method: str, token: object, arguments: Json) -> Json:
+        workspace = self._workspace
+        try:
+            if method not in _METHODS:
+                raise ApiError("unknown_method")
+            if token not in (workspace.bot_token, workspace.app_token):
+                raise ApiError("invalid_auth" if token else "not_authed")
+            if (token == workspace.app_token) != (method == "apps.connections.open"):
+                raise ApiError("not_allowed_token_type")
+            perform, scope = _METHODS[method]
+            if scope:
+                chat.require_scope(workspace, scope)
+            return {"ok": True, **perform(workspace, arguments)}
+        except ApiError as error:
+            return {"ok": False, "error": error.code, **error.extra}
+        finally:
+            workspace.touch()
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        file, data = self._workspace.files.get(request.match_info["file"]), await request.read()
+        if file is None or len(data) != file.length:
+            raise web.HTTPBadRequest
+        file.data = data
+        return web.Response(text=f"OK - {len(data)}")
+
+    async def _respond(self, request: web.Request) -> web.Response:
+        workspace = self._workspace
+        url = workspace.response_urls.get(request.match_info["key"])
+        if url is None or time.time() - url.issued_at > workspace.timings.response_url:
+            return web.Response(status=404, text="expired_url")
+        if url.uses >= _RESPONSE_URL_USES:
+            return web.Response(status=404, text="used_url")
+        url.uses += 1
+        body = await request.json()
+        workspace.calls.append(("response_url", body))
+        try:
+            content = chat.content(workspace, body)
+        except ApiError as error:
+            return web.Response(status=400, text=error.code)
+        if url.clicked and body.get("replace_original", True):
+            url.clicked.update(content)
+            workspace.touch()
+        else:
+            private = None if body.get("response_type") == "in_channel" else url.user
+            chat.from_bot(workspace, url.channel, **content, visible_to=private)
+        return web.Response(text="ok")
+
+
+async def _arguments(request: web.Request) -> Json:
+    """The SDK sends some methods as JSON, some as a form and some in the query string."""
+    arguments: Json = dict(request.query)
+    arguments |= (
+        await request.json() if request.content_type == "application/json" else dict(await request.post())
+    )
+    for name in _JSON_ARGUMENTS:
+        if isinstance(arguments.get(name), str):
+            arguments[name] = json.loads(arguments[name])
+    return arguments

@@ -1,0 +1,171 @@
+"""The state of the simulated workspace."""
+
+import asyncio
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+from sandbox.blockkit import Json, walk
+
+TEAM_ID = "T0SANDBOX"
+APP_ID = "A0SANDBOX"
+BOT_ID = "B0SANDBOX"
+BOT_USER = "U0BOT0000"
+
+Found = TypeVar("Found")
+
+
+class ApiError(Exception):
+    """An answer with `ok: false`."""
+
+    def __init__(self, code: str, **extra: Any) -> None:
+        super().__init__(code)
+        self.code = code
+        self.extra = extra
+
+
+@dataclass
+class Timings:
+    """In seconds. The defaults are Slack's."""
+
+    acknowledgement: float = 3
+    trigger: float = 3
+    response_url: float = 1800
+    image_delay: float = 1
+
+
+@dataclass
+class Channel:
+    id: str
+    name: str
+    kind: Literal["public", "private", "im"] = "public"
+    has_bot: bool = True
+    archived: bool = False
+    messages: list[Json] = field(default_factory=list)
+    """Thread replies have a `thread_ts`, and private ones a `visible_to`."""
+
+    @property
+    def posts(self) -> list[Json]:
+        return [m for m in self.messages if "thread_ts" not in m and "visible_to" not in m]
+
+    def replies(self, ts: str) -> list[Json]:
+        return [m for m in self.messages if m.get("thread_ts") == ts and "visible_to" not in m]
+
+    def find(self, ts: object) -> Json | None:
+        return next((message for message in self.messages if message["ts"] == ts), None)
+
+
+@dataclass
+class File:
+    id: str
+    name: str
+    length: int
+    data: bytes | None = None
+    ready_at: float | None = None
+
+    @property
+    def ready(self) -> bool:
+        return self.ready_at is not None and time.time() >= self.ready_at
+
+    @property
+    def is_image(self) -> bool:
+        return bool(self.data and self.data.startswith((b"\x89PNG", b"\xff\xd8\xff", b"GIF8")))
+
+
+@dataclass
+class Trigger:
+    user: str
+    in_view: bool
+    issued_at: float = field(default_factory=time.time)
+    used: bool = False
+
+
+@dataclass
+class ResponseUrl:
+    user: str
+    channel: Channel
+    clicked: Json | None
+    issued_at: float = field(default_factory=time.time)
+    uses: int = 0
+
+
+class Workspace:
+    def __init__(self, manifest: Json) -> None:
+        self.manifest = manifest
+        self.base_url = ""
+        self.bot_token = f"xoxb-sandbox-{secrets.token_hex(8)}"
+        self.app_token = f"xapp-sandbox-{secrets.token_hex(8)}"
+        self.signing_secret = secrets.token_hex(16)
+        self.timings = Timings()
+        self.channels: dict[str, Channel] = {}
+        self.files: dict[str, File] = {}
+        self.triggers: dict[str, Trigger] = {}
+        self.response_urls: dict[str, ResponseUrl] = {}
+        self.modals: dict[str, list[Json]] = {}
+        """Each person's stack of views."""
+
+        # What tests ask about afterwards.
+        self.calls: list[tuple[str, Json]] = []
+        self.invalid: list[str] = []
+        self.pings: list[str] = []
+        self.unfurls: list[str] = []
+
+        self.version = 0
+        self._changed = asyncio.Event()
+        self._last_ts = 0
+
+    @property
+    def scopes(self) -> list[str]:
+        scopes: list[str] = self.manifest["oauth_config"]["scopes"]["bot"]
+        return scopes
+
+    @property
+    def commands(self) -> dict[str, Json]:
+        return {entry["command"]: entry for entry in self.manifest["features"].get("slash_commands", ())}
+
+    @property
+    def bot_name(self) -> str:
+        return str(self.manifest["features"]["bot_user"]["display_name"])
+
+    def add_channel(
+        self, name: str, kind: Literal["public", "private", "im"] = "public", *, has_bot: bool = True
+    ) -> Channel:
+        channel = Channel(f"{'D' if kind == 'im' else 'C'}{len(self.channels) + 1:010d}", name, kind, has_bot)
+        self.channels[channel.id] = channel
+        return channel
+
+    def add_message(self, channel: Channel, **fields: Any) -> Json:
+        self._last_ts = max(self._last_ts + 1, time.time_ns() // 1000)
+        ts = f"{self._last_ts // 10**6}.{self._last_ts % 10**6:06d}"
+        message = {"type": "message", "ts": ts, **{k: v for k, v in fields.items() if v is not None}}
+        channel.messages.append(message)
+        self.touch()
+        return message
+
+    def touch(self) -> None:
+        self.version += 1
+        self._changed.set()
+        self._changed = asyncio.Event()
+
+    async def until(self, look: Callable[[], Found | None], timeout_s: float = 30) -> Found:
+        """Waits for `look` to find something, and returns it."""
+        async with asyncio.timeout(timeout_s):
+            while not (found := look()):
+                await self._changed.wait()
+        return found
+
+
+def new_id(prefix: str) -> str:
+    return prefix + secrets.token_hex(5).upper()
+
+
+def with_ids(blocks: list[Json]) -> list[Json]:
+    """Slack names the blocks and controls that came without an id."""
+    for block in blocks:
+        block.setdefault("block_id", secrets.token_urlsafe(4))
+    for node in walk(blocks):
+        if "options" in node or node.get("type") in ("button", "plain_text_input"):
+            node.setdefault("action_id", secrets.token_urlsafe(4))
+    return blocks
