@@ -1,0 +1,68 @@
+"""Streams a request's files to disk, within the size limit."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from aiohttp import BodyPartReader, ClientPayloadError, web
+from aiohttp.http import HttpProcessingError
+
+from storage.errors import UserError
+from storage.formats.document import MEGABYTE, too_large
+from storage.formats.paths import ResultFile
+from storage.text import one_line, shorten
+
+_MOST_FILES = 100
+
+
+@asynccontextmanager
+async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
+    """The body as one file, or each part of a multipart body. They are removed afterwards."""
+    with TemporaryDirectory(prefix="runcompare-") as folder:
+        try:
+            if request.content_type == "multipart/form-data":
+                files = await _parts(request, Path(folder), max_bytes)
+            else:
+                path = await _spool(request.content.read, Path(folder, "body"), max_bytes)
+                files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]
+        except (
+            web.RequestPayloadError,
+            ClientPayloadError,
+            HttpProcessingError,
+            ConnectionError,
+            ValueError,
+        ):
+            raise UserError("bad_body", "The request's body is broken or cut off. Send it again.") from None
+        yield files
+
+
+async def _parts(request: web.Request, folder: Path, max_bytes: int) -> list[ResultFile]:
+    files: list[ResultFile] = []
+    async for part in await request.multipart():
+        if not isinstance(part, BodyPartReader) or not part.filename:
+            name = shorten(getattr(part, "name", None) or "", 40)
+            raise UserError("bad_body", f"The part “{name}” is not a file. Labels belong in the query.")
+        if len(files) == _MOST_FILES:
+            raise UserError(
+                "bad_body", f"A request holds at most {_MOST_FILES} files. Send the rest in another."
+            )
+        path = await _spool(part.read_chunk, folder / str(len(files)), max_bytes)
+        files.append(
+            ResultFile(path, one_line(part.filename), one_line((part.name or "").partition("#")[2]) or None)
+        )
+    if not files:
+        raise UserError("bad_body", "The multipart body holds no file. Attach a result file.")
+    return files
+
+
+async def _spool(read: Callable[[int], Awaitable[bytes]], path: Path, max_bytes: int) -> Path:
+    size = 0
+    with path.open("wb") as file:
+        while data := await read(MEGABYTE):
+            size += len(data)
+            if size > max_bytes:
+                raise too_large(max_bytes)
+            await asyncio.to_thread(file.write, data)
+    return path

@@ -1,0 +1,146 @@
+"""The routes under /api/v1, and the health check. docs/api.md describes them."""
+
+import json
+import re
+from collections.abc import Collection, Sequence
+
+from aiohttp import web
+from msgspec import to_builtins
+
+from bot import batches, catalogue
+from bot.compare import choose, compare_runs, with_baseline
+from bot.context import Context
+from bot.ingest import Intake, store_files
+from bot.report import report_json, run_json
+from handlers.api.bodies import received
+from handlers.api.guard import guard
+from storage.errors import NotFoundError, UserError
+from storage.labels import MAX_NAME, TEXT_LABELS, read_labels
+from storage.text import listing, one_line, shorten
+
+CONTEXT = web.AppKey("context", Context)
+_UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename")
+_LONGEST_PAGE = 200
+
+
+def register(app: web.Application, context: Context, tokens: Sequence[str]) -> None:
+    api = web.Application(middlewares=[guard(tokens)])
+    api[CONTEXT] = context
+    api.add_routes(
+        [
+            web.post("/runs", upload),
+            web.get("/runs", list_runs),
+            web.get("/runs/{id}", get_run),
+            web.delete("/runs/{id}", delete_run),
+            web.put("/runs/{id}/items/{chunk}", add_items),
+            web.post("/runs/{id}/complete", complete),
+            web.get("/compare", compare),
+        ]
+    )
+    app.add_subapp("/api/v1", api)
+    app.router.add_get("/healthz", health)
+
+
+async def health(_request: web.Request) -> web.Response:
+    return web.json_response({"status": "ok"})
+
+
+async def upload(request: web.Request) -> web.Response:
+    context, query = request.app[CONTEXT], request.query
+    config = {key[7:]: value for key, value in query.items() if key.startswith("config.") and key[7:]}
+    _only(request, _UPLOAD_OPTIONS, also=[f"config.{key}" for key in config])
+    intake = Intake(
+        read_labels({**query, "config": config}),
+        announce=True,
+        channel=query.get("channel") or None,
+        baseline=query.get("baseline") or None,
+        idempotency_key=one_line(request.headers.get("Idempotency-Key", "")) or None,
+    )
+    async with received(request, context.max_file_bytes) as files:
+        receipt = await store_files(context, files, intake)
+    body = {
+        "runs": list(map(run_json, receipt.runs)),
+        "channels": receipt.channels,
+        "warnings": to_builtins(receipt.warnings),
+    }
+    return web.json_response(body, status=201 if receipt.created else 200)
+
+
+async def add_items(request: web.Request) -> web.Response:
+    context, key = request.app[CONTEXT], request.match_info["chunk"]
+    if len(key) > MAX_NAME or key != one_line(key):
+        raise UserError(
+            "bad_chunk", f"A chunk's key is up to {MAX_NAME} printable characters. Try its number."
+        )
+    run_id = _run_id(request)
+    async with received(request, context.max_file_bytes) as files:
+        if len(files) > 1:
+            raise UserError("bad_body", "A chunk is one file. Send each under a key of its own.")
+        return web.json_response(run_json(await batches.add_chunk(context, run_id, key, files[0].path)))
+
+
+async def complete(request: web.Request) -> web.Response:
+    _only(request, ["status"])
+    try:
+        body = json.loads((await request.read()).strip() or b"{}")
+    except (ValueError, RecursionError):
+        body = None
+    usage = 'Send no body, or {"status": ...} with completed, stopped or failed.'
+    if not isinstance(body, dict) or body.keys() - {"status"}:
+        raise UserError("bad_body", f"The body is not what ends a run. {usage}")
+    status = read_labels({**request.query, **body}).get("status")
+    if status == "running":
+        raise UserError("bad_label", f"A run cannot end as running. {usage}")
+    return web.json_response(run_json(await batches.complete(request.app[CONTEXT], _run_id(request), status)))
+
+
+async def list_runs(request: web.Request) -> web.Response:
+    _only(request, ["project", "limit", "cursor"])
+    limit = min(_number(request, "limit") or 50, _LONGEST_PAGE)
+    project = request.query.get("project") or None
+    found = await catalogue.list_runs(request.app[CONTEXT], project, _number(request, "cursor"), limit + 1)
+    cursor = str(found[limit - 1].id) if found[limit:] else None
+    return web.json_response({"runs": list(map(run_json, found[:limit])), "next": cursor})
+
+
+async def get_run(request: web.Request) -> web.Response:
+    return web.json_response(run_json(await catalogue.get_run(request.app[CONTEXT], _run_id(request))))
+
+
+async def delete_run(request: web.Request) -> web.Response:
+    await catalogue.delete_run(request.app[CONTEXT], _run_id(request))
+    return web.Response(status=204)
+
+
+async def compare(request: web.Request) -> web.Response:
+    _only(request, ["run"])
+    context, names = request.app[CONTEXT], request.query.getall("run", [])
+    if not names:
+        raise UserError("usage", "Name 1 to 5 runs, the baseline first: ?run=a&run=b.")
+    stored = await compare_runs(context, await with_baseline(context, await choose(context, names)))
+    return web.json_response(report_json(stored.comparison))
+
+
+def _run_id(request: web.Request) -> int:
+    typed = request.match_info["id"]
+    if found := re.fullmatch(r"r?([0-9]{1,9})", typed):
+        return int(found[1])
+    raise NotFoundError(
+        "unknown_run", f"“{shorten(typed, 60)}” is not a run's id. Ids look like r42; list the runs."
+    )
+
+
+def _number(request: web.Request, name: str) -> int | None:
+    text = request.query.get(name)
+    if text and not re.fullmatch(r"[1-9][0-9]{0,8}", text):
+        raise UserError("usage", f"“{name}” must be a whole number from 1, not “{shorten(text, 40)}”.")
+    return int(text) if text else None
+
+
+def _only(request: web.Request, options: Collection[str], also: Collection[str] = ()) -> None:
+    """A mistyped `project` would otherwise file the run in the wrong place without a word."""
+    if unknown := sorted(set(request.query) - {*options, *also}):
+        raise UserError(
+            "unknown_option",
+            f"“{shorten(unknown[0], 40)}” is not an option here. Use {listing(list(options), 20)}.",
+        )

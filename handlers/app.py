@@ -1,0 +1,215 @@
+"""Builds the service from settings, and owns every connection."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
+from typing import NamedTuple
+
+import aiohttp
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_sdk.web.async_client import AsyncWebClient
+
+from bot import heavy
+from bot.context import Context
+from bot.delivery.attempt import Timing
+from bot.delivery.slack import RefusedError, Slack, SlackError
+from bot.delivery.worker import Worker
+from bot.processes import Pool
+from handlers.api import routes
+from handlers.context import open_context
+from handlers.settings import Settings, is_loopback
+from handlers.slack import listeners
+from storage.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# Slack's requests only: a click carries its whole modal. Uploads are streamed, under their own limit.
+_LARGEST_REQUEST = 4 * 1024 * 1024
+
+
+class Pools(NamedTuple):
+    importer: Pool
+    analyst: Pool
+
+
+class Service(NamedTuple):
+    url: str
+    context: Context
+
+
+@contextmanager
+def open_pools() -> Iterator[Pools]:
+    with closing(Pool(2)) as importer, closing(Pool(2)) as analyst:
+        yield Pools(importer, analyst)
+
+
+@asynccontextmanager
+async def open_service(settings: Settings, host: str, pools: Pools, timing: Timing) -> AsyncIterator[Service]:
+    """On the way out it stops taking requests, and then lets the posts in hand finish."""
+    _require_credentials(settings)
+    async with AsyncExitStack() as stack:
+        context = await stack.enter_async_context(open_context(settings, *pools))
+        session = await stack.enter_async_context(
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timing.send_timeout))
+        )
+        slack = Slack(_client(settings, session, timing), session)
+        await _check_token(slack)
+        bolt = _bolt_app(settings, slack)
+        listeners.register(bolt, context, slack)
+
+        warming = asyncio.create_task(pools.analyst.run(heavy.warm_up))
+        stack.callback(warming.cancel)
+        worker = Worker(context, slack, timing)
+        working = asyncio.create_task(worker.run())
+        stack.push_async_callback(lambda: working)
+        stack.callback(worker.stop)
+
+        app = web.Application(client_max_size=_LARGEST_REQUEST)
+        routes.register(app, context, settings.api_tokens)
+        # With no secret, anyone could sign a request.
+        if settings.slack_signing_secret:
+            app.router.add_post("/slack/events", _slack_endpoint(bolt))
+        url = await stack.enter_async_context(_listening(app, host, settings.port))
+        if settings.slack_app_token:
+            await stack.enter_async_context(
+                _socket_mode(bolt, slack, settings.slack_app_token.get_secret_value())
+            )
+        yield Service(url, context)
+
+
+async def serve(settings: Settings, host: str) -> None:
+    with open_pools() as pools:
+        async with open_service(settings, host, pools, Timing()) as service:
+            log.info(
+                "Listening on %s; Slack by %s",
+                service.url,
+                "Socket Mode" if settings.slack_app_token else "HTTP",
+            )
+            if not settings.api_tokens:
+                log.warning("RUNCOMPARE_API_TOKEN is not set, so the API refuses every upload")
+            await until_signalled()
+            log.info("Stopping")
+
+
+async def until_signalled() -> None:
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        # Windows has no such handlers; Ctrl-C there cancels this wait instead.
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    await stop.wait()
+
+
+def _require_credentials(settings: Settings) -> None:
+    if not settings.slack_bot_token:
+        raise UserError(
+            "bad_setting",
+            "SLACK_BOT_TOKEN is not set. Create the Slack app with `runcompare manifest` and install it, "
+            "or try `runcompare demo`, which needs no Slack.",
+        )
+    if not settings.slack_app_token and not settings.slack_signing_secret:
+        raise UserError(
+            "bad_setting", "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
+        )
+
+
+def _client(settings: Settings, session: aiohttp.ClientSession, timing: Timing) -> AsyncWebClient:
+    assert settings.slack_bot_token
+    client = AsyncWebClient(
+        token=settings.slack_bot_token.get_secret_value(),
+        base_url=settings.slack_api_url,
+        timeout=timing.send_timeout,
+        session=session,
+        retry_handlers=[],
+    )
+    if is_loopback(settings.slack_api_url):
+        client.proxy = None
+    return client
+
+
+async def _check_token(slack: Slack) -> None:
+    try:
+        await slack.check_token()
+    except RefusedError as refusal:
+        raise UserError(
+            "bad_setting",
+            f"Slack refused SLACK_BOT_TOKEN ({refusal.code}). Copy the token that starts with xoxb- "
+            "from the app's OAuth & Permissions page.",
+        ) from None
+    except SlackError as error:
+        log.warning("Slack cannot be reached (%s). Uploads are accepted, and their posts will wait.", error)
+
+
+def _bolt_app(settings: Settings, slack: Slack) -> AsyncApp:
+    # Bolt switches to OAuth when it finds this, which another app's environment may well hold.
+    os.environ.pop("SLACK_CLIENT_ID", None)
+    secret = settings.slack_signing_secret
+    # Bolt would warn that it ignores the token in the environment, which is the client's own.
+    logger = logging.getLogger("slack_bolt")
+    logger.addFilter(_not_about_the_token)
+    return AsyncApp(
+        name="runcompare",
+        client=slack.client,
+        signing_secret=secret.get_secret_value() if secret else "",
+        logger=logger,
+    )
+
+
+def _not_about_the_token(record: logging.LogRecord) -> bool:
+    return "`token` will be unused" not in record.getMessage()
+
+
+def _slack_endpoint(bolt: AsyncApp) -> Handler:
+    async def endpoint(request: web.Request) -> web.Response:
+        try:
+            return await to_aiohttp_response(await bolt.async_dispatch(await to_bolt_request(request)))
+        except ValueError:
+            raise web.HTTPBadRequest from None
+
+    return endpoint
+
+
+@asynccontextmanager
+async def _listening(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=10)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise UserError(
+                "bad_setting", f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port."
+            ) from None
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
+async def _socket_mode(bolt: AsyncApp, slack: Slack, app_token: str) -> AsyncIterator[None]:
+    handler = AsyncSocketModeHandler(bolt, app_token, web_client=slack.client)
+    handler.client.proxy = slack.client.proxy
+    try:
+        try:
+            handler.client.wss_uri = await slack.socket_url(app_token)
+        except RefusedError as refusal:
+            raise UserError(
+                "bad_setting",
+                f"Slack refused SLACK_APP_TOKEN ({refusal.code}). Make an app-level token with the "
+                "connections:write scope on the app's Basic Information page.",
+            ) from None
+        except SlackError as error:
+            log.warning("Socket Mode cannot connect yet (%s)", error)
+        # The SDK keeps trying until it is connected, and the API must not wait for that.
+        connecting = asyncio.create_task(handler.client.connect())  # type: ignore[no-untyped-call]
+        yield
+        connecting.cancel()
+    finally:
+        await handler.client.close()  # type: ignore[no-untyped-call]

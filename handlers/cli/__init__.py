@@ -1,0 +1,1 @@
+"""The `runcompare` command."""

@@ -1,0 +1,192 @@
+"""The `runcompare` command. Each command imports only what it uses, so that `--help` is quick."""
+
+import asyncio
+import json
+import logging
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from storage.errors import UserError
+
+if TYPE_CHECKING:
+    from handlers.settings import Settings
+
+BAD_INPUT = 2
+FAULT = 70
+
+app = typer.Typer(
+    help="Compare LLM evaluation runs, in Slack or here.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def _label(help_text: str, metavar: str = "TEXT") -> Any:
+    return Option(help=help_text, metavar=metavar, rich_help_panel="Labels, which override the file")
+
+
+Runs = Annotated[list[str], Argument(metavar="RUN...", help="A file, FILE#2, a folder, or a stored run.")]
+Files = Annotated[list[str], Argument(metavar="FILE...", help="A result file, FILE#2, or a folder of them.")]
+AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
+Port = Annotated[int | None, Option(min=0, max=65535, metavar="N", help="The port to listen on.")]
+Project = Annotated[str | None, _label("The system under test.")]
+Name = Annotated[str | None, _label("The run's name; by default the file's.")]
+Dataset = Annotated[str | None, _label("Only runs of one dataset serve as each other's baseline.")]
+Status = Annotated[str | None, _label("completed, stopped, failed or running.")]
+Branch = Annotated[str | None, _label("Runs off the main branch never become a baseline.")]
+Commit = Annotated[str | None, _label("The commit that was tested.")]
+Link = Annotated[str | None, _label("The job's page.", "URL")]
+PullRequest = Annotated[str | None, _label("Marks the run as a pull request's.", "NUMBER")]
+Config = Annotated[list[str] | None, _label("A setting of the run. Can be repeated.", "KEY=VALUE")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"runcompare {version('runcompare')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def demo(
+    port: Port = None,
+    no_browser: Annotated[bool, Option("--no-browser", help="Only print the address.")] = False,
+) -> None:
+    """Try the real bot in a simulated Slack workspace, with made-up runs."""
+    from handlers.demo.run import run_demo
+
+    _start_logging(logging.WARNING)
+    asyncio.run(run_demo(port or 0, open_browser=not no_browser))
+
+
+@app.command()
+def serve(
+    host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1", port: Port = None
+) -> None:
+    """Run the service: Socket Mode if SLACK_APP_TOKEN is set, else HTTP; the API either way."""
+    from handlers import app as service
+
+    settings = _settings()
+    _start_logging(logging.INFO)
+    asyncio.run(service.serve(settings if port is None else settings.model_copy(update={"port": port}), host))
+
+
+@app.command()
+def show(runs: Runs, as_json: AsJson = False) -> None:
+    """Show what was read: format, runs, totals and warnings."""
+    from handlers.cli import local
+
+    local.show(_settings(), runs, as_json=as_json)
+
+
+@app.command()
+def compare(
+    runs: Runs,
+    as_json: AsJson = False,
+    chart: Annotated[Path | None, Option(metavar="FILE", help="Write the chart as a PNG.")] = None,
+) -> None:
+    """Compare 2 to 5 runs, the baseline first. Needs no Slack and no set-up."""
+    from handlers.cli import local
+
+    local.compare(_settings(), runs, chart, as_json=as_json)
+
+
+@app.command()
+def push(
+    context: typer.Context,
+    files: Files,
+    url: Annotated[str | None, Option(help="The service; by default RUNCOMPARE_URL.")] = None,
+    channel: Annotated[str | None, Option(metavar="ID", help="Also announce it in this channel.")] = None,
+    baseline: Annotated[str | None, Option(metavar="RUN", help="Compare it with this stored run.")] = None,
+    as_json: AsJson = False,
+    project: Project = None,
+    name: Name = None,
+    dataset: Dataset = None,
+    status: Status = None,
+    branch: Branch = None,
+    commit: Commit = None,
+    link: Link = None,
+    pull_request: PullRequest = None,
+    config: Config = None,
+) -> None:
+    """Upload finished runs to the service, which announces them."""
+    from handlers.cli import labels
+    from handlers.cli.push import push_files
+
+    options = {"channel": channel, "baseline": baseline}
+    asyncio.run(push_files(_settings(), url, files, labels.with_ci(context.params), options, as_json=as_json))
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    files: Files,
+    as_json: AsJson = False,
+    project: Project = None,
+    name: Name = None,
+    dataset: Dataset = None,
+    status: Status = None,
+    branch: Branch = None,
+    commit: Commit = None,
+    link: Link = None,
+    pull_request: PullRequest = None,
+    config: Config = None,
+) -> None:
+    """Store runs straight into the database. Posts nothing."""
+    from handlers.cli import labels, stored
+
+    asyncio.run(stored.import_files(_settings(), files, labels.from_flags(context.params), as_json=as_json))
+
+
+@app.command()
+def manifest(
+    url: Annotated[str | None, Option(help="The service's public address, for HTTP mode.")] = None,
+) -> None:
+    """Print the Slack app manifest, and a link that creates the app from it."""
+    from handlers.slack import manifest as slack_app
+
+    built = slack_app.manifest(_settings().runcompare_command, url)
+    print(json.dumps(built, indent=2), flush=True)
+    print(f"\nCreate the app from this manifest:\n{slack_app.creation_link(built)}", file=sys.stderr)
+
+
+def main() -> None:
+    # A console that lacks a character must not turn a result into a crash.
+    for stream in (sys.stdout, sys.stderr):
+        if reconfigure := getattr(stream, "reconfigure", None):
+            reconfigure(errors="replace")
+    try:
+        app()
+    except UserError as error:
+        print(f"Error: {error.message}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except Exception:
+        # Python's own exit code would be 1, which a CI job reads as a result.
+        logging.getLogger(__name__).exception("This is a fault in runcompare, not in your input")
+        sys.exit(FAULT)
+
+
+def _settings() -> "Settings":
+    from handlers.settings import load_settings
+
+    return load_settings()
+
+
+def _start_logging(level: int) -> None:
+    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    for package in ("bot", "handlers"):
+        logging.getLogger(package).setLevel(level)

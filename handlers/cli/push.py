@@ -1,0 +1,102 @@
+"""`push`: sends result files to the service."""
+
+import asyncio
+import secrets
+import sys
+from contextlib import ExitStack
+from typing import Any
+
+import aiohttp
+
+from handlers.cli import terminal
+from handlers.settings import Settings, is_loopback
+from storage.errors import UserError
+from storage.formats.paths import ResultFile, require_files
+from storage.labels import Labels
+
+# The service knows a repeated upload, so trying again cannot store or post it twice.
+_WAITS_S = (1, 3)
+
+
+async def push_files(
+    settings: Settings,
+    url: str | None,
+    typed: list[str],
+    labels: Labels,
+    options: dict[str, str | None],
+    *,
+    as_json: bool,
+) -> None:
+    url = url or settings.runcompare_url
+    if not url or not url.startswith(("http://", "https://")):
+        raise UserError("usage", "Give the service's http(s) address with --url or RUNCOMPARE_URL.")
+    if not settings.api_tokens:
+        raise UserError("usage", "Set RUNCOMPARE_API_TOKEN to one of the service's tokens.")
+    files = require_files(typed)
+    query = {key: value for key, value in (labels | options).items() if value and key != "config"}
+    query |= {f"config.{key}": value for key, value in labels.get("config", {}).items()}
+    headers = {"Authorization": f"Bearer {settings.api_tokens[0]}"}
+    if labels.get("status") == "running":
+        headers["Idempotency-Key"] = secrets.token_hex(16)
+
+    status, body = await _send(f"{url.rstrip('/')}/api/v1/runs", query, headers, files)
+    if as_json:
+        terminal.print_json(body)
+        return
+    terminal.print_stored(body["runs"], created=status == 201)
+    if body["channels"]:
+        print(f"Queued for {', '.join(body['channels'])}.")
+    elif status == 201 and body["runs"][0]["status"] != "running":
+        print(
+            f"No channel follows this run. Type “{settings.runcompare_command} subscribe "
+            f"{body['runs'][0]['project']}” in one, or push with --channel."
+        )
+
+
+async def _send(
+    url: str, query: dict[str, str], headers: dict[str, str], files: list[ResultFile]
+) -> tuple[int, Any]:
+    timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=900)
+    waits = list(_WAITS_S)
+    async with aiohttp.ClientSession(
+        headers=headers, timeout=timeout, trust_env=not is_loopback(url)
+    ) as session:
+        while True:
+            try:
+                status, body = await _post(session, url, query, files)
+            except (aiohttp.ClientError, TimeoutError) as error:
+                problem = f"Cannot reach {url} ({error or 'timed out'}). Check that the service is running."
+            else:
+                if status in (200, 201) and "runs" in body:
+                    return status, body
+                error_body = body.get("error")
+                said = error_body.get("message") if isinstance(error_body, dict) else None
+                problem = (
+                    said or f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
+                )
+                if status < 500 and status != 429:
+                    raise UserError("refused", problem)
+            if not waits:
+                raise UserError("unreachable", problem)
+            print(f"The upload failed; trying again in {waits[0]} s.", file=sys.stderr)
+            await asyncio.sleep(waits.pop(0))
+
+
+async def _post(
+    session: aiohttp.ClientSession, url: str, query: dict[str, str], files: list[ResultFile]
+) -> tuple[int, dict[str, Any]]:
+    with ExitStack() as stack:
+        form = aiohttp.FormData(quote_fields=False)
+        for file in files:
+            try:
+                content = stack.enter_context(file.path.open("rb"))
+            except OSError as error:
+                raise UserError("unreadable", f"Cannot read {file.path}: {error.strerror}.") from None
+            field = f"file#{file.pick}" if file.pick else "file"
+            form.add_field(field, content, filename=file.name, content_type="application/octet-stream")
+        async with session.post(url, params=query, data=form, allow_redirects=False) as response:
+            try:
+                body = await response.json(content_type=None)
+            except ValueError:
+                body = None
+            return response.status, body if isinstance(body, dict) else {}

@@ -1,0 +1,1 @@
+"""The real bot against the sandbox workspace, with made-up runs."""

@@ -1,0 +1,145 @@
+"""Starts the sandbox and the unchanged service together, on loopback, with a temporary database."""
+
+import itertools
+import json
+import secrets
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import aiohttp
+from aiohttp import web
+
+from bot.analysis.comparison import MAX_RUNS
+from bot.delivery.attempt import Timing
+from bot.ingest import Intake, store_files
+from handlers.api.bodies import received
+from handlers.app import Service, open_pools, open_service, until_signalled
+from handlers.demo import nightly
+from handlers.settings import Settings
+from handlers.slack.manifest import manifest
+from sandbox.server import Sandbox, open_sandbox
+from storage.database.subscriptions import Subscription, put
+from storage.errors import UserError
+from storage.formats.paths import ResultFile
+
+SAMPLES = Path(__file__).with_name("samples")
+_FIRST_COMMAND = "/compare large-model small-model"
+_PANEL = {
+    "suggestions": [
+        _FIRST_COMMAND,
+        "/compare nightly-4 nightly-5 nightly-6",
+        "/compare list",
+        "/compare help",
+    ],
+    "buttons": [{"label": "Finish a batch now", "path": "/demo/batch"}],
+    "drop": {
+        "label": "Drop your own result files here (promptfoo or runcompare JSON)",
+        "path": "/demo/files",
+    },
+    "note": "The sample runs are made up. Nothing leaves this machine, or outlasts the demo.",
+}
+
+
+class Demo:
+    """Plays the part of the team's jobs."""
+
+    sandbox: Sandbox
+    service: Service
+
+    def __init__(self) -> None:
+        self.token = secrets.token_hex(12)
+        self._nights = itertools.count(nightly.STORED_NIGHTS + 1)
+
+    async def finish_batch(self, _request: web.Request) -> web.Response:
+        """Through the API, as a real job would."""
+        run = nightly.night(next(self._nights))
+        url, headers = f"{self.service.url}/api/v1/runs", {"Authorization": f"Bearer {self.token}"}
+        async with aiohttp.request("POST", url, json=run, headers=headers, raise_for_status=True) as response:
+            posted = (await response.json())["channels"]
+        quiet = f"{run['name']} is stored, but no channel subscribes to {nightly.PROJECT}."
+        return web.json_response({} if posted else {"note": quiet})
+
+    async def take_files(self, request: web.Request) -> web.Response:
+        """Several files are compared with each other; one is announced as a finished run."""
+        context, channel = self.service.context, self.sandbox.workspace.channels[request.query["channel"]]
+        try:
+            async with received(request, context.max_file_bytes) as files:
+                alone = len(files) == 1
+                receipt = await store_files(context, files, Intake({}, announce=alone, channel=channel.id))
+        except UserError as error:
+            return web.json_response({"problem": error.message})
+        if not (alone and receipt.created):
+            await self.sandbox.you.say(
+                channel, "/compare " + " ".join(f"id:{r.id}" for r in receipt.runs[:MAX_RUNS])
+            )
+        return web.json_response(
+            {"note": "Stored " + ", ".join(f"{r.name} ({r.short_id})" for r in receipt.runs)}
+        )
+
+    async def seed(self, folder: Path) -> None:
+        paths = []
+        for number in range(1, nightly.STORED_NIGHTS + 1):
+            paths.append(folder / f"nightly-{number}.json")
+            paths[-1].write_text(json.dumps(nightly.night(number)))
+        files = [ResultFile(path, path.name) for path in (*paths, *sorted(SAMPLES.glob("*.jsonl")))]
+        await store_files(self.service.context, files, Intake({}, announce=False))
+        async with self.service.context.database.write() as connection:
+            for project in ("support-bot", nightly.PROJECT):
+                await put(connection, Subscription(self.sandbox.channel.id, project))
+
+
+@asynccontextmanager
+async def open_demo(port: int) -> AsyncIterator[Demo]:
+    demo = Demo()
+    routes = [web.post("/demo/batch", demo.finish_batch), web.post("/demo/files", demo.take_files)]
+    async with AsyncExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="runcompare-demo-")))
+        try:
+            sandbox = demo.sandbox = await stack.enter_async_context(
+                open_sandbox(manifest("/compare", None), port, routes)
+            )
+        except OSError as error:
+            raise UserError(
+                "usage", f"Cannot listen on port {port} ({error.strerror}). Choose another --port."
+            ) from None
+        sandbox.page.panel = _PANEL
+        sandbox.workspace.add_channel("releases", "private", has_bot=False)
+
+        # Every setting is given, so that the user's real tokens and database play no part.
+        given: dict[str, Any] = {name: field.default for name, field in Settings.model_fields.items()}
+        given["_env_file"] = None
+        given |= {name.lower(): value for name, value in sandbox.environment.items()}
+        given |= {
+            "database_url": f"sqlite:///{folder / 'demo.db'}",
+            "port": 0,
+            "runcompare_api_token": demo.token,
+        }
+        pools = stack.enter_context(open_pools())
+        service = open_service(Settings(**given), "127.0.0.1", pools, Timing())
+        demo.service = await stack.enter_async_context(service)
+        await demo.seed(folder)
+        await sandbox.workspace.until(lambda: sandbox.transport.sockets)
+        await sandbox.you.say(sandbox.channel, _FIRST_COMMAND)
+        yield demo
+
+
+async def run_demo(port: int, *, open_browser: bool) -> None:
+    async with open_demo(port) as demo:
+        print(
+            f"The demo is at {demo.sandbox.url} (a simulated Slack workspace, with made-up runs).\n"
+            "To send it a run of your own, drop the file on the page, or:\n"
+            f"  RUNCOMPARE_API_TOKEN={demo.token} {sys.argv[0]} push FILE "
+            f"--url {demo.service.url} --channel {demo.sandbox.channel.id}\n"
+            "Ctrl-C stops it.",
+            flush=True,
+        )
+        if open_browser:
+            # A text-mode browser would hold the thread for as long as it is open.
+            threading.Thread(target=webbrowser.open, args=[demo.sandbox.url], daemon=True).start()
+        await until_signalled()

@@ -1,0 +1,87 @@
+"""Settings, from the environment or `.env`, read once at start."""
+
+import ipaddress
+import re
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from storage.errors import UserError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore", frozen=True
+    )
+
+    slack_bot_token: SecretStr | None = None
+    slack_app_token: SecretStr | None = None
+    slack_signing_secret: SecretStr | None = None
+    slack_api_url: str = "https://slack.com/api/"
+    database_url: str = "sqlite:///runcompare.db"
+    port: int = Field(default=3000, ge=0, le=65535)
+    runcompare_api_token: SecretStr = SecretStr("")
+    runcompare_url: str | None = None
+    runcompare_command: str = "/compare"
+    runcompare_main_branches: str = "main,master"
+    runcompare_max_file_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
+
+    @field_validator("slack_api_url")
+    @classmethod
+    def _api_url(cls, url: str) -> str:
+        if not re.match(r"https?://[^/]", url):
+            raise ValueError("it must be an http(s) address ending in /api/")
+        return url.rstrip("/") + "/"
+
+    @field_validator("runcompare_command")
+    @classmethod
+    def _slash_command(cls, command: str) -> str:
+        if not re.fullmatch(r"/[a-z0-9_-]{1,31}", command):
+            raise ValueError("it must be a slash and up to 31 small letters, digits or dashes")
+        return command
+
+    @field_validator("runcompare_main_branches")
+    @classmethod
+    def _some_branch(cls, branches: str) -> str:
+        if not _split(branches):
+            raise ValueError("it must name at least one branch")
+        return branches
+
+    @property
+    def api_tokens(self) -> tuple[str, ...]:
+        return _split(self.runcompare_api_token.get_secret_value())
+
+    @property
+    def main_branches(self) -> tuple[str, ...]:
+        return _split(self.runcompare_main_branches)
+
+    @property
+    def max_file_bytes(self) -> int:
+        return int(self.runcompare_max_file_mb * 1024 * 1024)
+
+
+def load_settings() -> Settings:
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = first["msg"].removeprefix("Value error, ")
+        raise UserError(
+            "bad_setting", f"The setting {str(first['loc'][0]).upper()} is wrong: {cause}."
+        ) from None
+    except UnicodeDecodeError:
+        raise UserError("bad_setting", "The .env file is not UTF-8. Save it as UTF-8.") from None
+
+
+def is_loopback(url: str) -> bool:
+    """A proxy named in the environment cannot reach such an address."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _split(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, (part.strip() for part in text.split(","))))

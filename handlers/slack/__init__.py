@@ -1,0 +1,1 @@
+"""The slash command and the buttons."""

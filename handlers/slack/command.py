@@ -1,0 +1,71 @@
+"""The slash command, and the buttons that stand for one."""
+
+from collections.abc import Awaitable
+from hashlib import sha256
+from typing import Any
+
+from bot import catalogue, commands
+from bot.commands import Request
+from bot.context import Context
+from bot.delivery.jobs import Asker
+from bot.faults import report_fault
+from bot.views import replies
+from bot.views.blocks import Message
+from handlers.slack.grammar import Command, parse, spell
+from storage.errors import UserError
+
+
+def request_of(body: dict[str, Any]) -> Request:
+    """From a slash command, or from a click in a message."""
+    user = body.get("user") or {"id": body["user_id"], "username": body.get("user_name")}
+    channel = body.get("channel_id") or body["channel"]["id"]
+    key = sha256(body["trigger_id"].encode()).hexdigest()[:24]
+    return Request(
+        f"command:{key}", channel, Asker(user["id"], user.get("username") or "", body.get("response_url"))
+    )
+
+
+async def answer(context: Context, request: Request, text: str) -> Message | None:
+    """Returns the private reply, if there is one. Whatever is public goes through the outbox."""
+
+    async def parse_and_run() -> Message | None:
+        command = parse(text, context.command)
+        try:
+            return await _run(context, request, command)
+        except UserError as error:
+            choices = [(choice.label, spell(command, choice.typed, choice.name)) for choice in error.choices]
+            unknown = error.code == "unknown_run" and not choices
+            hint = f" See {context.command} list, or {context.command} help." if unknown else ""
+            return replies.note(error.message + hint, choices)
+
+    return await explained(parse_and_run())
+
+
+async def explained(work: Awaitable[Message | None]) -> Message | None:
+    try:
+        return await work
+    except UserError as error:
+        return replies.note(error.message)
+    except Exception as error:
+        return replies.note(report_fault(error, "answering a command"))
+
+
+async def _run(context: Context, request: Request, command: Command) -> Message | None:
+    match command.verb:
+        case "help":
+            return replies.help_message(
+                context.command, (await catalogue.recent_runs(context, request.channel)).runs
+            )
+        case "list":
+            return replies.run_list(*await catalogue.recent_runs(context, request.channel, *command.names))
+        case "pin":
+            await commands.pin(context, request, command.names[0])
+        case "unpin":
+            await commands.unpin(context, request, command.names[0])
+        case "subscribe":
+            await commands.subscribe(context, request, command.names[0], command.changes_only, command.branch)
+        case "unsubscribe":
+            await commands.unsubscribe(context, request, command.names[0])
+        case _:
+            await commands.compare(context, request, command.names)
+    return None

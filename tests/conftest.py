@@ -1,0 +1,109 @@
+import os
+import shutil
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import aiohttp
+import pytest
+from hypothesis import HealthCheck, settings
+
+from handlers.app import open_pools
+from handlers.slack.manifest import manifest
+from sandbox.server import open_sandbox
+from tests.support.world import World
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
+SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
+
+
+def _lacking(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    """A developer's real tokens and database, and the CI system's labels, must not reach a test."""
+    for name in list(os.environ):
+        if name.startswith(("SLACK_", "RUNCOMPARE_", "GITHUB_", "GITLAB_")) or name in (
+            "DATABASE_URL",
+            "PORT",
+        ):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SLACK_API_URL", "http://127.0.0.1:9/api/")
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not CORPUS or not Path(CORPUS, "eval", "expected.json").exists():
+        _lacking("RUNCOMPARE_CORPUS does not name a folder of real result files")
+    return Path(CORPUS, "eval").resolve()
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not found:
+        _lacking("Chromium is not on PATH")
+    return found
+
+
+@pytest.fixture
+def screenshots(tmp_path):
+    return Path(SCREENSHOTS).resolve() if SCREENSHOTS else tmp_path
+
+
+@pytest.fixture(scope="session")
+def pools():
+    with open_pools() as opened:
+        yield opened
+
+
+@asynccontextmanager
+async def _world(mode, pools, folder, *, started=True):
+    app = manifest("/compare", "http://127.0.0.1:9" if mode == "http" else None)
+    async with open_sandbox(app) as sandbox, aiohttp.ClientSession() as session:
+        sandbox.workspace.timings.image_delay = 0
+        world = World(sandbox, session, pools, folder)
+        try:
+            if started:
+                await world.start()
+            yield world
+        finally:
+            await world.stop()
+        world.check_everything_sent()
+
+
+@pytest.fixture
+async def world(pools, tmp_path):
+    """In Socket Mode. Afterwards, all that was sent must have been valid, with no ping and no unfurl."""
+    async with _world("socket", pools, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+async def http_world(pools, tmp_path):
+    async with _world("http", pools, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture(params=["socket", "http"])
+async def either_world(request, pools, tmp_path):
+    async with _world(request.param, pools, tmp_path) as started:
+        yield started
+
+
+@pytest.fixture
+async def idle_world(pools, tmp_path):
+    """The sandbox alone, for a test that starts the service itself."""
+    async with _world("socket", pools, tmp_path, started=False) as idle:
+        yield idle

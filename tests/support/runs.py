@@ -1,0 +1,51 @@
+"""Small runs in our own format, and the comparison of them."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bot import heavy
+from bot.analysis import evals
+from storage.formats.files import read_file
+from storage.formats.paths import ResultFile
+
+SAMPLES = Path(__file__).parents[2] / "handlers" / "demo" / "samples"
+
+
+def item(number, passes=True, **fields):
+    return {
+        "id": f"q{number:03d}",
+        "input": f"Question {number}?",
+        "output": f"Answer {number}" if passes else f"Wrong answer {number}",
+        "duration_s": 1 + number % 5 / 10,
+        "cost": 0.01 + number % 3 / 1000,
+        "tokens": 100,
+        "calls": 2,
+        "checks": {"correct": True if passes else {"passed": False, "reason": f"Reason {number}"}},
+        **fields,
+    }
+
+
+def run(name, size=30, failing=(), **labels):
+    return {"name": name, "items": [item(n, n not in failing) for n in range(size)], **labels}
+
+
+def jsonl(records):
+    return "".join(json.dumps(record) + "\n" for record in records).encode()
+
+
+def read(content, name="run.json", pick=None, labels=None, max_bytes=10**8):
+    """The runs in a file with this content."""
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "file")
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        return read_file(ResultFile(path, name, pick), labels or {}, max_bytes).runs
+
+
+def measured(content):
+    return heavy.measure(*read(content)[0])
+
+
+def compare(*contents):
+    runs, columns = zip(*map(measured, contents), strict=True)
+    return evals.compare(runs, columns)

@@ -1,0 +1,205 @@
+"""The real service against the sandbox, with the few moves that tests make in it."""
+
+import asyncio
+import json
+import os
+import sqlite3
+import sys
+from contextlib import AsyncExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bot.delivery.attempt import Timing
+from handlers.app import open_service
+from handlers.settings import Settings
+from handlers.slack.manifest import manifest
+from sandbox.blockkit import walk
+from tests.support import independent
+
+TOKEN = "test-token"
+COMMAND = str(Path(sys.executable).with_name("runcompare"))
+QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, image_waits=(0.05, 0.1, 0.2, 0.4, 0.8))
+
+
+class Reply(NamedTuple):
+    status: int
+    body: dict
+
+
+class Finished(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+def text_of(surface):
+    """All that a person can read in a message or a view."""
+    return " ".join(node["text"] for node in walk(surface["blocks"]) if isinstance(node.get("text"), str))
+
+
+def title_of(message):
+    return message["blocks"][0]["text"]["text"]
+
+
+def block_of(message, kind):
+    return next((block for block in message["blocks"] if block["type"] == kind), None)
+
+
+def table_of(message):
+    def cell_text(cell):
+        return "".join(node["text"] for node in walk(cell) if "text" in node).strip()
+
+    return [[cell_text(cell) for cell in row] for row in block_of(message, "table")["rows"]]
+
+
+def buttons_of(surface):
+    return [node["text"]["text"] for node in walk(surface["blocks"]) if node.get("type") == "button"]
+
+
+def listed_ids(view):
+    rows = [b for b in view["blocks"] if b.get("accessory", {}).get("type") == "button"]
+    return [row["text"]["text"].strip("*") for row in rows]
+
+
+async def start_command(*arguments, cwd, env=None, **pipes):
+    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE, **pipes}
+    return await asyncio.create_subprocess_exec(
+        COMMAND, *map(str, arguments), cwd=cwd, env=os.environ | (env or {}), **pipes
+    )
+
+
+async def run_command(*arguments, cwd, env=None):
+    process = await start_command(*arguments, cwd=cwd, env=env)
+    out, err = await process.communicate()
+    return Finished(process.returncode, out.decode(), err.decode())
+
+
+class World:
+    def __init__(self, sandbox, session, pools, folder):
+        self.sandbox = sandbox
+        self.workspace = sandbox.workspace
+        self.channel = sandbox.channel
+        self.you = sandbox.you
+        self.faults = sandbox.faults
+        self.session = session
+        self.folder = folder
+        self.database = folder / "test.db"
+        self.url = None
+        self._pools = pools
+        self._running = AsyncExitStack()
+
+    @property
+    def environment(self):
+        own = {
+            "DATABASE_URL": f"sqlite:///{self.database}",
+            "RUNCOMPARE_API_TOKEN": f"other, {TOKEN}",
+            "PORT": "0",
+        }
+        return self.sandbox.environment | own
+
+    async def start(self, timing=None, **settings):
+        given = {name.lower(): value for name, value in self.environment.items()} | settings
+        service = open_service(
+            Settings(_env_file=None, **given), "127.0.0.1", self._pools, replace(QUICK, **(timing or {}))
+        )
+        await self.attach(
+            (await self._running.enter_async_context(service)).url,
+            given.get("runcompare_command", "/compare"),
+        )
+
+    async def attach(self, url, command="/compare"):
+        self.url = url
+        socket_mode = self.workspace.manifest["settings"]["socket_mode_enabled"]
+        self.workspace.manifest = manifest(command, None if socket_mode else url)
+        if socket_mode:
+            await self.workspace.until(lambda: self.sandbox.transport.sockets)
+
+    async def stop(self):
+        await self._running.aclose()
+        await self.workspace.until(lambda: not self.sandbox.transport.sockets)
+
+    async def restart(self, timing=None, **settings):
+        await self.stop()
+        await self.start(timing, **settings)
+
+    def sql(self, statement, *parameters):
+        with closing(sqlite3.connect(self.database, timeout=10)) as connection, connection:
+            return connection.execute(statement, parameters).fetchall()
+
+    async def settle(self):
+        """Until the outbox is empty."""
+        async with asyncio.timeout(60):
+            while self.sql("select 1 from outbox where state = 'pending'"):
+                await asyncio.sleep(0.02)
+
+    async def api(self, method, path, token=TOKEN, headers=None, **options):
+        headers = {"Authorization": f"Bearer {token}", **(headers or {})}
+        async with self.session.request(
+            method, f"{self.url}/api/v1{path}", headers=headers, **options
+        ) as response:
+            return Reply(response.status, await response.json() if response.status != 204 else {})
+
+    async def upload(self, content, headers=None, **query):
+        data = content if isinstance(content, bytes) else json.dumps(content).encode()
+        return await self.api("POST", "/runs", data=data, params=query, headers=headers)
+
+    async def store(self, *runs, **query):
+        """Uploads each run, waits for its posts, and returns the ids."""
+        ids = []
+        for run in runs:
+            status, body = await self.upload(run, **query)
+            assert status == 201, body
+            ids += [stored["id"] for stored in body["runs"]]
+        await self.settle()
+        return ids
+
+    async def cli(self, *arguments, env=None):
+        own = {
+            "RUNCOMPARE_URL": self.url,
+            "RUNCOMPARE_API_TOKEN": TOKEN,
+            "DATABASE_URL": f"sqlite:///{self.database}",
+        }
+        return await run_command(*arguments, cwd=self.folder, env=own | (env or {}))
+
+    async def answer_to(self, deed, channel=None):
+        """The one message, public or private, that something done in a channel leads to."""
+        channel = channel or self.channel
+        before = len(channel.messages)
+        await deed
+        await self.workspace.until(lambda: channel.messages[before:])
+        await self.settle()
+        (message,) = [message for message in channel.messages[before:] if "thread_ts" not in message]
+        return message
+
+    async def command(self, text, channel=None):
+        return await self.answer_to(self.you.say(channel or self.channel, f"/compare {text}"), channel)
+
+    async def refusal(self, text, channel=None):
+        message = await self.command(text, channel)
+        assert message.get("visible_to") == self.you.id, message["text"]
+        return text_of(message)
+
+    async def press(self, surface, label, nth=0):
+        """Presses a control, and returns the view that it leads to."""
+        before = self.you.modals[-1]["hash"] if self.you.modals else None
+        await self.you.press(surface, label, nth)
+
+        def new_view():
+            top = self.you.modals[-1] if self.you.modals else None
+            return top if top and top["hash"] != before and text_of(top) != "Loading…" else None
+
+        return await self.workspace.until(new_view)
+
+    def calls(self, method):
+        return [arguments for name, arguments in self.workspace.calls if name == method]
+
+    def check_everything_sent(self):
+        assert self.workspace.invalid == []
+        assert self.workspace.pings == []
+        assert self.workspace.unfurls == []
+        for _, arguments in self.workspace.calls:
+            if "view" in arguments:
+                independent.check_view(arguments["view"])
+            elif "blocks" in arguments:
+                independent.check_message(arguments)
