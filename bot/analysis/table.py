@@ -18,7 +18,7 @@ class Cell(NamedTuple):
 
     @property
     def outcome(self) -> str:
-        return f"{self.change} {self.word}".strip()
+        return " · ".join(filter(None, (self.change, self.word)))
 
 
 class Row(NamedTuple):

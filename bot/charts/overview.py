@@ -65,7 +65,7 @@ def draw(comparison: Comparison) -> bytes:
         _bars(axes(_EDGE, top - _TITLE - body, _BARS_WIDTH), comparison, measure)
         _changes(axes(_CHANGES_LEFT, top - _TITLE - body, _WIDTH - _EDGE - _CHANGES_LEFT), comparison, metric)
     write(
-        _EDGE, _FOOT / 2 + 0.04, "Line: 95% interval.  Grey band: too small a change to matter.", 9.5, _MUTED
+        _EDGE, _FOOT / 2 + 0.04, "Line: 95% interval.  Grey band: the margin around no change.", 9.5, _MUTED
     )
 
     png = BytesIO()
@@ -76,7 +76,10 @@ def draw(comparison: Comparison) -> bytes:
 def _bars(axes: Axes, comparison: Comparison, measure: Measure) -> None:
     values: list[float | None] = [getattr(run.totals, measure.total) for run in comparison.runs]
     longest = 1.0 if measure.unit == "rate" else max(value or 0 for value in values) or 1.0
-    axes.set_xlim(0, 1.8)
+    letters = names(comparison) if names(comparison) != comparison.labels else ()
+    axes.set_xlim(-0.18 if letters else 0, 1.8)
+    for row, letter in enumerate(letters):
+        axes.text(-0.18, row, letter, size=10.5, color=_INK, va="center_baseline")
     for row, (value, run) in enumerate(zip(values, comparison.runs, strict=True)):
         length = (value or 0) / longest
         if value is not None:
@@ -91,10 +94,10 @@ def _changes(axes: Axes, comparison: Comparison, metric: Metric) -> None:
     """The intervals take the left of the panel, and the words the right."""
     changes = [candidate.metrics[metric.key] for candidate in comparison.candidates]
     ends = [end for change in changes for end in (change.low, change.high) if end is not None]
-    low, high = min([*ends, 1.5 * metric.margins[0]]), max([*ends, 1.5 * metric.margins[1]])
-    left = low - 0.06 * (high - low)
-    axes.set_xlim(left, left + (high - left) / 0.5)
-    words_at = left + (high - left) * 1.1
+    # The same reach on both sides puts "no change" on one vertical through all the panels.
+    reach = max([*map(abs, ends), 1.5 * metric.margins[1]])
+    left, words_at = -1.1 * reach, 1.2 * reach
+    axes.set_xlim(left, 3 * reach)
     if ends:
         axes.axvspan(*metric.margins, color=_BAND, linewidth=0)
         axes.axvline(0, color=_MUTED, linewidth=0.8)

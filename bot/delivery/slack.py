@@ -16,8 +16,6 @@ _EVENT_TYPE = "runcompare_post"
 # Slack says of these that the call may have partly succeeded.
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _CLOCK_SKEW_S = 300
-_AS_TEXT: Json = {"parse": "none", "link_names": False}
-_NO_PREVIEWS: Json = {"mrkdwn": False, "unfurl_links": False, "unfurl_media": False}
 
 
 class SlackError(Exception):
@@ -65,9 +63,7 @@ class Slack:
                 channel=channel,
                 thread_ts=thread_ts,
                 metadata={"event_type": _EVENT_TYPE, "event_payload": {"key": key}},
-                **message._asdict(),
-                **_AS_TEXT,
-                **_NO_PREVIEWS,
+                **message.fields,
             )
 
         try:
@@ -94,7 +90,7 @@ class Slack:
         return await self._find(channel, ours, since, thread_ts)
 
     async def update(self, channel: str, ts: str, message: Message) -> None:
-        await _call(self.client.chat_update(channel=channel, ts=ts, **message._asdict(), **_AS_TEXT))
+        await _call(self.client.chat_update(channel=channel, ts=ts, **message.fields))
 
     async def upload(self, png: bytes, filename: str, **sharing: Any) -> str:
         """Without a channel the file is not posted, and can be shown in an image block."""
@@ -107,8 +103,7 @@ class Slack:
         """Only the asker sees it. A response_url works where the bot is no member, but soon expires."""
         if asker.response_url:
             body = {
-                **message._asdict(),
-                **_NO_PREVIEWS,
+                **message.fields,
                 "response_type": "ephemeral",
                 "replace_original": False,
             }
@@ -119,9 +114,7 @@ class Slack:
                 ) as reply:
                     if reply.status == 200:
                         return
-        await _call(
-            self.client.chat_postEphemeral(channel=channel, user=asker.user, **message._asdict(), **_AS_TEXT)
-        )
+        await _call(self.client.chat_postEphemeral(channel=channel, user=asker.user, **message.fields))
 
     async def open_view(self, trigger_id: str, view: Json, *, on_top: bool) -> Json:
         method = self.client.views_push if on_top else self.client.views_open

@@ -13,11 +13,11 @@ from storage.text import count, listing, preview
 _MOST_ACTIONS = 4
 _CHARTED = (PASS_RATE, COST, DURATION)
 _READINGS = {
-    "changed": "a real change",
-    "small_shift": "real, but smaller than the margin",
-    "suspected": "suspected, not established",
-    "equivalent": "equivalent within the margin",
-    "unresolved": "neither a difference nor equality is established",
+    "changed": "A real change",
+    "small_shift": "Real, but smaller than the margin",
+    "suspected": "Suspected, not established",
+    "equivalent": "Equivalent, within the margin",
+    "unresolved": "Too uncertain to call",
 }
 
 
@@ -82,7 +82,7 @@ def _metric_fact(metric: Metric, change: Change, candidate: Candidate) -> str:
     return (
         f"{metric.noun.capitalize()} {basis}: {figure(change.baseline, metric.unit)} to "
         f"{figure(change.candidate, metric.unit)} ({signed(change.change, relative=metric.relative)}; "
-        f"95% interval {span(metric, change)}): {_READINGS[str(change.state)]}."
+        f"95% interval {span(metric, change)}). {_READINGS[str(change.state)]}."
     )
 
 
@@ -92,9 +92,9 @@ def _headline_rate(comparison: Comparison, focus: Candidate) -> Iterator[str]:
     whole, fair = whole_change(MEASURES[0], base, cand), focus.metrics[PASS_RATE.key].change
     if whole and fair is not None and signed(whole, relative=False) != signed(fair, relative=False):
         yield (
-            f"Over the whole runs the percentage passed is {size(whole, relative=False)} "
+            f"Percentage passed, whole runs: {size(whole, relative=False)} "
             f"{'higher' if whole > 0 else 'lower'} ({figure(base.pass_rate, 'rate')} to "
-            f"{figure(cand.pass_rate, 'rate')}), but those two figures do not count the same checks."
+            f"{figure(cand.pass_rate, 'rate')}), but the two do not count the same checks."
         )
 
 

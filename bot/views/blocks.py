@@ -20,6 +20,12 @@ class Message(NamedTuple):
     """What notifications and screen readers get."""
     blocks: list[Json]
 
+    @property
+    def fields(self) -> Json:
+        """What to send, by whichever route, so that Slack links, styles and unfurls nothing in it."""
+        switches = dict.fromkeys(("mrkdwn", "link_names", "unfurl_links", "unfurl_media"), False)
+        return {"text": self.text, "blocks": self.blocks, "parse": "none", **switches}
+
 
 def message(text: str, blocks: Sequence[Json | None]) -> Message:
     # Clipped first, so that no entity is cut; escaping at most quintuples it, and an edit allows 4,000.
@@ -125,9 +131,8 @@ def actions(elements: Sequence[Json | None]) -> Json | None:
     return {"type": "actions", "elements": present} if present else None
 
 
-def button(label: str, action_id: str, value: str, *, primary: bool = False) -> Json:
-    style = {"style": "primary"} if primary else {}
-    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value, **style}
+def button(label: str, action_id: str, value: str) -> Json:
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value}
 
 
 def link_button(label: str, action_id: str, url: str) -> Json:

@@ -116,11 +116,9 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
     counts = comparison.item_counts
     keys = ["worse"] if counts["worse"] > counts["regressed"] else []
     keys += ["regressed", "improved", "failed", "all"]
-    shown = [key for key in keys if counts[key]]
-    for key in shown:
+    for key in filter(counts.get, keys):
         label = FILTERS[key].label + ("" if key == "all" else f" {counts[key]:,}")
-        primary = key == shown[0] and key in ("worse", "regressed")
-        yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value, primary=primary)
+        yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value)
     if intro.link:
         yield blocks.link_button("Open the job", Action.LINK.id(), intro.link)
     pins = [

@@ -24,5 +24,13 @@ def message(comparison: Comparison, report: Report) -> Message:
 def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
     return blocks.rich(
         paragraph(span(f"{title}\n", bold=True), span(part.summary)),
-        blocks.bullets([paragraph(span(point)) for point in part.points], numbered=numbered),
+        blocks.bullets([_point(point) for point in part.points], numbered=numbered),
     )
+
+
+def _point(text: str) -> Json:
+    """A short label before a colon is set in bold, so that the list can be skimmed."""
+    label, colon, rest = text.partition(": ")
+    if colon and len(label) <= 40 and "." not in label:
+        return paragraph(span(f"{label}:", bold=True), span(f" {rest}"))
+    return paragraph(span(text))

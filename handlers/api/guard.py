@@ -53,4 +53,7 @@ def _authorised(request: web.Request, tokens: Sequence[str]) -> bool:
 
 
 def _error(status: int, code: str, message: str) -> web.Response:
-    return web.json_response({"error": {"code": code, "message": message}}, status=status)
+    response = web.json_response({"error": {"code": code, "message": message}}, status=status)
+    # The body may be unread or broken, which leaves the connection unfit for another request.
+    response.force_close()
+    return response

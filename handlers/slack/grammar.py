@@ -51,7 +51,7 @@ def spell(command: Command, typed: str, meant: str) -> str:
     """The command's text with one name replaced, such that `parse` gives it back."""
 
     def quoted(name: str) -> str:
-        mark = next((mark for mark in "`\"'" if mark not in name), "`")
+        mark = next((mark for mark in "\"'`" if mark not in name), "`")
         return mark + name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") + mark
 
     names = [quoted(meant if name == typed else name) for name in command.names]

@@ -35,7 +35,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         work = asyncio.create_task(answer(context, request_of(body), body.get("text") or ""))
         done, _ = await asyncio.wait([work], timeout=_PATIENCE_S)
         if done and (reply := work.result()):
-            await ack(text=reply.text, blocks=reply.blocks, response_type="ephemeral")
+            await ack({**reply.fields, "response_type": "ephemeral"})
             return
         await ack()
         await whisper(body, await work)

@@ -85,7 +85,7 @@ class World:
         self.session = session
         self.folder = folder
         self.database = folder / "test.db"
-        self.url = None
+        self.url = self.context = None
         self._pools = pools
         self._running = AsyncExitStack()
 
@@ -100,13 +100,10 @@ class World:
 
     async def start(self, timing=None, **settings):
         given = {name.lower(): value for name, value in self.environment.items()} | settings
-        service = open_service(
-            Settings(_env_file=None, **given), "127.0.0.1", self._pools, replace(QUICK, **(timing or {}))
-        )
-        await self.attach(
-            (await self._running.enter_async_context(service)).url,
-            given.get("runcompare_command", "/compare"),
-        )
+        chosen = Settings(_env_file=None, **given)
+        service = open_service(chosen, "127.0.0.1", self._pools, replace(QUICK, **(timing or {})))
+        url, self.context = await self._running.enter_async_context(service)
+        await self.attach(url, chosen.runcompare_command)
 
     async def attach(self, url, command="/compare"):
         self.url = url

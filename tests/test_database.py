@@ -1,0 +1,57 @@
+"""The schema, its migrations, and the worker processes."""
+
+import os
+import sqlite3
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from bot.processes import Pool
+from storage.database import contents
+from storage.database.engine import open_database
+from storage.database.tables import metadata
+from storage.errors import UserError
+from storage.packing import pack_items
+from storage.runs import Item
+from tests.support.runs import run
+
+
+async def test_the_migrations_build_the_declared_schema(tmp_path):
+    async with open_database(f"sqlite:///{tmp_path}/new/a.db") as database, database.read() as connection:
+        assert (
+            await connection.run_sync(
+                lambda sync: compare_metadata(MigrationContext.configure(sync), metadata)
+            )
+            == []
+        )
+        assert (await connection.exec_driver_sql("pragma journal_mode")).scalar() == "wal"
+
+
+async def test_a_newer_database_is_left_alone(tmp_path):
+    async with open_database(f"sqlite:///{tmp_path}/a.db"):
+        pass
+    with closing(sqlite3.connect(tmp_path / "a.db")) as connection, connection:
+        connection.execute("update alembic_version set version_num = '9999'")
+    with pytest.raises(UserError, match="newer runcompare"):
+        await open_database(f"sqlite:///{tmp_path}/a.db").__aenter__()
+
+
+async def test_the_sweep_removes_only_what_a_crash_left_hidden(world):
+    database = world.context.database
+    await world.store(run("kept", 3))
+    await contents.stage(database, b"", pack_items(Item(str(n)) for n in range(2500)))
+    world.sql("update contents set touched_at = 0")
+    await contents.stage(database, b"", pack_items([Item("still being imported")]))
+    await contents.sweep(database)
+    assert world.sql("select content_id, count(*) from item_texts group by 1") == [(1, 3), (3, 1)]
+    assert world.sql("select id from contents") == [(1,), (3,)]
+
+
+async def test_a_pool_outlives_a_dead_process():
+    with closing(Pool(1)) as pool:
+        with pytest.raises(BrokenProcessPool):
+            await pool.run(os._exit, 1)
+        assert await pool.run(os.getpid) != os.getpid()

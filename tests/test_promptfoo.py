@@ -1,0 +1,146 @@
+"""promptfoo's traps, each in a small file of our own, and its real files from the corpus."""
+
+import json
+
+import pytest
+
+from bot import heavy
+from bot.analysis import evals
+from storage.errors import UserError
+from tests.support.promptfoo import assertion, file, row
+from tests.support.runs import compare, jsonl, measured, read
+
+
+def test_a_failed_assertion_is_no_error():
+    totals = measured(
+        file(
+            row("a", assertion("contains", False), error="Expected…", failureReason=1),
+            row("b", assertion("contains", False), error="Expected…"),
+            row("c", error="HTTP 500", failureReason=2, success=False),
+            row("d", error="HTTP 500", gradingResult=None, success=False),
+        )
+    )[0].totals
+    assert (totals.errors, totals.checks_total, totals.items_passed) == (2, 2, 0)
+
+
+def test_the_judges_tokens_the_description_and_the_keys_stay_out():
+    run, _ = measured(file(row("a"), row("b")))
+    assert (run.totals.total_tokens, run.totals.total_calls, run.totals.avg_duration_s) == (20, 2, 0.2)
+    assert (run.dataset, run.config) == (None, {"model": "openai:chat:gpt-4o", "prompt": "v1"})
+
+
+def test_an_assert_set_counts_once_and_twin_checks_both_count():
+    children = [assertion("contains", False), assertion("regex")]
+    parent = {"pass": True, "componentResults": children, "metadata": {"assertionSet": {"metric": "policy"}}}
+    (item,) = read(file(row("a", parent, *children, assertion("equals"), assertion("equals"), success=True)))[
+        0
+    ].items
+    assert [check.name for check in item.checks] == ["policy", "equals", "equals #2"]
+
+
+def test_the_tools_verdict_outranks_its_checks():
+    assert read(file(row("a", assertion("contains", False), success=True)))[0].items[0].outcome is True
+
+
+def test_a_broken_judge_is_not_a_regression():
+    broken = assertion("llm-rubric", False, metadata={"graderError": True})
+    comparison = compare(file(row("a", assertion("llm-rubric")), row("b")), file(row("a", broken), row("b")))
+    assert (comparison.candidates[0].regressed, comparison.runs[1].totals.checks_unscored) == (0, 1)
+
+
+def test_no_assertions_and_no_prices_are_unknown():
+    totals = measured(file(row("a", gradingResult={"pass": True, "reason": "No assertions"}, cost=0)))[
+        0
+    ].totals
+    assert (totals.items_passed, totals.pass_rate, totals.total_cost) == (1, None, None)
+
+
+def test_repeats_share_an_id_and_different_tests_do_not():
+    repeats = [row("a", variables={"q": "x", "__repeatIndex": n}, testIdx=n) for n in range(3)]
+    same_name = [row("b", variables={"q": q}) for q in "yz"]
+    same_vars = [
+        row(None, testCase={"vars": {"q": "w"}, "assert": [{"type": kind}]}) for kind in ("equals", "regex")
+    ]
+    totals = measured(file(*repeats, *same_name, *same_vars))[0].totals
+    assert (totals.items, totals.distinct_items) == (7, 5)
+
+
+MATRIX = [
+    row("a", prompt=index, provider=provider, label=label)
+    for index, provider, label in (
+        (3, "openai:gpt-4o-mini", "Answer this: {{q}}"),
+        (0, "openai:gpt-4o", "prompts/Polite.txt: Be polite. {{q}}"),
+        (2, "openai:gpt-4o-mini", "prompts/Polite.txt: Be polite. {{q}}"),
+        (1, "openai:gpt-4o", "Answer this: {{q}}"),
+    )
+]
+
+
+def test_a_matrix_is_several_runs_in_the_declared_order():
+    variants = ["gpt-4o-polite", "gpt-4o-prompt2", "gpt-4o-mini-polite", "gpt-4o-mini-prompt2"]
+    assert [run.name for run, _ in read(file(*MATRIX), "grid.json")] == [f"grid:{v}" for v in variants]
+    assert read(jsonl(MATRIX), "grid.json") == read(file(*MATRIX), "grid.json")
+    assert read({"evalId": "e", "prompts": [], "results": MATRIX}) == read(file(*MATRIX))
+
+
+def test_one_run_of_a_matrix_is_picked_by_number_or_variant():
+    assert (
+        read(file(*MATRIX), pick="2")
+        == read(file(*MATRIX), pick="gpt-4o-prompt2")
+        == read(file(*MATRIX))[1:2]
+    )
+    with pytest.raises(UserError, match="holds 4 runs: #gpt-4o-polite"):
+        read(file(*MATRIX), pick="5")
+
+
+def _expected(corpus, section):
+    return json.loads((corpus / "expected.json").read_text(encoding="utf-8"))[section]
+
+
+def _is_promptfoo_json(path):
+    return isinstance(path, str) and path.startswith("promptfoo/") and ".csv" not in path
+
+
+def test_real_files_give_their_known_totals(corpus):
+    entries = [entry for entry in _expected(corpus, "files") if _is_promptfoo_json(entry["path"])]
+    assert len(entries) >= 11
+    for entry in entries:
+        runs = read((corpus / entry["path"]).read_bytes())
+        for results, known in zip(runs, entry["runs"], strict=True):
+            totals = heavy.measure(*results)[0].totals
+            for key in (
+                "items",
+                "distinct_items",
+                "errors",
+                "items_passed",
+                "total_tokens",
+                "avg_duration_s",
+            ):
+                assert getattr(totals, key) == pytest.approx(known[key], abs=1e-6), (entry["path"], key)
+            # The corpus has 0 where we say unknown: for no checks, and for a cost that is zero throughout.
+            assert totals.total_cost == pytest.approx(known["total_cost"] or None), entry["path"]
+            checks = (
+                (known["checks_passed"], known["checks_total"]) if known["checks_total"] else (None, None)
+            )
+            assert (totals.checks_passed, totals.checks_total) == checks, entry["path"]
+
+
+def test_real_pairs_give_their_known_items(corpus):
+    pairs = [pair for pair in _expected(corpus, "pairs") if _is_promptfoo_json(pair["a"])]
+    assert len(pairs) >= 9
+    for pair in pairs:
+        sides = [pair[side].rsplit("#", 1) for side in "ab"]
+        runs, columns = zip(
+            *(heavy.measure(*read((corpus / p).read_bytes())[int(n)]) for p, n in sides), strict=True
+        )
+        (candidate,) = evals.compare(runs, columns).candidates
+        assert (candidate.matched, candidate.regressed_by_error) == (
+            pair["shared_items"],
+            pair["regressed_by_error"],
+        )
+        index = evals.index_items(columns)
+        for kind in ("regressed", "improved"):
+            ids = [
+                columns[0].ids[columns[0].item[index.rows_of(entry, 0)[0]]] for entry in index.entries(kind)
+            ]
+            assert sorted(ids) == pair[f"{kind}_ids"], pair["b"]
