@@ -1,6 +1,7 @@
 """Small helpers for users' text."""
 
 import re
+import unicodedata
 from hashlib import blake2b
 from typing import Any
 
@@ -8,12 +9,23 @@ import msgspec
 
 # Control characters, lone surrogates, and the overrides that reverse the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TYPOGRAPHY = str.maketrans({"—": "--", "–": "-", "‑": "-", "‘": "'", "’": "'", "“": '"', "”": '"'})
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
 
 
 def one_line(text: str) -> str:
-    return " ".join(_UNPRINTABLE.sub(" ", text).split())
+    return " ".join(_UNPRINTABLE.sub(" ", composed(without_colours(text))).split())
+
+
+def composed(text: str) -> str:
+    """macOS writes é as two characters, and keyboards as one."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text)
+
+
+def without_colours(text: str) -> str:
+    """Errors copied from a terminal bring its colour codes along."""
+    return _COLOUR.sub("", text)
 
 
 def fold(name: str) -> str:
@@ -44,7 +56,10 @@ def preview(value: Any, length: int) -> str:
 
 def fingerprint(value: Any) -> int:
     """A 64-bit hash of a JSON value, whatever the order of its keys. It is stored, so it cannot change."""
-    return int.from_bytes(blake2b(_sorted_json(value), digest_size=8).digest(), "big")
+    encoded = _sorted_json(value)
+    if not encoded.isascii():
+        encoded = composed(encoded.decode()).encode()
+    return int.from_bytes(blake2b(encoded, digest_size=8).digest(), "big")
 
 
 def short_hash(value: Any, digits: int) -> str:

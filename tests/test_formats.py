@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from bot import heavy
 from storage.errors import TooLargeError, UserError
 from storage.runs import Check, Item
-from tests.support.runs import jsonl, measured, read
+from tests.support.runs import compare, jsonl, measured, read
 
 HEADER = {
     "format": "runcompare/1",
@@ -143,6 +143,19 @@ def test_ids_are_text_and_an_input_stands_in_for_one():
     ]
     totals = measured(rows)[0].totals
     assert (totals.items, totals.distinct_items) == (6, 3)
+
+
+def test_accents_and_colour_codes_do_not_make_names_differ():
+    def saved(word, name):
+        return {
+            "name": name,
+            "items": [{"id": word, "checks": {word: True}}, {"input": word, "passed": True}],
+        }
+
+    comparison = compare(saved("caf\u00e9", "caf\u00e9"), saved("cafe\u0301", "\x1b[32mcafe\u0301\x1b[0m"))
+    (candidate,) = comparison.candidates
+    assert (candidate.matched, candidate.shared_checks, candidate.inputs_changed) == (2, 1, 0)
+    assert comparison.runs[0].name == comparison.runs[1].name
 
 
 def test_a_field_that_is_not_read_is_reported():

@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from storage.text import without_colours
+
 Json = dict[str, Any]
 
 TEXT_LIMIT = 3000
@@ -44,7 +46,7 @@ def modal(title: str, blocks: Sequence[Json | None], close: str = "Close") -> Js
 
 def clip(text: str, limit: int) -> str:
     """Never empty, which Slack refuses. Counts UTF-16 units, the stricter reading of Slack's limits."""
-    text = _CONTROL.sub("\ufffd", text[: 2 * limit + 2].replace("\r\n", "\n").replace("\r", "\n"))
+    text = _CONTROL.sub("\ufffd", without_colours(text).replace("\r\n", "\n").replace("\r", "\n"))
     units = text.encode("utf-16-le")
     if len(units) > 2 * limit:
         text = units[: 2 * (limit - 1)].decode("utf-16-le", "ignore") + "…"

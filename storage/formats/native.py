@@ -10,7 +10,7 @@ from storage.formats.reader import Found, Reader, at
 from storage.formats.values import BadValueError
 from storage.labels import TEXT_LABELS, read_labels
 from storage.runs import Check, Item, Notice
-from storage.text import listing, preview
+from storage.text import composed, listing, preview
 
 FORMAT = "runcompare/1"
 _HEADER_FIELDS = {"format", "config", "items", *TEXT_LABELS}
@@ -87,7 +87,7 @@ def _item(fields: dict[str, Any], unknown: set[str]) -> Item:
         cached=bool(values.flag(fields.get("cached"), "cached")),
         tags=tuple(dict.fromkeys(filter(None, map(values.text, tags if isinstance(tags, list) else [tags])))),
         checks=tuple(
-            _check(name.strip(), value, unknown)
+            _check(composed(name).strip(), value, unknown)
             for name, value in values.mapping(fields.get("checks") or None, "checks").items()
         ),
         passed=values.flag(fields.get("passed"), "passed"),

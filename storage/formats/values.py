@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from storage.text import as_text, preview, short_hash
+from storage.text import as_text, composed, preview, short_hash
 
 _UNKNOWN = {"", "nan", "null", "none", "n/a", "na", "inf", "-inf", "infinity", "-infinity"}
 _FLAGS = {
@@ -81,7 +81,7 @@ def sequence(value: Any, field: str) -> list[Any]:
 
 
 def text(value: Any) -> str | None:
-    return None if value is None else as_text(value).strip() or None
+    return None if value is None else composed(as_text(value)).strip() or None
 
 
 def identifier(value: Any) -> str | None:
