@@ -6,6 +6,7 @@ from pathlib import Path
 import aiohttp
 import pytest
 from hypothesis import HealthCheck, settings
+from playwright.async_api import async_playwright, expect
 
 from handlers.app import open_pools
 from handlers.slack.manifest import manifest
@@ -21,6 +22,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+expect.set_options(timeout=30_000)
 
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
@@ -49,12 +51,26 @@ def corpus():
     return Path(CORPUS, "eval").resolve()
 
 
-@pytest.fixture(scope="session")
-def chromium():
-    found = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not found:
+@pytest.fixture
+async def page():
+    """A tab in the system's Chromium. An error in a page's script fails the test."""
+    chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not chromium:
         _lacking("Chromium is not on PATH")
-    return found
+    quiet = [
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-sync",
+        "--disable-quic",
+    ]
+    errors = []
+    async with async_playwright() as playwright:
+        browser = await playwright.chromium.launch(executable_path=chromium, args=quiet)
+        tab = await browser.new_page(viewport={"width": 1400, "height": 1020})
+        tab.on("pageerror", lambda error: errors.append(error))
+        yield tab
+        await browser.close()
+    assert errors == []
 
 
 @pytest.fixture

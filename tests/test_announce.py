@@ -44,7 +44,7 @@ async def test_real_promptfoo_files_from_push_to_the_items(either_world, corpus)
 
 async def test_a_first_run_gets_its_own_summary_and_the_next_a_comparison(subscribed):
     first = await announced(subscribed, run("a", failing=[1]))
-    assert "29 of 30 items passed" in first["text"]
+    assert "29 of 30 items and 29 of 30 checks passed" in first["text"]
     assert buttons_of(first) == ["Failed 1", "All items"]
     assert listed_ids(await subscribed.press(first, "Failed")) == ["q001"]
 
@@ -130,7 +130,7 @@ async def test_a_run_that_shares_nothing_with_its_baseline_is_still_announced(su
 async def test_a_matrix_is_one_post(subscribed, size, title, note):
     grid = file(*(row("a", prompt=n, provider=f"m{n}") for n in range(size)))
     post = await announced(subscribed, grid, filename="grid.json")
-    assert title_of(post).startswith(f"{title} grid:m0")
+    assert title_of(post).startswith(f"{title} m0")
     assert note in text_of(post)
 
 

@@ -19,7 +19,7 @@ async def compared(world, text, channel=None):
 
 async def test_summary_chart_and_thread(either_world):
     world = either_world
-    world.workspace.timings.image_delay = 0.3
+    world.workspace.timings.image_delay = 1.2
     await world.store(*((SAMPLES / f"{size}-model.jsonl").read_bytes() for size in ("large", "small")))
     message = await world.command("large-model small-model")
 

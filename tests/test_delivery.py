@@ -146,8 +146,8 @@ async def test_commands_work_after_slack_recycles_the_socket(world):
 
 
 async def test_a_slow_job_keeps_its_lease(idle_world):
-    await idle_world.start({"lease": 0.9})
-    idle_world.faults.add(Fault("chat.postMessage", delay_s=1.5))
+    await idle_world.start({"lease": 3, "send_timeout": 20})
+    idle_world.faults.add(Fault("chat.postMessage", delay_s=4))
     await idle_world.store(run("a"), channel=idle_world.channel.id)
     assert idle_world.sql("select lease, state from outbox where kind = 'summary'") == [(1, "done")]
 

@@ -5,32 +5,22 @@ import json
 import re
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 
 from handlers.demo import nightly
 from tests.support.runs import compare, run
 from tests.support.world import start_command
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-expect.set_options(timeout=30_000)
-
 
 @pytest.fixture
-async def page(chromium, tmp_path):
+async def page(page, tmp_path):
     # The demo must ignore the user's own settings.
     (tmp_path / ".env").write_text("DATABASE_URL=sqlite:///mine.db\nRUNCOMPARE_COMMAND=/mine\n")
     demo = await start_command("demo", "--no-browser", cwd=tmp_path, env={"SLACK_BOT_TOKEN": "xoxb-mine"})
     try:
         first_line = await asyncio.wait_for(demo.stdout.readline(), 60)
-        async with async_playwright() as playwright:
-            browser = await playwright.chromium.launch(executable_path=chromium, args=QUIET)
-            opened = await browser.new_page(viewport={"width": 1400, "height": 1020})
-            errors = []
-            opened.on("pageerror", lambda error: errors.append(error))
-            await opened.goto(re.search(r"http://\S+", first_line.decode())[0])
-            yield opened
-            await browser.close()
-        assert errors == []
+        await page.goto(re.search(r"http://\S+", first_line.decode())[0])
+        yield page
     finally:
         if demo.returncode is None:
             demo.terminate()

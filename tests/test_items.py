@@ -59,7 +59,7 @@ async def test_filters_and_worst_first(world):
     ]
     await world.store({"name": "a", "items": base}, {"name": "b", "items": candidate})
     view = await world.press(await world.command("a b"), "All items")
-    assert listed_ids(view) == ["q001", "q000", "q003", "q002", "q004", "q009"]
+    assert listed_ids(view) == ["q003", "q001", "q000", "q002", "q004", "q009"]
     for label, ids in {
         "Improved (1)": ["q002"],
         "Errored (1)": ["q003"],

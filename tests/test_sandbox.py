@@ -1,9 +1,11 @@
 """The sandbox refuses what Slack would, which is what gives the other tests their worth."""
 
 import asyncio
+from contextlib import asynccontextmanager
 
 import pytest
 import slackblocks
+from playwright.async_api import expect
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_sdk.errors import SlackApiError
@@ -197,6 +199,51 @@ async def test_pings_and_unfurls_are_noticed(sandbox, client):
     assert sandbox.workspace.unfurls == ["https://a.example"]
 
 
+@asynccontextmanager
+async def connected(app, sandbox):
+    handler = AsyncSocketModeHandler(app, sandbox.workspace.app_token)
+    handler.client.proxy = None
+    await handler.connect_async()
+    try:
+        await sandbox.workspace.until(lambda: sandbox.transport.sockets)
+        yield sandbox.you
+    finally:
+        await handler.close_async()
+
+
+async def test_the_page_draws_mrkdwn_and_submits_a_form(sandbox, client, page):
+    app, submissions = AsyncApp(client=client), asyncio.Queue()
+
+    @app.view("form")
+    async def submitted(ack, view):
+        await ack()
+        submissions.put_nowait(view["state"]["values"])
+
+    def choice(kind):
+        element = {"type": kind, "action_id": "it", "options": [{"text": plain(kind), "value": "1"}]}
+        return {"type": "input", "block_id": kind, "label": plain("Pick"), "element": element}
+
+    intro = {"type": "section", "text": {"type": "mrkdwn", "text": "*bold* a_b_c &lt;b&gt; `x`"}}
+    form = modal(
+        intro, NOTE, choice("checkboxes"), choice("radio_buttons"), submit=plain("Save"), callback_id="form"
+    )
+    async with connected(app, sandbox):
+        await page.goto(sandbox.url)
+        await client.views_open(trigger_id=trigger(sandbox), view=form)
+        await expect(page.locator("dialog .section")).to_have_text("bold a_b_c <b> x")
+        await page.get_by_role("button", name="Save").click()
+        await expect(page.locator("dialog")).to_contain_text("required field")
+        await page.get_by_label("Note").fill("Looks fine")
+        await page.get_by_role("checkbox").check()
+        await page.get_by_role("radio").check()
+        await page.get_by_role("button", name="Save").click()
+        await expect(page.locator("dialog")).to_be_hidden()
+    values = await submissions.get()
+    assert values["note"]["text"]["value"] == "Looks fine"
+    assert values["checkboxes"]["it"]["selected_options"][0]["value"] == "1"
+    assert values["radio_buttons"]["it"]["selected_option"]["value"] == "1"
+
+
 async def test_another_bolt_app_meets_the_deadline_the_stack_and_submissions(sandbox, client):
     app, pushes, responses = AsyncApp(client=client), asyncio.Queue(), asyncio.Queue()
     form = modal(NOTE, actions(button("deeper")), submit=plain("Save"), callback_id="form")
@@ -221,11 +268,7 @@ async def test_another_bolt_app_meets_the_deadline_the_stack_and_submissions(san
         short = len(view["state"]["values"]["note"]["text"]["value"]) < 3
         await ack(**({"response_action": "errors", "errors": {"note": "Say more"}} if short else {}))
 
-    handler, you = AsyncSocketModeHandler(app, sandbox.workspace.app_token), sandbox.you
-    handler.client.proxy = None
-    await handler.connect_async()
-    try:
-        await sandbox.workspace.until(lambda: sandbox.transport.sockets)
+    async with connected(app, sandbox) as you:
         await you.say(sandbox.channel, "/compare open")
         assert await responses.get() == [200] * 5 + [404]
         for expected in (True, True, "push_limit_reached"):
@@ -238,8 +281,6 @@ async def test_another_bolt_app_meets_the_deadline_the_stack_and_submissions(san
         sandbox.workspace.timings.acknowledgement = 0.1
         await you.say(sandbox.channel, "/compare silence")
         assert "operation_timeout" in sandbox.channel.messages[-1]["text"]
-    finally:
-        await handler.close_async()
 
 
 async def test_other_sites_cannot_use_the_page(idle_world):

@@ -21,6 +21,14 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
         notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
     for run, label in zip(runs, labels, strict=True):
         notices += run_notices(run, label)
+    errors = [
+        f"{run.totals.errors:,} in {label}"
+        for run, label in zip(runs, labels, strict=True)
+        if run.totals.errors and run.totals.checks_total
+    ]
+    if errors:
+        text = f"The percentage passed leaves out items that ended in an error: {listing(errors)}."
+        notices.append(Notice("errors_unchecked", text))
     return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
 
 
@@ -34,11 +42,6 @@ def run_notices(run: Run, label: str) -> Iterator[Notice]:
         yield Notice(
             "many_unscored" if unscored > MAX_UNSCORED * checks else "unscored",
             f"{label} left {unscored:,} of {count(checks, 'check')} unscored.",
-        )
-    if totals.errors and totals.checks_total:
-        yield Notice(
-            "errors_unchecked",
-            f"{label}'s percentage passed leaves out {count(totals.errors, 'item')} that ended in an error.",
         )
     if totals.cached:
         yield Notice(

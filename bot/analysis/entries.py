@@ -44,12 +44,20 @@ class Entries:
         def times(mark: Mark) -> Ints:
             return np.asarray(np.count_nonzero(self._marks & mark.value, axis=1), np.int64)
 
-        loss, score_drop = np.zeros((2, len(self._ids)))
+        new_errors, loss, score_drop = np.zeros((3, len(self._ids)))
         for pairing in self._pairings:
+            new_errors[pairing.in_base] += pairing.new_error
             loss[pairing.in_base] += pairing.loss
             score_drop[pairing.in_base] += pairing.score_drop * pairing.got_worse
         by_id = np.argsort(sorted(range(len(self._ids)), key=self._ids.__getitem__))
-        worst = (times(Mark.REGRESSED), times(Mark.GOT_WORSE), loss, score_drop, times(Mark.FAILED))
+        worst = (
+            times(Mark.REGRESSED),
+            times(Mark.GOT_WORSE),
+            new_errors,
+            loss,
+            score_drop,
+            times(Mark.FAILED),
+        )
         order = np.lexsort((by_id, *(-key for key in reversed(worst))))
         rank = np.argsort(order)
 

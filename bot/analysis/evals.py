@@ -2,7 +2,6 @@
 
 import heapq
 from collections.abc import Sequence
-from string import ascii_uppercase
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from bot.analysis.comparison import Candidate, Change, CheckMoves, Comparison, C
 from bot.analysis.entries import Entries
 from bot.analysis.intervals import mean_change, rate_change
 from bot.analysis.item_index import ItemIndex
+from bot.analysis.labels import labels_for
 from bot.analysis.matching import Items, Pairing
 from bot.analysis.measures import COST, DURATION, ERROR_RATE, PASS_RATE, ROUNDING
 from bot.analysis.verdict import decide
@@ -20,7 +20,6 @@ from storage.runs import Run
 from storage.text import as_text, shorten
 
 _NAMED = 5
-_LABEL_LENGTH = 40
 
 
 def compare(runs: Sequence[Run], columns: Sequence[Columns]) -> Comparison:
@@ -49,16 +48,6 @@ def index_items(columns: Sequence[Columns]) -> ItemIndex:
     return Entries(*_paired(columns)).index()
 
 
-def labels_for(runs: Sequence[Run]) -> tuple[str, ...]:
-    names = [shorten(run.name, _LABEL_LENGTH) for run in runs]
-    tagged = [
-        f"{name} ({run.short_id or letter})"
-        for name, run, letter in zip(names, runs, ascii_uppercase, strict=False)
-    ]
-    labels = [tag if names.count(name) > 1 else name for name, tag in zip(names, tagged, strict=True)]
-    return tuple(labels if len(set(labels)) == len(labels) else tagged)
-
-
 def _paired(columns: Sequence[Columns]) -> tuple[Items, list[Pairing]]:
     base = Items(columns[0])
     return base, [Pairing(base, Items(other)) for other in columns[1:]]
@@ -83,7 +72,13 @@ def _candidate(index: int, baseline: Run, run: Run, pairing: Pairing, candidates
     worst = heapq.nsmallest(
         _NAMED,
         (
-            (not pairing.regressed[i], -pairing.loss[i], -pairing.score_drop[i], base.ids[a[i]])
+            (
+                not pairing.regressed[i],
+                not pairing.new_error[i],
+                -pairing.loss[i],
+                -pairing.score_drop[i],
+                base.ids[a[i]],
+            )
             for i in np.flatnonzero(pairing.got_worse)
         ),
     )

@@ -5,6 +5,7 @@ from collections import Counter
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import signed, size
 from bot.analysis.measures import METRICS, PASS_RATE, Metric
+from storage.runs import Totals
 from storage.text import count, listing
 
 _ENDINGS = {"stopped": "stopped early", "failed": "failed"}
@@ -33,15 +34,16 @@ def rating(comparison: Comparison) -> str:
 def lines(comparison: Comparison) -> list[str]:
     """What did not finish, then a few sentences for each candidate."""
     said = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
-    if not comparison.candidates:
-        totals = comparison.runs[0].totals
-        passed = "" if totals.items_passed is None else f"{totals.items_passed:,} of "
-        verb = "recorded" if totals.items_passed is None else "passed"
-        return [*said, f"{passed}{count(totals.items, 'item')} {verb}, with {count(totals.errors, 'error')}."]
-    for candidate in comparison.candidates:
-        sentences = (lead(comparison, candidate), _quality(candidate), flips(candidate))
+    candidates = comparison.candidates
+    if not candidates:
+        return [*said, _alone(comparison.runs[0].totals)]
+    qualities = [candidate.metrics[PASS_RATE.key] for candidate in candidates]
+    # What holds for all candidates is said once.
+    once = len(candidates) > 1 and len({quality.state for quality in qualities}) == 1
+    for candidate, quality in zip(candidates, qualities, strict=True):
+        sentences = (lead(comparison, candidate), "" if once else _quality([quality]), flips(candidate))
         said.append(" ".join(filter(None, sentences)))
-    return said
+    return [*said, *filter(None, [_quality(qualities) if once else ""])]
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
@@ -82,19 +84,32 @@ def moves(candidate: Candidate, *states: str) -> list[tuple[Metric, float, Chang
     return sorted(found, key=lambda move: move[2].direction != "worse")
 
 
-def _quality(candidate: Candidate) -> str:
-    change = candidate.metrics[PASS_RATE.key]
-    if change.low is None or change.high is None:
-        return "Pass rates cannot be compared."
-    if change.state == "equivalent":
-        return f"Quality is equal to within {PASS_RATE.margin * 100:g} points."
-    if change.state != "unresolved":
-        return ""
-    possible = size(max(-change.low, change.high), relative=False)
-    return (
-        f"No quality difference is established: with {count(change.items, 'item')}, "
-        f"a change of up to {possible} is still possible."
+def _alone(totals: Totals) -> str:
+    items, errors = count(totals.items, "item"), count(totals.errors, "error")
+    if totals.items_passed is None or totals.pass_rate is None:
+        return f"{items} recorded, with {errors}."
+    checks = (
+        f" and {totals.checks_passed:,} of {count(totals.checks_total, 'check')}"
+        if totals.checks_total
+        else ""
     )
+    return f"{totals.items_passed:,} of {items}{checks} passed, with {errors}."
+
+
+def _quality(changes: list[Change]) -> str:
+    """For pass rates that share one state. The other states are told by `lead`."""
+    match changes[0].state:
+        case None:
+            return "Pass rates cannot be compared."
+        case "equivalent":
+            return f"Quality is equal to within {PASS_RATE.margin * 100:g} points."
+        case "unresolved":
+            reach, items = max((max(-(c.low or 0), c.high or 0), c.items) for c in changes)
+            return (
+                f"No quality difference is established: with {count(items, 'item')}, "
+                f"a change of up to {size(reach, relative=False)} is still possible."
+            )
+    return ""
 
 
 def _gist(candidate: Candidate) -> list[str]:

@@ -115,7 +115,9 @@ def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
     for before, change in zip(befores, changes, strict=True):
         after = text(change.candidate, change)
         moved = "" if change.change is None else signed(change.change, relative=metric.relative)
-        cell = Cell(after if one_baseline or change.candidate is None else f"{before} → {after}", moved)
+        if not one_baseline and change.candidate is not None:
+            after = "" if metric.relative and moved else f"{before} → {after}"
+        cell = Cell(after, moved)
         cells.append(_worded(cell, change, metric))
     if metric is PASS_RATE and all(candidate.shared_checks for candidate in candidates):
         return Row("on shared checks", cells, matched=True)

@@ -7,6 +7,7 @@ from msgspec import Struct
 from bot.analysis import headline
 from bot.analysis.comparison import Comparison
 from bot.analysis.item_index import FILTERS
+from bot.analysis.labels import shared_file
 from bot.analysis.table import Cell, Row, rows
 from bot.charts import legend
 from bot.views import blocks
@@ -29,15 +30,14 @@ def message(
 ) -> Message:
     """`simple` is the version to send if Slack refuses the other: no table block, and fewer notes."""
     lines = headline.lines(comparison)
-    rating = f"{headline.rating(comparison)}\n" if comparison.verdict else ""
-    answer = [span(rating, bold=True)] if rating else []
-    spoken = f"{headline.title(comparison)}. {rating.strip()}{'. ' if rating else ''}{' '.join(lines)}"
+    rating = f"{headline.rating(comparison)}. " if comparison.verdict else ""
+    spoken = f"{headline.title(comparison)}. {rating}{' '.join(lines)}"
     return blocks.message(
         spoken,
         [
             blocks.header(headline.title(comparison)),
             blocks.context(" · ".join(filter(None, (_scope(comparison), intro.text))), 900),
-            blocks.rich(paragraph(*answer, span("\n".join(lines)))),
+            _answer(comparison, lines),
             *(_sections(comparison) if simple else [_table(comparison)]),
             blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
             blocks.context(chart_key(comparison) if chart_file_id else ""),
@@ -56,9 +56,17 @@ def chart_key(comparison: Comparison) -> str:
     )
 
 
+def _answer(comparison: Comparison, lines: list[str]) -> Json:
+    rating = [span(headline.rating(comparison), bold=True)] if comparison.verdict else []
+    if len(comparison.candidates) > 1:
+        return blocks.rich(paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]))
+    return blocks.rich(paragraph(*rating, span("\n" * len(rating) + "\n".join(lines))))
+
+
 def _scope(comparison: Comparison) -> str:
     runs = comparison.runs
     names = [*dict.fromkeys(run.project for run in runs), *dict.fromkeys(run.dataset for run in runs)]
+    names.append(shared_file(runs))
     return " · ".join(shorten(name, 30) for name in names if name)
 
 
@@ -74,21 +82,26 @@ def _table(comparison: Comparison) -> Json:
     for row in rows(comparison):
         cells = [[span(f"↳ {row.label}", italic=True) if row.matched else span(row.label)]]
         for cell in row.cells:
-            under = [span(f"\n{cell.outcome}", bold=cell.established)] if cell.outcome and not pair else []
-            cells.append([span(cell.value), *under])
+            if pair or not cell.outcome:
+                cells.append([span(cell.value)])
+            else:
+                above = [span(f"{cell.value}\n")] if cell.value else []
+                cells.append([*above, span(cell.outcome, bold=cell.established)])
         body.append([*cells, [span(row.cells[1].outcome, bold=row.cells[1].established)]] if pair else cells)
     return blocks.table([[*head, [span("Change", bold=True)]] if pair else head, *body])
 
 
 def _sections(comparison: Comparison) -> list[Json]:
     def line(row: Row, cell: Cell) -> str:
-        outcome = f" ({cell.outcome})" if cell.outcome else ""
-        return f"{'↳ ' if row.matched else ''}{row.label}: {cell.value}{outcome}"
+        figures = (
+            f"{cell.value} ({cell.outcome})" if cell.value and cell.outcome else cell.value or cell.outcome
+        )
+        return f"{'↳ ' if row.matched else ''}{row.label}: {figures}"
 
     table = rows(comparison)
     return [
         blocks.section(
-            blocks.plain("\n".join([label, *(line(r, r.cells[n]) for r in table if r.cells[n].value)]))
+            blocks.plain("\n".join([label, *(line(r, r.cells[n]) for r in table if any(r.cells[n]))]))
         )
         for n, label in enumerate(comparison.labels)
     ]
