@@ -65,26 +65,39 @@ async def _answer(context: Context, chosen: list[Run], asker: Asker) -> Plan:
     if len(chosen) == 1:
         chosen, basis = await _against_baseline(context, chosen[0])
         notes.append(basis)
+    else:
+        notes += _off_the_main_line(context, chosen[0])
     return Plan(await compare_runs(context, chosen), Intro(" · ".join(notes)))
 
 
 async def _announcement(context: Context, subjects: list[Run], named: Run | None) -> Plan:
     first = subjects[0]
     if named:
-        chosen, basis = [named, *subjects], "Against the baseline that its job named"
+        chosen = [named, *subjects]
+        notes = ["Against the baseline that its job named", *_off_the_main_line(context, named)]
     elif len(subjects) > 1:
-        chosen, basis = subjects, "Against each other"
+        chosen, notes = subjects, ["Against each other"]
     else:
         chosen, basis = await _against_baseline(context, first)
-    if rest := chosen[MAX_RUNS:]:
-        others = listing([describe_run(run) for run in rest], 6)
-        basis += f". A comparison holds {MAX_RUNS} runs; also stored: {others}"
-    try:
-        stored = await compare_runs(context, chosen[:MAX_RUNS])
-    except UnusableError as error:
-        stored, basis = await compare_runs(context, [first]), f"Shown alone, because {error.message}"
+        notes = [basis]
+    # Whatever cannot be compared, the new runs are still announced.
+    for fewer in (chosen, subjects, [first]):
+        try:
+            stored = await compare_runs(context, fewer[:MAX_RUNS])
+            break
+        except UnusableError as error:
+            notes = [f"Shown without a baseline, because {error.message}"]
+    shown = {run.id for run in stored.comparison.runs}
+    if rest := [describe_run(run) for run in subjects if run.id not in shown]:
+        notes.append(f"Also stored, but not in this comparison: {listing(rest, 6)}")
     arrived = f"New run {first.short_id}" if len(subjects) == 1 else f"{len(subjects)} new runs"
-    return Plan(stored, Intro(" · ".join([arrived, *origin(first), basis]), first.link))
+    return Plan(stored, Intro(" · ".join([arrived, *origin(first), *notes]), first.link))
+
+
+def _off_the_main_line(context: Context, baseline: Run) -> list[str]:
+    if baseline.on_main_branch(context.main_branches):
+        return []
+    return [f"The baseline is not on the main line ({', '.join(origin(baseline))})"]
 
 
 async def _against_baseline(context: Context, run: Run) -> tuple[list[Run], str]:

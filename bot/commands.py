@@ -103,6 +103,8 @@ async def _choose(context: Context, request: Request, names: Sequence[str]) -> l
 
 
 async def _pin(context: Context, request: Request, run: Run) -> None:
+    if not run.totals.items:
+        raise UserError("empty", f"{describe_run(run)} has no items to compare with. Pin another run.")
     if not run.on_main_branch(context.main_branches):
         raise UserError(
             "not_on_main_line",

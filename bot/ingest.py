@@ -15,7 +15,7 @@ from bot.analysis.totals import progress
 from bot.announce import queue_announcements
 from bot.compare import choose
 from bot.context import Context
-from storage.database import contents, runs, uploads
+from storage.database import contents, runs, subscriptions, uploads
 from storage.database.uploads import Upload
 from storage.errors import UserError
 from storage.formats.paths import ResultFile
@@ -141,6 +141,7 @@ async def _show(
             finished.append(stored)
         receipt.runs.append(stored)
     receipt.created = True
+    await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
     if finished and intake.announce:
         channels = await queue_announcements(context, connection, finished, upload)
         receipt.channels = sorted({*receipt.channels, *channels})

@@ -27,10 +27,11 @@ class Resolver:
         projects: Sequence[str] = (),
         like: Run | None = None,
     ) -> None:
-        """`projects` are tried first."""
+        """`projects` are tried first. `like` is a new run whose baseline is being named."""
         self._connection = connection
         self._main_branches = main_branches
         self._projects = projects
+        self._like = like
         self._settled = [like] if like else []
 
     async def all(self, names: Sequence[str]) -> list[Run]:
@@ -67,6 +68,8 @@ class Resolver:
         def within(found: Sequence[Run | None]) -> list[Run]:
             return [run for run in found if run and project in (None, run.project)]
 
+        if self._like and (on_main := within(await self._main_line(name))):
+            return on_main, True
         if exact := within(await runs.named(self._connection, name)):
             return exact, True
         if (short := _SHORT_ID.fullmatch(name)) and (
@@ -86,10 +89,22 @@ class Resolver:
                         return found
         return within(await runs.named(self._connection, name, any_case=True)), True
 
+    async def _main_line(self, name: str | None) -> list[Run]:
+        """A job's names mean its own series' main line: a pull request's run often bears the same name."""
+        assert self._like
+        return await runs.main_line_before(self._connection, self._like, self._main_branches, 1, name)
+
     async def _latest(self, project: str | None) -> list[Run]:
+        if self._like and project in (None, self._like.project):
+            if on_main := await self._main_line(None):
+                return on_main
+            raise NotFoundError(
+                "unknown_run",
+                f"{describe_series(self._like)} has no main-line run yet. Leave the baseline out.",
+            )
         others = [run for run in self._settled if project in (None, run.project)]
-        scope = [project] if project else self._projects or [run.project for run in others]
-        series = others[0].series if others and others[0].project in scope else None
+        scope = [project] if project else self._projects
+        series = others[0].series if others else None
         if found := await runs.last_finished(self._connection, scope, series):
             return [found]
         where = f" in {listing([shorten(name, 40) for name in scope])}" if scope else ""
@@ -128,7 +143,9 @@ class Resolver:
         """Back through the runs of the same name or, if the name was used only once, along the main line."""
         if not steps:
             return run
-        before = await runs.namesakes_before(self._connection, run, steps) if by_name else []
+        before = (
+            await runs.namesakes_before(self._connection, run, self._main_branches, steps) if by_name else []
+        )
         before = before or await runs.main_line_before(self._connection, run, self._main_branches, steps)
         if len(before) < steps:
             raise NotFoundError(

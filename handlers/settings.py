@@ -27,6 +27,17 @@ class Settings(BaseSettings):
     runcompare_main_branches: str = "main,master"
     runcompare_max_file_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
 
+    @field_validator("slack_bot_token", "slack_app_token", "slack_signing_secret", "runcompare_api_token")
+    @classmethod
+    def _secret(cls, secret: SecretStr | None) -> SecretStr | None:
+        """Secret stores often add a line break at the end."""
+        if secret is None:
+            return None
+        text = secret.get_secret_value().strip()
+        if not (text.isascii() and text.isprintable()):
+            raise ValueError("it must be one line of plain characters")
+        return SecretStr(text)
+
     @field_validator("slack_api_url")
     @classmethod
     def _api_url(cls, url: str) -> str:

@@ -24,6 +24,9 @@ def read_labels(given: Mapping[str, Any]) -> Labels:
             raise UserError("bad_label", f"The {key} must be text, not {preview(value, 40)}.")
         if value is not None and (text := one_line(as_text(value))):
             labels[key] = _checked(key, text)
+    # Several CI systems say "false" where there is no pull request.
+    if labels.get("pull_request", "").lower() in ("false", "0", "null", "none"):
+        del labels["pull_request"]
     config = given.get("config")
     if config:
         if not isinstance(config, dict):

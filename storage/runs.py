@@ -80,6 +80,11 @@ class Totals(Struct, frozen=True):
     missing: dict[str, int] = {}
     """For each total above that is known in part, the number of items without the figure."""
 
+    @property
+    def row_noun(self) -> str:
+        """What `items` counts."""
+        return "attempt" if 0 < self.distinct_items < self.items else "item"
+
 
 class Series(NamedTuple):
     """What the runs that may serve as each other's baseline have in common. Empty means unnamed."""

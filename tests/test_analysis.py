@@ -142,6 +142,7 @@ def test_errors_count_as_errors_and_do_not_make_a_run_cheap():
     )
     assert [metric(comparison, key).change for key in ("pass_rate", "cost", "duration")] == [0, 0, 0]
     assert (comparison.candidates[0].regressed, comparison.candidates[0].regressed_by_error) == (20, 20)
+    assert write_report(comparison).explore.summary.startswith("Look at error rate")
     total, matched = (row for row in rows(comparison) if row.label in ("Total cost", "per matched item"))
     assert (total.cells[1].outcome, matched.cells[1].outcome) == ("−40%", "0% · equivalent")
 
@@ -163,6 +164,34 @@ def test_an_unknown_or_zero_baseline_gives_no_ratio_and_no_vote(cost):
         None,
         "Similar",
     )
+
+
+def test_a_cost_that_leaves_zero_is_said_although_it_cannot_be_tested():
+    comparison = compare(
+        *({"name": n, "items": [item(k, cost=c) for k in range(50)]} for n, c in (("a", 0), ("b", 0.5)))
+    )
+    assert (headline.title(comparison), comparison.confidence) == ("b vs a: cost up from zero", "Low")
+    assert "from $0.0000 to $0.5000" in headline.lines(comparison)[0]
+    assert "zero in cost" in write_report(comparison).recommendations.summary
+
+
+def test_a_pass_rate_that_covers_few_of_the_items_says_so():
+    def mixed(passed):
+        return [item(n) if n % 2 else item(n, checks={}, passed=passed) for n in range(200)]
+
+    comparison = compare(mixed(True), mixed(False))
+    assert (comparison.confidence, "little_quality" in codes(comparison)) == ("Low", True)
+    assert "On what both runs scored" in headline.lines(comparison)[0]
+
+
+def test_the_report_is_about_the_candidate_that_got_worse():
+    comparison = compare(run("a", 200), scaled(run("a", 200), "cost", 0.2), run("c", 200, range(4)))
+    assert "that c made worse" in write_report(comparison).recommendations.summary
+
+
+def test_one_runs_repeats_are_not_called_items():
+    (line,) = headline.lines(compare([item(0), item(0, passes=False), item(1)]))
+    assert line.startswith("2 of 3 attempts at 2 items")
 
 
 def test_a_partly_known_total_is_marked_and_gets_no_whole_run_change():

@@ -103,6 +103,43 @@ async def test_a_pin_outranks_the_previous_run_and_a_named_baseline_the_pin(subs
     assert await baseline_of(subscribed, run("e")) == "d"
 
 
+@pytest.mark.parametrize("named", ["latest", "nightly"])
+async def test_a_jobs_baseline_is_looked_for_on_its_own_main_line(subscribed, named):
+    await subscribed.store(run("nightly", dataset="faq"), run("nightly", dataset="chat"))
+    await subscribed.store(
+        run("nightly", dataset="faq", pull_request=7), run("nightly", dataset="faq", status="running")
+    )
+    post = await announced(subscribed, run("new", dataset="faq"), baseline=named)
+    assert "r1 · baseline" in text_of(post)
+    post = await announced(subscribed, run("new", dataset="faq"), baseline="r3")
+    assert "The baseline is not on the main line (pull request 7)" in text_of(post)
+
+
+async def test_false_is_no_pull_request(subscribed):
+    await subscribed.store(run("a", pull_request=False))
+    assert await baseline_of(subscribed, run("b")) == "a"
+
+
+async def test_unnamed_suites_with_only_their_numbering_in_common_never_meet(subscribed):
+    def suite(check):
+        return {"name": check, "items": [{"id": n, "checks": {check: True}} for n in range(30)]}
+
+    await subscribed.store(suite("sql"))
+    assert await baseline_of(subscribed, suite("tone")) is None
+    assert await baseline_of(subscribed, suite("sql"), name="again") == "sql"
+
+
+async def test_a_subscription_before_the_first_run_forgives_letter_case(world):
+    await world.command("subscribe Shop")
+    assert title_of(await announced(world, run("a", project="shop"))) == "a"
+
+
+async def test_a_matrix_that_shares_nothing_with_its_baseline_is_compared_within_itself(subscribed):
+    await subscribed.store(run("unrelated"))
+    grid = file(*(row("a", prompt=n, provider=f"m{n}") for n in range(3)))
+    assert title_of(await announced(subscribed, grid, baseline="unrelated")).startswith("2 runs vs m0")
+
+
 async def test_the_main_line_is_in_the_order_that_runs_finished(subscribed):
     await subscribed.store(run("slow", status="running"), run("quick"))
     ended = await subscribed.answer_to(subscribed.api("POST", "/runs/r1/complete"))
@@ -121,7 +158,7 @@ async def test_a_stopped_or_failed_run_says_so_first(subscribed):
 async def test_a_run_that_shares_nothing_with_its_baseline_is_still_announced(subscribed):
     await subscribed.store(run("a", dataset="faq"))
     post = await announced(subscribed, {"name": "b", "dataset": "faq", "items": [{"id": "new"}]})
-    assert "Shown alone, because a and b have no item in common" in text_of(post)
+    assert "Shown without a baseline, because a and b have no item in common" in text_of(post)
 
 
 @pytest.mark.parametrize(

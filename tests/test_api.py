@@ -10,6 +10,7 @@ import aiohttp
 import pytest
 
 from sandbox.transport import signed_headers
+from tests.support.promptfoo import row
 from tests.support.runs import item, jsonl, run
 
 TABLES = ("runs", "contents", "item_texts", "uploads", "chunks", "chunk_parts", "outbox", "pins")
@@ -190,6 +191,16 @@ async def test_a_running_batch(world):
     assert (await world.api("POST", "/runs/r2/complete", json={"status": "failed"})).body[
         "status"
     ] == "failed"
+
+
+async def test_a_chunk_in_another_format_is_refused_and_not_misread(world):
+    await world.store(run("a", 0, status="running"))
+    for records, cause in [
+        ([{**row("a"), "id": "x"}], "promptfoo results"),
+        ([{"name": "a"}, item(1)], "a header"),
+    ]:
+        status, body = await world.api("PUT", "/runs/r1/items/1", data=jsonl(records))
+        assert (status, cause in body["error"]["message"]) == (422, True)
 
 
 async def test_a_chunk_that_races_the_end_is_counted_or_refused(world):

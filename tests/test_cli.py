@@ -45,6 +45,13 @@ async def test_compare_needs_no_set_up(cli, tmp_path):
     assert not (tmp_path / "runcompare.db").exists()
 
 
+async def test_a_chart_with_letters_comes_with_its_key(cli, tmp_path):
+    (tmp_path / "b.json").write_text(json.dumps(run("夜間")))
+    assert (await cli("compare", "a.json", "b.json", "--chart", "c.png")).err.endswith(
+        "A is [bold]a · B is 夜間\n"
+    )
+
+
 async def test_show(cli):
     assert names(await cli("show", "grid.json#2", "grid.json#m4", "a.json", "--json")) == [
         "grid:m1",
@@ -82,6 +89,7 @@ async def test_import_stores_runs_that_can_then_be_named(cli):
         ("import a.json", {"DATABASE_URL": "mysql://x"}, "must name a SQLite file"),
         ("import a.json", {"DATABASE_URL": "sqlite:///a.json"}, "cannot be opened"),
         ("push a.json", {}, "RUNCOMPARE_URL"),
+        ("push a.json", {"RUNCOMPARE_API_TOKEN": "a\nb"}, "RUNCOMPARE_API_TOKEN is wrong"),
         ("serve", {}, "SLACK_BOT_TOKEN is not set"),
         ("serve", {"PORT": "eighty"}, "PORT is wrong"),
     ],

@@ -102,6 +102,15 @@ async def test_an_ambiguous_name_is_a_choice_unless_something_settles_it(world):
     assert await compared(world, "a b") == ["r1", "r2"]
 
 
+async def test_the_one_before_is_not_a_pull_requests_and_latest_keeps_to_the_series(world):
+    await world.store(
+        run("nightly"), run("nightly", branch="fix"), run("nightly", commit="c"), run("x", project="shop")
+    )
+    await world.command("subscribe shop")
+    assert await compared(world, "nightly~1 nightly") == ["r1", "r3"]
+    assert await compared(world, "r1 latest") == ["r1", "r3"]
+
+
 async def test_letter_case_is_forgiven_only_when_unambiguous(world):
     await world.store(run("Base"), run("BASE"), run("new"))
     assert await compared(world, "Base NEW") == ["r1", "r3"]
@@ -121,9 +130,9 @@ async def test_a_typo_offers_near_names(either_world):
 async def test_mistakes_get_a_private_reply_with_the_cause(world):
     assert "No runs are stored yet" in await world.refusal("a b")
     await world.store(run("a"), run("pr", branch="fix"), {"name": "other", "items": [{"id": "x"}]})
-    await world.store(run("busy", 7, status="running"))
+    await world.store(run("busy", 7, status="running"), run("void", 0, status="failed"))
     for text, cause in {
-        "a zzz": "no run called “zzz”. Recent runs are busy, other and pr. See /compare list",
+        "a zzz": "no run called “zzz”. Recent runs are busy, void and other. See /compare list",
         "a busy": "busy (r4) is still running, with 7 items in so far",
         "a r1": "a (r1) is named twice",
         "a b c d e f": "6 runs, and at most 5",
@@ -132,6 +141,7 @@ async def test_mistakes_get_a_private_reply_with_the_cause(world):
         "pinned a": "No run is pinned for default",
         "pin": "Name the run",
         "pin pr": "cannot be the baseline",
+        "pin void": "has no items",
         "unpin a": "nothing changed",
         "list shop": "There are runs of default",
         "subscribe": "Name the project",

@@ -77,6 +77,14 @@ async def test_repeats_show_the_one_that_failed(world):
     assert text_of(await world.press(view, "Read every repeat")).count("Output") == 3
 
 
+async def test_a_changed_expected_answer_is_shown_for_each_run(world):
+    await world.store(
+        *({"name": n, "items": [item(0, expected=e)]} for n, e in (("a", "14 days"), ("b", "30 days")))
+    )
+    view = await world.press(await world.press(await world.command("a b"), "All items"), "Open")
+    assert re.search("Expected 14 days.*Expected, in this run 30 days", text_of(view))
+
+
 async def test_long_text_is_announced_as_cut_and_can_be_read_whole(world):
     output = "".join(f"line {n} 😀\n" for n in range(5000))
     await world.store(run("a", 1), {"name": "b", "items": [item(0, input=None, output=output, checks={})]})

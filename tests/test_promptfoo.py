@@ -38,6 +38,17 @@ def test_an_assert_set_counts_once_and_twin_checks_both_count():
     assert [check.name for check in item.checks] == ["policy", "equals", "equals #2"]
 
 
+@pytest.mark.parametrize("metric", [None, "style"])
+def test_checks_are_paired_by_what_they_assert_and_never_by_position(metric):
+    def contains(word, passed):
+        return assertion("contains", passed, assertion={"type": "contains", "value": word, "metric": metric})
+
+    easy, short, new = contains("easy", True), contains("short", False), contains("new", False)
+    (candidate,) = compare(file(row("a", easy, short)), file(row("a", new, short, easy))).candidates
+    assert (candidate.shared_checks, candidate.metrics["pass_rate"].change, candidate.got_worse) == (2, 0, 0)
+    assert compare(file(row("a", easy)), file(row("a", new, easy))).candidates[0].check_moves == ()
+
+
 def test_the_tools_verdict_outranks_its_checks():
     assert read(file(row("a", assertion("contains", False), success=True)))[0].items[0].outcome is True
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Candidate
-from bot.analysis.measures import MEASURES, PASS_RATE
+from bot.analysis.measures import MEASURES, PASS_RATE, ROUNDING
 from storage.runs import Notice, Run
 from storage.text import count, listing, shorten
 
 MIN_ITEMS = 20
 MIN_OVERLAP = 0.8
 MAX_UNSCORED = 0.1
-CAPS_CONFIDENCE = {"incomplete", "few_items", "low_overlap", "many_unscored", "no_quality"}
+CAPS_CONFIDENCE = {"incomplete", "few_items", "low_overlap", "many_unscored", "no_quality", "little_quality"}
 
 
 def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
@@ -36,7 +36,7 @@ def run_notices(run: Run, label: str) -> Iterator[Notice]:
     totals = run.totals
     if run.status != "completed":
         ending = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}[run.status]
-        yield Notice("incomplete", f"{label} {ending}, with {count(totals.items, 'item')} in.")
+        yield Notice("incomplete", f"{label} {ending}, with {count(totals.items, totals.row_noun)} in.")
     if unscored := totals.checks_unscored:
         checks = (totals.checks_total or 0) + totals.checks_score_only + unscored
         yield Notice(
@@ -46,11 +46,11 @@ def run_notices(run: Run, label: str) -> Iterator[Notice]:
     if totals.cached:
         yield Notice(
             "cached",
-            f"{label} has {totals.cached:,} of {count(totals.items, 'item')} from a cache. "
+            f"{label} has {totals.cached:,} of {count(totals.items, totals.row_noun)} from a cache. "
             "Their cost and duration are in its totals as recorded, and are not compared.",
         )
     if gaps := [
-        f"{m.label.lower()} leaves out {count(n, 'item')}"
+        f"{m.label.lower()} leaves out {count(n, totals.row_noun)}"
         for m in MEASURES
         if (n := totals.missing.get(m.total))
     ]:
@@ -78,7 +78,12 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
         low = matched < MIN_OVERLAP * (matched + unmatched)
         yield Notice("low_overlap" if low else "unmatched", f"Not compared: {sides}.")
     if candidate.metrics[PASS_RATE.key].state is None and not candidate.regressed_by_error:
-        yield Notice("no_quality", "No item was judged passed or failed in both runs, so confidence is Low.")
+        yield Notice("no_quality", "No item had a pass-or-fail check in both runs, so confidence is Low.")
+    elif left_out := candidate.not_in_pass_rate:
+        yield Notice(
+            "little_quality" if left_out > (1 - MIN_OVERLAP) * matched + ROUNDING else "not_in_pass_rate",
+            f"The pass rate leaves out {count(left_out, 'matched item')} with no check scored in both runs.",
+        )
     if candidate.inputs_changed:
         yield Notice(
             "inputs_changed",

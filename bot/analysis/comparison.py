@@ -40,6 +40,11 @@ class Change(Struct, frozen=True):
         return self.state in ("changed", "small_shift")
 
     @property
+    def crosses_zero(self) -> bool:
+        """It is zero in one run only, so that it plainly differs but has no ratio to test."""
+        return self.change is None and self.baseline != self.candidate
+
+    @property
     def settled(self) -> bool:
         return self.established or self.state == "equivalent"
 
@@ -76,6 +81,8 @@ class Candidate(Struct, frozen=True, kw_only=True):
     new_errors: int
     shared_checks: int
     checks_in_one_run: int
+    not_in_pass_rate: int
+    """Matched items that both runs answered, and that the pass rate still does not cover."""
     worst_items: tuple[str, ...]
     check_moves: tuple[CheckMoves, ...]
     config_changes: tuple[ConfigChange, ...]

@@ -82,6 +82,7 @@ def _candidate(index: int, baseline: Run, run: Run, pairing: Pairing, candidates
             for i in np.flatnonzero(pairing.got_worse)
         ),
     )
+    pass_rate = _pass_rate(pairing, candidates)
     return Candidate(
         run=index,
         matched=pairing.size,
@@ -97,11 +98,12 @@ def _candidate(index: int, baseline: Run, run: Run, pairing: Pairing, candidates
         new_errors=int(np.sum(pairing.new_error)),
         shared_checks=len(pairing.checks.pair),
         checks_in_one_run=pairing.checks_in_one_run,
+        not_in_pass_rate=int(np.sum(pairing.answered)) - pass_rate.items,
         worst_items=tuple(shorten(item_id, 60) for *_, item_id in worst),
         check_moves=_check_moves(pairing),
         config_changes=_config_changes(baseline, run),
         metrics={
-            PASS_RATE.key: _pass_rate(pairing, candidates),
+            PASS_RATE.key: pass_rate,
             ERROR_RATE.key: rate_change(
                 ERROR_RATE, base.error_share[a], cand.error_share[b], pairing.size, candidates
             ),

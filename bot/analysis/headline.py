@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import signed, size
+from bot.analysis.figures import figure, signed, size
 from bot.analysis.measures import METRICS, PASS_RATE, Metric
 from storage.runs import Totals
 from storage.text import count, listing
@@ -58,11 +58,21 @@ def lead(comparison: Comparison, candidate: Candidate) -> str:
             for metric, change, _ in moves(candidate, "suspected")
         ]
     )
-    if known:
-        return f"{name} {listing(known)}." + (f" Also suspected: {hints}." if hints else "")
+    said = [f"{name} {listing(known)}."] if known else []
     if hints:
-        return f"Suspected of {name}, but not established: {hints}."
-    return f"No difference detected between {name} and {comparison.labels[0]}."
+        said.append(
+            f"Also suspected: {hints}." if known else f"Suspected of {name}, but not established: {hints}."
+        )
+    said += [
+        f"{name}'s {metric.noun} per item went from {figure(change.baseline, metric.unit)} to "
+        f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
+        for metric, change in zero_moves(candidate)
+    ]
+    return " ".join(said) or f"No difference detected between {name} and {comparison.labels[0]}."
+
+
+def zero_moves(candidate: Candidate) -> list[tuple[Metric, Change]]:
+    return [(metric, change) for metric in METRICS if (change := candidate.metrics[metric.key]).crosses_zero]
 
 
 def flips(candidate: Candidate) -> str:
@@ -85,7 +95,9 @@ def moves(candidate: Candidate, *states: str) -> list[tuple[Metric, float, Chang
 
 
 def _alone(totals: Totals) -> str:
-    items, errors = count(totals.items, "item"), count(totals.errors, "error")
+    items, errors = count(totals.items, totals.row_noun), count(totals.errors, "error")
+    if totals.row_noun != "item":
+        items += f" at {count(totals.distinct_items, 'item')}"
     if totals.items_passed is None or totals.pass_rate is None:
         return f"{items} recorded, with {errors}."
     checks = (
@@ -102,7 +114,8 @@ def _quality(changes: list[Change]) -> str:
         case None:
             return "Pass rates cannot be compared."
         case "equivalent":
-            return f"Quality is equal to within {PASS_RATE.margin * 100:g} points."
+            points = PASS_RATE.margin * 100
+            return f"On what both runs scored, the pass rate is equal to within {points:g} points."
         case "unresolved":
             reach, items = max((max(-(c.low or 0), c.high or 0), c.items) for c in changes)
             return (
@@ -117,5 +130,9 @@ def _gist(candidate: Candidate) -> list[str]:
         {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(found.state)]
         + (metric.higher if change > 0 else metric.lower)
         for metric, change, found in moves(candidate, "changed", "small_shift", "suspected")
+    ]
+    words += [
+        f"{metric.noun} {'up from' if change.candidate else 'down to'} zero"
+        for metric, change in zero_moves(candidate)
     ]
     return words or ["no difference detected"]

@@ -85,14 +85,18 @@ class Pairing:
         self.improved = base.failed[a] & cand.passed[b]
         self.judged = (base.passed | base.failed)[a] & (cand.passed | cand.failed)[b]
         self.flaky = base.flaky[a] | cand.flaky[b]
+        self.answered = (base.error_share[a] < 1) & (cand.error_share[b] < 1)
         self.new_error = (base.error_share[a] == 0) & (cand.error_share[b] > 0)
-        known = (base.input_hash[a] != 0) & (cand.input_hash[b] != 0)
-        self.input_changed = known & (base.input_hash[a] != cand.input_hash[b])
+        self._has_inputs = (base.input_hash[a] != 0) & (cand.input_hash[b] != 0)
+        self.input_changed = self._has_inputs & (base.input_hash[a] != cand.input_hash[b])
 
     @property
     def same_dataset(self) -> bool:
         """Whether at least half of the smaller run's items are the same questions."""
-        same = int(np.sum(~self.input_changed))
+        ours, theirs = (set(side.columns.check_names) for side in (self.base, self.cand))
+        # With no inputs to go by, ids such as 1, 2, 3 prove nothing if every check differs.
+        other_checks = bool(ours and theirs and not ours & theirs)
+        same = int(np.sum(~self.input_changed & (self._has_inputs | (not other_checks))))
         return same > 0 and 2 * same >= min(len(self.base.ids), len(self.cand.ids))
 
     @cached_property
@@ -103,9 +107,8 @@ class Pairing:
     @cached_property
     def checks_in_one_run(self) -> int:
         """Among items that neither run lost to an error."""
-        answered = (self.base.error_share[self.in_base] < 1) & (self.cand.error_share[self.in_cand] < 1)
         scored = sum(
-            int(np.sum(np.isin(side.cell_item, members[answered]) & ~np.isnan(side.cell_pass)))
+            int(np.sum(np.isin(side.cell_item, members[self.answered]) & ~np.isnan(side.cell_pass)))
             for side, members in ((self.base, self.in_base), (self.cand, self.in_cand))
         )
         return scored - 2 * len(self.checks.pair)

@@ -24,7 +24,7 @@ def _uncapped(candidates: Sequence[Candidate]) -> tuple[Verdict, Confidence]:
         return "SomeDiscrepancies", "High" if quality_settled else "Medium"
     if "suspected" in states:
         return "SomeDiscrepancies", "Low"
-    if not quality_settled:
+    if not quality_settled or any(change.crosses_zero for c in candidates for change in c.metrics.values()):
         return "Similar", "Low"
     if states == {"equivalent"}:
         return "Similar", "High"

@@ -11,10 +11,9 @@ from matplotlib.patches import Patch
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure, judgement, signed
-from bot.analysis.measures import COST, DURATION, MEASURES, PASS_RATE, Measure, Metric
-from bot.charts.legend import COLOURS, names
+from bot.analysis.measures import Measure, Metric
+from bot.charts.legend import COLOURS, names, panels
 
-_PANELS = [(m, m.metric) for m in MEASURES if m.metric and m.metric in (PASS_RATE, COST, DURATION)]
 _INK, _MUTED, _BAND = "#1d1c1d", "#5c5b5e", "#e4e4e8"
 
 # In inches.
@@ -24,11 +23,11 @@ _LINE, _TITLE, _GAP, _FOOT = 0.24, 0.28, 0.14, 0.28
 
 
 def draw(comparison: Comparison) -> bytes:
-    labels = names(comparison)
+    labels, shown = names(comparison), panels(comparison)
     columns = len(labels) if sum(len(label) + 5 for label in labels) <= 48 else 2
     head = 0.2 + _LINE * -(-len(labels) // columns)
     body = _LINE * len(labels)
-    height = head + len(_PANELS) * (_TITLE + body + _GAP) + _FOOT
+    height = head + len(shown) * (_TITLE + body + _GAP) + _FOOT
     chart = Figure(figsize=(_WIDTH, height), dpi=200, facecolor="white")
 
     def write(x: float, y: float, text: str, size: float, colour: str, weight: str = "normal") -> None:
@@ -57,7 +56,7 @@ def draw(comparison: Comparison) -> bytes:
     for text in legend.get_texts():
         text.set_parse_math(False)
 
-    for number, (measure, metric) in enumerate(_PANELS):
+    for number, (measure, metric) in enumerate(shown):
         top = height - head - number * (_TITLE + body + _GAP)
         write(_EDGE, top - _TITLE / 2, measure.label, 11, _INK, "bold")
         basis = "Change per matched item" if metric.relative else "Change on matched items"

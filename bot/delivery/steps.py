@@ -1,5 +1,6 @@
 """What each kind of job does. Every step records its result, so a restart resumes and never repeats."""
 
+import json
 from typing import assert_never
 
 import msgspec
@@ -8,6 +9,7 @@ from bot import heavy
 from bot.analysis import headline
 from bot.announce import plan
 from bot.browse import index_of
+from bot.charts import legend
 from bot.compare import Stored, load
 from bot.delivery.attempt import Attempt, LaterError, first_accepted
 from bot.delivery.jobs import Edit, Findings, Index, Note, Payload, Summary, enqueue
@@ -87,7 +89,7 @@ async def _show_chart(attempt: Attempt, message: comparisons.Message, stored: St
         await _record_chart(attempt, message, None)
 
     png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
-    caption = f"{summary.chart_key(stored.comparison)} {headline.title(stored.comparison)}".strip()
+    caption = f"{legend.key(stored.comparison)} {headline.title(stored.comparison)}".strip()
     await attempt.once(
         lambda: attempt.slack.upload(
             png,
@@ -95,7 +97,8 @@ async def _show_chart(attempt: Attempt, message: comparisons.Message, stored: St
             channel=message.channel,
             thread_ts=message.ts,
             alt_txt=blocks.clip(caption, 500),
-            blocks=replies.note(caption).blocks,
+            # Older SDKs put this in the query string as it is.
+            blocks=json.dumps(replies.note(caption).blocks),
         ),
         lambda since: attempt.slack.find_file(message.channel, filename, since, message.ts),
     )

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import figure, judgement, signed, size, span
-from bot.analysis.measures import COST, DURATION, ERROR_RATE, MEASURES, METRICS, PASS_RATE, Metric
+from bot.analysis.figures import figure, signed, size, span
+from bot.analysis.measures import MEASURES, METRICS, PASS_RATE, Metric
 from bot.analysis.table import whole_change
+from bot.charts.legend import panels
 from bot.findings.report import Part, Report
 from storage.text import count, listing, preview
 
 _MOST_ACTIONS = 4
-_CHARTED = (PASS_RATE, COST, DURATION)
 _READINGS = {
     "changed": "A real change",
     "small_shift": "Real, but smaller than the margin",
@@ -35,7 +35,7 @@ def _weight(candidate: Candidate) -> tuple[bool, bool, int, int]:
     """The report is about the candidate that most needs attention."""
     moved = headline.moves(candidate, "changed", "small_shift", "suspected")
     worse = [change for *_, change in moved if change.direction == "worse"]
-    return any(change.established for change in worse), bool(worse), len(moved), candidate.got_worse
+    return any(change.established for change in worse), bool(worse), candidate.got_worse, len(moved)
 
 
 def _findings(comparison: Comparison, focus: Candidate) -> Part:
@@ -115,6 +115,10 @@ def _recommendations(comparison: Comparison, focus: Candidate) -> Part:
         summary = f"Find out why {name} is worse in {listing(worse)} before adopting it."
     elif focus.got_worse:
         summary = f"Read the items that {name} made worse before adopting it."
+    elif zeros := [metric.noun for metric, _ in headline.zero_moves(focus)]:
+        summary = f"Check that the zero in {listing(zeros)} is real, and not a figure that went unrecorded."
+    elif any(change.direction == "worse" for *_, change in headline.moves(focus, "suspected")):
+        summary = f"Confirm or rule out what is suspected of {name} before adopting it."
     elif not focus.metrics[PASS_RATE.key].settled:
         summary = f"Gather more evidence on quality before relying on {name}."
     else:
@@ -169,13 +173,12 @@ def _actions(comparison: Comparison, focus: Candidate) -> list[str]:
 
 
 def _explore(comparison: Comparison, focus: Candidate) -> Part:
-    charted = [(m, change) for m in _CHARTED if (change := focus.metrics[m.key]).state]
+    charted = [(m, change) for _, m in panels(comparison) if (change := focus.metrics[m.key]).state]
     pair = f"{comparison.labels[focus.run]} against {comparison.labels[0]}"
     if not charted:
-        errors = judgement(focus.metrics[ERROR_RATE.key])
         return Part(
             f"The chart has no change to show for {pair}.",
-            (f"Only the error rate could be compared: {errors}.",),
+            ("They share no figure but an absence of errors.",),
         )
     moved = [(m, change) for m, change in charted if change.state not in ("equivalent", "unresolved")]
     summary = f"Look at {listing([m.noun for m, _ in moved or charted])} for {pair}."

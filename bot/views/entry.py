@@ -32,6 +32,8 @@ class Side(NamedTuple):
             text = "✗ failed"
         elif any(item.outcome and not item.untested for item in self.attempts):
             text = "✓ passed"
+        elif any(item.outcome for item in self.attempts):
+            text = "✓ passed, with nothing to check"
         else:
             text = "○ no verdict"
         if self.repeats == len(self.attempts) > 1:

@@ -75,11 +75,14 @@ def _side(label: str, side: Side, first: Item, place: Place) -> Iterator[Json | 
     item = side.telling
     repeat = [f"Repeat {side.attempts.index(item) + 1:,} of {side.repeats:,}"] if side.repeats > 1 else []
     yield blocks.context(" · ".join([*repeat, *_figures(item)]))
-    texts = (
-        [("Input, in this run", item.input)] if item.input is not None and item.input != first.input else []
-    )
+    texts = [
+        (f"{name}, in this run", value)
+        for name, value in _question(item)
+        if (name, value) not in _question(first)
+    ]
     texts += _answer(item)
-    yield from (_excerpt(name, value) for name, value in texts[-2:])
+    length = 2 * _EXCERPT // max(len(texts), 2)
+    yield from (_excerpt(name, value, length) for name, value in texts)
 
     checks = sorted(item.checks, key=lambda check: check.passed is not False)
     lines = [_check(check) for check in checks[:_CHECKS]]
@@ -89,9 +92,9 @@ def _side(label: str, side: Side, first: Item, place: Place) -> Iterator[Json | 
         yield blocks.rich(paragraph(span("Checks", bold=True)), blocks.bullets(lines))
 
     cut = (
-        len(texts) > 2
-        or len(checks) > _CHECKS
-        or any(len(_laid_out(value)) > _EXCERPT for _, value in (*_question(item), *texts))
+        len(checks) > _CHECKS
+        or any(len(_laid_out(value)) > _EXCERPT for _, value in _question(item))
+        or any(len(_laid_out(value)) > length for _, value in texts)
         or any(len(one_line(check.reason or "")) > _REASON for check in checks)
     )
     if cut or side.repeats > 1:
@@ -130,15 +133,15 @@ def _result(check: Check) -> str:
     return ", ".join(filter(None, (verdict, score))) or "unscored"
 
 
-def _excerpt(name: str, value: Any) -> Json:
+def _excerpt(name: str, value: Any, length: int = _EXCERPT) -> Json:
     text = _laid_out(value)
-    note = f"  (the first {_EXCERPT:,} of {len(text):,} characters)" if len(text) > _EXCERPT else ""
+    note = f"  (the first {length:,} of {len(text):,} characters)" if len(text) > length else ""
     if not text.strip():
         return blocks.rich(
             paragraph(span(name, bold=True), span("  none" if value is None else "  empty", italic=True))
         )
     title = [span(name, bold=True), *([span(note, italic=True)] if note else [])]
-    return blocks.rich(paragraph(*title), blocks.preformatted(text[:_EXCERPT]))
+    return blocks.rich(paragraph(*title), blocks.preformatted(text[:length]))
 
 
 def _everything(side: Side) -> Iterator[tuple[str, Any]]:

@@ -45,7 +45,7 @@ def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[st
     lines = []
     for run in runs:
         rate = run.totals.pass_rate
-        facts = [describe_series(run), count(run.totals.items, "item")]
+        facts = [describe_series(run), count(run.totals.distinct_items or run.totals.items, "item")]
         facts += [] if rate is None else [f"{figure(rate, 'rate')} passed"]
         facts += [*origin(run)[:1], when(run)]
         flags = [

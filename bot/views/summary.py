@@ -40,19 +40,10 @@ def message(
             _answer(comparison, lines),
             *(_sections(comparison) if simple else [_table(comparison)]),
             blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
-            blocks.context(chart_key(comparison) if chart_file_id else ""),
+            blocks.context(legend.key(comparison) if chart_file_id else ""),
             blocks.context(_notes(comparison, _NOTES_LENGTH // 3 if simple else _NOTES_LENGTH)),
             blocks.actions(list(_controls(Place(comparison_id), comparison, intro))),
         ],
-    )
-
-
-def chart_key(comparison: Comparison) -> str:
-    names = legend.names(comparison)
-    if names == comparison.labels:
-        return ""
-    return "In the chart: " + " · ".join(
-        f"{n} is {label}" for n, label in zip(names, comparison.labels, strict=True)
     )
 
 

@@ -1,6 +1,7 @@
 """`show` and `compare`: on files, stored runs, or both."""
 
 import asyncio
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from msgspec import to_builtins
 
 from bot import heavy
 from bot.analysis.audit import run_notices
+from bot.charts import legend
 from bot.eligibility import check_count, check_finished, repeated
 from bot.report import report_json, run_json
 from handlers.cli import terminal
@@ -41,6 +43,8 @@ def compare(settings: Settings, typed: Sequence[str], chart: Path | None, *, as_
             chart.write_bytes(heavy.draw(comparison))
         except OSError as error:
             raise UserError("usage", f"Cannot write the chart to {chart}: {error.strerror}.") from None
+        if key := legend.key(comparison):
+            print(key, file=sys.stderr)
     if as_json:
         terminal.print_json(report_json(comparison))
     else:

@@ -15,6 +15,7 @@ from storage.text import fold
 _ALL = select(*(runs.c[name] for name in Run.__struct_fields__))
 _NEWEST_FIRST = _ALL.order_by(runs.c.finish_order.desc().nulls_first(), runs.c.id.desc())
 _FINISHED = runs.c.finish_order.is_not(None)
+_COMPLETED = runs.c.status == "completed"
 _PINNED = runs.c.id.in_(select(pins.c.run_id))
 _LARGEST_ID = 2**31 - 1
 
@@ -92,16 +93,20 @@ async def named(connection: AsyncConnection, name: str, *, any_case: bool = Fals
     )
 
 
-async def namesakes_before(connection: AsyncConnection, run: Run, limit: int) -> list[Run]:
-    return await _runs(connection, _before(run).where(runs.c.name == run.name).limit(limit))
+async def namesakes_before(
+    connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int
+) -> list[Run]:
+    """On the main line, or on the run's own branch."""
+    own_line = (runs.c.branch == run.branch) & (runs.c.pull_request == run.pull_request) & _COMPLETED
+    query = _before(run).where(runs.c.name == run.name, _main_line(main_branches) | own_line)
+    return await _runs(connection, query.limit(limit))
 
 
 async def main_line_before(
-    connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int
+    connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int, name: str | None = None
 ) -> list[Run]:
-    on_main = or_(runs.c.branch.is_(None), runs.c.branch.in_(main_branches))
-    query = _before(run).where(runs.c.status == "completed", runs.c.pull_request.is_(None), on_main)
-    return await _runs(connection, query.limit(limit))
+    query = _before(run).where(_main_line(main_branches))
+    return await _runs(connection, (query.where(runs.c.name == name) if name else query).limit(limit))
 
 
 async def pinned(connection: AsyncConnection) -> list[Run]:
@@ -125,11 +130,16 @@ async def projects(connection: AsyncConnection) -> list[str]:
     return list(await connection.scalars(select(runs.c.project).distinct().order_by(runs.c.project)))
 
 
+def _main_line(main_branches: Collection[str]) -> ColumnElement[bool]:
+    on_main = or_(runs.c.branch.is_(None), runs.c.branch.in_(main_branches))
+    return _COMPLETED & runs.c.pull_request.is_(None) & on_main
+
+
 def _before(run: Run) -> Select[Any]:
     """The finished runs of its series that came before it."""
     own = runs.alias()
     order = select(own.c.finish_order).where(own.c.id == run.id).scalar_subquery()
-    earlier: ColumnElement[bool] = _FINISHED if run.status == "running" else runs.c.finish_order < order
+    earlier: ColumnElement[bool] = _FINISHED if run.finished_at is None else runs.c.finish_order < order
     return _of_series(run.series).where(earlier)
 
 

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, exists, insert, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.tables import subscriptions
+from storage.database.tables import runs, subscriptions
+from storage.text import fold
 
 
 class Subscription(NamedTuple):
@@ -24,6 +25,16 @@ async def remove(connection: AsyncConnection, channel: str, project: str) -> Non
     await connection.execute(
         delete(subscriptions).where(subscriptions.c.channel == channel, subscriptions.c.project == project)
     )
+
+
+async def adopt_spelling(connection: AsyncConnection, project: str) -> None:
+    """A channel that subscribed before a project's first run may have typed its name in other letter case."""
+    waiting = select(subscriptions).where(~exists().where(runs.c.project == subscriptions.c.project))
+    for row in (await connection.execute(waiting)).all():
+        subscription = Subscription(*row)
+        if fold(subscription.project) == fold(project):
+            await remove(connection, subscription.channel, subscription.project)
+            await put(connection, subscription._replace(project=project))
 
 
 async def projects_of(connection: AsyncConnection, channel: str) -> list[str]:

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats import native, promptfoo
-from storage.formats.document import parse, unpacked
+from storage.formats.document import Document, parse, unpacked
 from storage.formats.paths import ResultFile
-from storage.formats.reader import Found
+from storage.formats.reader import Found, Reader
 from storage.labels import MAX_NAME, Labels, overlay
 from storage.runs import Results, Run
 from storage.text import count, listing, shorten
@@ -49,6 +49,17 @@ def read_chunk(path: Path, max_bytes: int) -> Chunk:
         document = parse(content)
         if document is None or not document.records:
             raise UnusableError("empty", "The chunk holds no items. Send JSON Lines, one item a line.")
+        if (reader := _reader_of(document)) and reader is not native.READER:
+            raise UnusableError(
+                "unknown_format",
+                f"These are {reader.name} results, and a chunk holds items in runcompare's own format. "
+                "Upload the file whole once the run has finished.",
+            )
+        if reader and native.has_header(document):
+            raise UnusableError(
+                "bad_value",
+                "The chunk starts with a header. Send only items: labels are set when the run is created.",
+            )
         return Chunk(native.read_items(document), sha256(content).hexdigest())
 
 
@@ -67,13 +78,16 @@ def _naming(file: ResultFile) -> Iterator[None]:
         raise type(error)(error.code, prefix + error.message) from None
 
 
+def _reader_of(document: Document) -> Reader | None:
+    return next((reader for reader in READERS if reader.recognises(document)), None)
+
+
 def _read(content: bytes) -> tuple[str, list[Found]]:
     document = parse(content)
     if document is None or not document.records:
         return native.READER.name, [Found([])]
-    for reader in READERS:
-        if reader.recognises(document):
-            return reader.name, reader.read(document) or [Found([])]
+    if reader := _reader_of(document):
+        return reader.name, reader.read(document) or [Found([])]
     raise UnusableError(
         "unknown_format",
         f"This is in no format that runcompare reads (tried {listing([r.name for r in READERS])}). "

@@ -27,10 +27,14 @@ def recognises(document: Document) -> bool:
     return any(isinstance(r, dict) and not _is_header(_fields(r)) for r in document.records[:2])
 
 
+def has_header(document: Document) -> bool:
+    return _is_header(_fields(document.records[0]))
+
+
 def read(document: Document) -> list[Found]:
-    header = _fields(document.records[0])
-    if not _is_header(header):
+    if not has_header(document):
         return [read_items(document)]
+    header = _fields(document.records[0])
     if str(header.get("format", FORMAT)).strip().lower() != FORMAT:
         raise UnusableError(
             "unknown_format",

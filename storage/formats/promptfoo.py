@@ -171,31 +171,59 @@ def _tokens(usage: Json) -> int | None:
 
 
 def _checks(grading: Json) -> tuple[Check, ...]:
-    results = sequence(grading.get("componentResults"), "componentResults")
-    if not results and grading.get("assertion"):
-        results = [grading]
-    checks = []
-    seen: Counter[str] = Counter()
+    listed = sequence(grading.get("componentResults"), "componentResults")
+    if not listed and grading.get("assertion"):
+        listed = [grading]
+    results = []
     index = 0
-    while index < len(results):
-        result = mapping(results[index], "componentResults")
+    while index < len(listed):
+        results.append(mapping(listed[index], "componentResults"))
         # An assert-set is followed by its children again. It counts once.
-        index += 1 + len(sequence(result.get("componentResults"), "componentResults"))
-        metadata = mapping(result.get("metadata"), "metadata")
-        assertion = mapping(result.get("assertion") or metadata.get("assertionSet"), "assertion")
-        name = values.text(assertion.get("metric") or assertion.get("type")) or "assert-set"
+        index += 1 + len(sequence(results[-1].get("componentResults"), "componentResults"))
+    return tuple(map(_check, _check_names(results), results))
+
+
+def _check(name: str, result: Json) -> Check:
+    reason = values.text(result.get("reason"))
+    if mapping(result.get("metadata"), "metadata").get("graderError"):
+        return Check(name, reason=reason)
+    passed, score = values.flag(result.get("pass"), "pass"), values.number(result.get("score"), "score")
+    return Check(name, passed, score, None if reason == "Assertion passed" else reason)
+
+
+def _check_names(results: list[Json]) -> Iterator[str]:
+    """Its metric, else what it asserts. Never its position, which would pair it with another check."""
+    metrics = [values.text(_assertion(result).get("metric")) for result in results]
+    sharing = Counter(metrics)
+    seen: Counter[str] = Counter()
+    for metric, result in zip(metrics, results, strict=True):
+        name = (
+            metric
+            if metric and sharing[metric] == 1
+            else " · ".join(filter(None, (metric, _asserted(result))))
+        )
         seen[name] += 1
-        name = name if seen[name] == 1 else f"{name} #{seen[name]}"
-        reason = values.text(result.get("reason"))
-        if metadata.get("graderError"):
-            checks.append(Check(name, reason=reason))
-        else:
-            passed, score = (
-                values.flag(result.get("pass"), "pass"),
-                values.number(result.get("score"), "score"),
-            )
-            checks.append(Check(name, passed, score, None if reason == "Assertion passed" else reason))
-    return tuple(checks)
+        yield name if seen[name] == 1 else f"{name} #{seen[name]}"
+
+
+def _assertion(result: Json) -> Json:
+    metadata = mapping(result.get("metadata"), "metadata")
+    return mapping(result.get("assertion") or metadata.get("assertionSet"), "assertion")
+
+
+def _asserted(result: Json) -> str:
+    if children := sequence(result.get("componentResults"), "componentResults"):
+        kind = values.text(_assertion(result).get("type")) or "assert-set"
+        return f"{kind} #{short_hash(sorted(_asserted(mapping(c, 'componentResults')) for c in children), 6)}"
+    assertion = _assertion(result)
+    kind, value = values.text(assertion.get("type")) or "assertion", values.text(assertion.get("value"))
+    return f"{kind} “{_brief(value, 30)}”" if value else kind
+
+
+def _brief(text: str, length: int) -> str:
+    """Short, and still different for different texts."""
+    short = preview(text, length)
+    return short if short == text else f"{short} #{short_hash(text, 6)}"
 
 
 def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
