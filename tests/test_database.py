@@ -4,6 +4,7 @@ import os
 import sqlite3
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -17,6 +18,7 @@ from storage.errors import UserError
 from storage.packing import pack_items
 from storage.runs import Item
 from tests.support.runs import run
+from tests.support.world import table_of, text_of, title_of
 
 
 async def test_the_migrations_build_the_declared_schema(tmp_path):
@@ -55,3 +57,28 @@ async def test_a_pool_outlives_a_dead_process():
         with pytest.raises(BrokenProcessPool):
             await pool.run(os._exit, 1)
         assert await pool.run(os.getpid) != os.getpid()
+
+
+async def test_what_the_first_release_stored_opens_whole(idle_world):
+    world = idle_world
+    with closing(sqlite3.connect(world.database)) as connection:
+        connection.executescript(
+            (Path(__file__).with_name("data") / "schema-0001.sql").read_text(encoding="utf-8")
+        )
+    await world.start()
+
+    button = {
+        "type": "button",
+        "text": {"type": "plain_text", "text": "Regressed 1"},
+        "action_id": "open:regressed",
+    }
+    button["value"] = '{"c":"cc76e74814fa8136","f":"regressed"}'
+    old = world.workspace.add_message(
+        world.channel, blocks=[{"type": "actions", "block_id": "b", "elements": [button]}]
+    )
+    assert "Wrong answer 1" in text_of(await world.press(await world.press(old, "Regressed"), "Open"))
+
+    # The running batch, the subscription and the pin are all still there.
+    post = await world.answer_to(world.api("POST", "/runs/r3/complete"))
+    assert title_of(post).startswith("c vs a")
+    assert table_of(post)[1][1:3] == ["100.00% (3/3)", "66.67% (2/3)"]

@@ -154,7 +154,7 @@ def _actions(comparison: Comparison, focus: Candidate) -> list[str]:
         actions.append("Give both runs the same pass-or-fail checks, so that quality can be compared.")
     elif not quality.settled:
         actions.append(
-            f"Add items or repeats: the pass rate could be anywhere from {span(PASS_RATE, quality)}."
+            f"Add items or repeats: the true change in pass rate could be {span(PASS_RATE, quality)}."
         )
     if codes & {"low_overlap", "unmatched", "inputs_changed"}:
         actions.append("Run both on the same version of the dataset.")

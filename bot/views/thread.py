@@ -24,7 +24,10 @@ def message(comparison: Comparison, report: Report) -> Message:
 def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
     return blocks.rich(
         paragraph(span(f"{title}\n", bold=True), span(part.summary)),
-        blocks.bullets([_point(point) for point in part.points], numbered=numbered),
+        blocks.bullets(
+            [paragraph(span(point)) if numbered else _point(point) for point in part.points],
+            numbered=numbered,
+        ),
     )
 
 
