@@ -81,7 +81,7 @@ async def _announcement(context: Context, subjects: list[Run], named: Run | None
         chosen, basis = await _against_baseline(context, first)
         notes = [basis]
     # Whatever cannot be compared, the new runs are still announced.
-    for fewer in (chosen, subjects, [first]):
+    for fewer in (chosen, subjects, [first]) if named else (chosen, [first]):
         try:
             stored = await compare_runs(context, fewer[:MAX_RUNS])
             break

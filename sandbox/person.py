@@ -23,9 +23,6 @@ class Person:
     def modals(self) -> list[Json]:
         return self._workspace.modals.setdefault(self.id, [])
 
-    def private_messages(self, channel: Channel) -> list[Json]:
-        return [message for message in channel.messages if message.get("visible_to") == self.id]
-
     async def say(self, channel: Channel, text: str, thread_ts: str | None = None) -> None:
         """Types into the message box."""
         command, _, rest = text.strip().replace("\xa0", " ", 1).partition(" ")

@@ -7,6 +7,7 @@ from bot.analysis.measures import MEASURES, PASS_RATE, ROUNDING
 from storage.runs import Notice, Run
 from storage.text import count, listing, shorten
 
+ENDINGS = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}
 MIN_ITEMS = 20
 MIN_OVERLAP = 0.8
 MAX_UNSCORED = 0.1
@@ -35,7 +36,7 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
 def run_notices(run: Run, label: str) -> Iterator[Notice]:
     totals = run.totals
     if run.status != "completed":
-        ending = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}[run.status]
+        ending = ENDINGS[run.status]
         yield Notice("incomplete", f"{label} {ending}, with {count(totals.items, totals.row_noun)} in.")
     if unscored := totals.checks_unscored:
         checks = (totals.checks_total or 0) + totals.checks_score_only + unscored

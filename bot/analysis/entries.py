@@ -41,23 +41,11 @@ class Entries:
         return {key: len(selected(self._marks, one.mark)) for key, one in FILTERS.items()}
 
     def index(self) -> ItemIndex:
-        def times(mark: Mark) -> Ints:
-            return np.asarray(np.count_nonzero(self._marks & mark.value, axis=1), np.int64)
-
-        new_errors, loss, score_drop = np.zeros((3, len(self._ids)))
+        severity = np.zeros((len(self._pairings[0].severity) if self._pairings else 0, len(self._ids)))
         for pairing in self._pairings:
-            new_errors[pairing.in_base] += pairing.new_error
-            loss[pairing.in_base] += pairing.loss
-            score_drop[pairing.in_base] += pairing.score_drop * pairing.got_worse
+            severity[:, pairing.in_base] += pairing.severity
+        worst = (*severity, np.count_nonzero(self._marks & Mark.FAILED.value, axis=1))
         by_id = np.argsort(sorted(range(len(self._ids)), key=self._ids.__getitem__))
-        worst = (
-            times(Mark.REGRESSED),
-            times(Mark.GOT_WORSE),
-            new_errors,
-            loss,
-            score_drop,
-            times(Mark.FAILED),
-        )
         order = np.lexsort((by_id, *(-key for key in reversed(worst))))
         rank = np.argsort(order)
 

@@ -69,19 +69,9 @@ def _nothing_shared(base: str, cand: str, pairing: Pairing) -> UnusableError:
 def _candidate(index: int, baseline: Run, run: Run, pairing: Pairing, candidates: int) -> Candidate:
     base, cand, a, b = pairing.base, pairing.cand, pairing.in_base, pairing.in_cand
     judged = bool(np.any(pairing.judged))
-    worst = heapq.nsmallest(
-        _NAMED,
-        (
-            (
-                not pairing.regressed[i],
-                not pairing.new_error[i],
-                -pairing.loss[i],
-                -pairing.score_drop[i],
-                base.ids[a[i]],
-            )
-            for i in np.flatnonzero(pairing.got_worse)
-        ),
-    )
+    worse = np.flatnonzero(pairing.got_worse)
+    keys = (-pairing.severity[:, worse].T).tolist()
+    worst = heapq.nsmallest(_NAMED, zip(keys, (base.ids[index] for index in a[worse]), strict=True))
     pass_rate = _pass_rate(pairing, candidates)
     return Candidate(
         run=index,
@@ -99,7 +89,7 @@ def _candidate(index: int, baseline: Run, run: Run, pairing: Pairing, candidates
         shared_checks=len(pairing.checks.pair),
         checks_in_one_run=pairing.checks_in_one_run,
         not_in_pass_rate=int(np.sum(pairing.answered)) - pass_rate.items,
-        worst_items=tuple(shorten(item_id, 60) for *_, item_id in worst),
+        worst_items=tuple(shorten(item_id, 60) for _, item_id in worst),
         check_moves=_check_moves(pairing),
         config_changes=_config_changes(baseline, run),
         metrics={

@@ -2,20 +2,20 @@
 
 from collections import Counter
 
+from bot.analysis.audit import ENDINGS
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import figure, signed, size
 from bot.analysis.measures import METRICS, PASS_RATE, Metric
 from storage.runs import Totals
 from storage.text import count, listing
 
-_ENDINGS = {"stopped": "stopped early", "failed": "failed"}
 _BAD_NEWS = tuple(metric.lower if metric.higher_is_better else metric.higher for metric in METRICS)
 
 
 def title(comparison: Comparison) -> str:
     labels, candidates = comparison.labels, comparison.candidates
     pairs = zip(comparison.runs, labels, strict=True)
-    endings = [f"{label} {_ENDINGS[run.status]}" for run, label in pairs if run.status in _ENDINGS]
+    endings = [f"{label} {ENDINGS[run.status]}" for run, label in pairs if run.status in ENDINGS]
     if not candidates:
         return endings[0] if endings else labels[0]
     if len(candidates) == 1:

@@ -123,11 +123,12 @@ class Pairing:
         return np.asarray(lost + np.bincount(scores.pair[fell], minlength=self.size), np.float64)
 
     @cached_property
-    def score_drop(self) -> Floats:
-        """For each item, how far its scores fell in all. It orders the items that lost as many checks."""
+    def severity(self) -> Floats:
+        """What "worst first" sorts by: a row for each criterion, the weightiest first, higher being worse."""
         scores = self._cells(_unit_scores(self.base), _unit_scores(self.cand))
         drops = np.bincount(scores.pair, np.maximum(scores.base - scores.cand, 0), minlength=self.size)
-        return drops.astype(np.float64)
+        worse = self.got_worse
+        return np.array([self.regressed, worse, self.new_error, self.loss, drops * worse], np.float64)
 
     @property
     def got_worse(self) -> Bools:

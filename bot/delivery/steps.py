@@ -71,23 +71,34 @@ async def _show_chart(attempt: Attempt, message: comparisons.Message, stored: St
     filename = f"comparison-{stored.id}.png"
     tries = progress.get("image_tries", 0)
     if tries <= len(waits):
-        file_id = message.chart_file_id
-        if file_id is None:
-            png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
-            file_id = await attempt.slack.upload(png, filename)
-            await _record_chart(attempt, message, file_id)
-        try:
-            versions = _versions(stored, message.intro, file_id)
-            await first_accepted(versions, lambda one: attempt.slack.update(message.channel, message.ts, one))
+        if await _embed_chart(attempt, message, stored, filename):
             return
-        except RefusedError as refusal:
-            if not refusal.image_not_ready:
-                raise
         progress["image_tries"] = tries + 1
         if tries < len(waits):
             raise LaterError(waits[tries])
         await _record_chart(attempt, message, None)
+    await _share_chart(attempt, message, stored, filename)
 
+
+async def _embed_chart(attempt: Attempt, message: comparisons.Message, stored: Stored, filename: str) -> bool:
+    """False if the image is not ready yet. It is uploaded only once."""
+    file_id = message.chart_file_id
+    if file_id is None:
+        png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
+        file_id = await attempt.slack.upload(png, filename)
+        await _record_chart(attempt, message, file_id)
+    try:
+        versions = _versions(stored, message.intro, file_id)
+        await first_accepted(versions, lambda one: attempt.slack.update(message.channel, message.ts, one))
+    except RefusedError as refusal:
+        if refusal.image_not_ready:
+            return False
+        raise
+    return True
+
+
+async def _share_chart(attempt: Attempt, message: comparisons.Message, stored: Stored, filename: str) -> None:
+    """As a file in the thread."""
     png = await attempt.context.analyst.run(heavy.draw, stored.comparison)
     caption = f"{legend.key(stored.comparison)} {headline.title(stored.comparison)}".strip()
     await attempt.once(
