@@ -126,6 +126,8 @@ async def open_demo(port: int) -> AsyncIterator[Demo]:
         await demo.seed(folder)
         await sandbox.workspace.until(lambda: sandbox.transport.sockets)
         await sandbox.you.say(sandbox.channel, _FIRST_COMMAND)
+        # The page should open on the comparison, and a batch finished at once must not overtake it.
+        await sandbox.workspace.until(lambda: sandbox.channel.messages, timeout_s=120)
         yield demo
 
 
