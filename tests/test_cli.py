@@ -61,6 +61,11 @@ async def test_show(cli):
     assert re.search(r"Percentage passed +93.33% \(28/30\)", (await cli("show", "tuesday")).out)
 
 
+async def test_show_says_that_errors_are_left_out_of_the_percentage(cli, tmp_path):
+    (tmp_path / "b.json").write_text(json.dumps([{"id": 1, "checks": {"a": True}}, {"id": 2, "error": "x"}]))
+    assert "leaves out items that ended in an error: 1 in b." in (await cli("show", "b.json")).out
+
+
 async def test_import_stores_runs_that_can_then_be_named(cli):
     first = await cli("import", "a.json", "tuesday", "--project", "shop", "--config", "model=x=y")
     assert first.out.splitlines() == [

@@ -20,8 +20,15 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
     for candidate in candidates:
         prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
         notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
+    notices += run_notices(runs, labels)
+    return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
+
+
+def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
+    """What holds of the runs themselves, whether or not they are compared."""
+    notices: list[Notice] = []
     for run, label in zip(runs, labels, strict=True):
-        notices += run_notices(run, label)
+        notices += _one_run(run, label)
     errors = [
         f"{run.totals.errors:,} in {label}"
         for run, label in zip(runs, labels, strict=True)
@@ -30,10 +37,10 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
     if errors:
         text = f"The percentage passed leaves out items that ended in an error: {listing(errors)}."
         notices.append(Notice("errors_unchecked", text))
-    return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
+    return notices
 
 
-def run_notices(run: Run, label: str) -> Iterator[Notice]:
+def _one_run(run: Run, label: str) -> Iterator[Notice]:
     totals = run.totals
     if run.status != "completed":
         ending = ENDINGS[run.status]

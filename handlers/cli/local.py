@@ -24,7 +24,7 @@ from storage.text import shorten
 
 def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
     runs = [run for run, _ in _gather(settings, typed, to_compare=False)]
-    warnings = [notice for run in runs for notice in run_notices(run, shorten(run.name, 60))]
+    warnings = run_notices(runs, [shorten(run.name, 60) for run in runs])
     if as_json:
         terminal.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
     else:
