@@ -45,6 +45,7 @@ class Columns:
     check_name: Ints
     check_passed: NDArray[np.int8]
     check_score: Floats
+    check_threshold: Floats
 
     # One entry a tag.
     tag_row: Ints
@@ -76,6 +77,7 @@ class Columns:
             check_name=check_codes,
             check_passed=_verdicts(check.passed for _, check in checks),
             check_score=np.array([check.score for _, check in checks], np.float64),
+            check_threshold=np.array([check.threshold for _, check in checks], np.float64),
             tag_row=np.array([row for row, _ in tags], np.int64),
             tag_name=tag_codes,
         )
@@ -85,7 +87,10 @@ class Columns:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(**unpack(VERSION, data))
+        columns = unpack(VERSION, data)
+        # The first release stored no thresholds.
+        columns.setdefault("check_threshold", np.full(len(columns["check_row"]), np.nan))
+        return cls(**columns)
 
 
 def _coded(names: Iterable[str]) -> tuple[list[str], Ints]:

@@ -18,6 +18,8 @@ class Check(Struct, frozen=True, omit_defaults=True, gc=False):
     passed: bool | None = None
     score: float | None = None
     reason: str | None = None
+    threshold: float | None = None
+    """The score that it took to pass, where the tool records one."""
 
 
 class Item(Struct, frozen=True, omit_defaults=True, gc=False):

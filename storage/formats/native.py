@@ -113,6 +113,7 @@ def _check(name: str, value: Any, unknown: set[str]) -> Check:
             values.flag(fields.get("passed"), f"{name}.passed"),
             values.number(fields.get("score"), f"{name}.score"),
             values.text(fields.get("reason")),
+            values.number(fields.get("threshold"), f"{name}.threshold"),
         )
     if isinstance(value, bool) or values.is_flag_word(value):
         return Check(name, passed=values.flag(value, name))
