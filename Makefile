@@ -2,13 +2,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint format install screenshots
+.PHONY: demo test test-live calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest -n 2 $(ARGS)
+
+test-live: $(INSTALLED)
+	@test -n "$$OPENAI_BASE_URL" || { echo "Set OPENAI_BASE_URL to an OpenAI-compatible server."; exit 2; }
+	RUNCOMPARE_LIVE=1 $(BIN)/pytest tests/live/test_model.py $(ARGS)
+
+calibrate: $(INSTALLED)
+	$(BIN)/python -m benchmarks.calibration $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.analysis.comparison import MAX_RUNS
-from bot.compare import Stored, baseline_of, compare_runs
+from bot.compare import Sides, Stored, baseline_of, compare_runs
 from bot.context import Context
 from bot.delivery.jobs import Asker, Summary, enqueue
 from bot.views.names import describe_run, describe_series, origin
@@ -53,35 +53,38 @@ async def plan(context: Context, job: Summary) -> Plan | None:
     if job.asker:
         if len(subjects) < len(found):
             raise NotFoundError("run_deleted", "One of these runs has just been deleted. Choose another.")
-        return await _answer(context, subjects, job.asker)
+        each = iter(subjects)
+        sides = [[next(each) for _ in range(size)] for size in job.side_sizes or [1] * len(subjects)]
+        return await _answer(context, sides, job.asker)
     if not subjects:
         return None
     announcement = await _announcement(context, subjects, named)
     return None if job.changes_only and not announcement.stored.comparison.is_news else announcement
 
 
-async def _answer(context: Context, chosen: list[Run], asker: Asker) -> Plan:
+async def _answer(context: Context, chosen: Sides, asker: Asker) -> Plan:
     notes = [f"Asked by {shorten(asker.name, 40)}"] if asker.name else []
     if len(chosen) == 1:
         chosen, basis = await _against_baseline(context, chosen[0])
         notes.append(basis)
     else:
-        notes += _off_the_main_line(context, chosen[0])
+        notes += _off_the_main_line(context, chosen[0][0])
     return Plan(await compare_runs(context, chosen), Intro(" · ".join(notes)))
 
 
 async def _announcement(context: Context, subjects: list[Run], named: Run | None) -> Plan:
-    first = subjects[0]
+    first, each = subjects[0], [[run] for run in subjects]
+    chosen: Sides
     if named:
-        chosen = [named, *subjects]
+        chosen = [[named], *each]
         notes = ["Against the baseline that its job named", *_off_the_main_line(context, named)]
     elif len(subjects) > 1:
-        chosen, notes = subjects, ["Against each other"]
+        chosen, notes = each, ["Against each other"]
     else:
-        chosen, basis = await _against_baseline(context, first)
+        chosen, basis = await _against_baseline(context, [first])
         notes = [basis]
     # Whatever cannot be compared, the new runs are still announced.
-    for fewer in (chosen, subjects, [first]) if named else (chosen, [first]):
+    for fewer in (chosen, each, each[:1]) if named else (chosen, each[:1]):
         try:
             stored = await compare_runs(context, fewer[:MAX_RUNS])
             break
@@ -100,16 +103,17 @@ def _off_the_main_line(context: Context, baseline: Run) -> list[str]:
     return [f"The baseline is not on the main line ({', '.join(origin(baseline))})"]
 
 
-async def _against_baseline(context: Context, run: Run) -> tuple[list[Run], str]:
+async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Sides, str]:
+    run = side[0]
     if not run.totals.items:
-        return [run], "It has no items to compare"
-    if baseline := await baseline_of(context, run):
+        return [side], "It has no items to compare"
+    if baseline := await baseline_of(context, side):
         basis = "the pinned baseline" if baseline.basis == "pinned" else "the main line's previous run"
-        return [baseline.run, run], f"Against {basis}"
+        return [[baseline.run], side], f"Against {basis}"
     note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these items"
     if run.branch and run.branch not in context.main_branches:
         note += f" (the main line is {' or '.join(context.main_branches)})"
-    return [run], note
+    return [side], note
 
 
 def _on_branch(run: Run, pattern: str | None, main_branches: Sequence[str]) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.catalogue import no_such_project, require_run
-from bot.compare import choose, load
+from bot.compare import choose, choose_one, load
 from bot.context import Context
-from bot.delivery.jobs import Asker, Note, Payload, Summary, enqueue
+from bot.delivery.jobs import Asker, Note, Payload, Retry, Summary, enqueue
 from bot.naming import match_project
 from bot.views.names import describe_run, describe_series
 from storage.database import runs, subscriptions
@@ -33,14 +33,21 @@ class Request:
 
 
 async def compare(context: Context, request: Request, names: Sequence[str]) -> None:
-    chosen = await _choose(context, request, names)
+    sides = await choose(context, names, await _subscribed(context, request))
+    job = Summary(
+        [run.key for side in sides for run in side], request.asker, side_sizes=list(map(len, sides))
+    )
     async with context.posting() as connection:
-        await _post(connection, request, Summary([run.key for run in chosen], request.asker))
+        await _post(connection, request, job)
+
+
+async def retry_report(context: Context, request: Request, comparison_id: str, ts: str) -> None:
+    async with context.posting() as connection:
+        await _post(connection, request, Retry(comparison_id, ts, request.asker))
 
 
 async def pin(context: Context, request: Request, name: str) -> None:
-    (run,) = await _choose(context, request, [name])
-    await _pin(context, request, run)
+    await _pin(context, request, await choose_one(context, name, await _subscribed(context, request)))
 
 
 async def pin_from_summary(context: Context, request: Request, comparison_id: str, position: int) -> None:
@@ -48,7 +55,7 @@ async def pin_from_summary(context: Context, request: Request, comparison_id: st
 
 
 async def unpin(context: Context, request: Request, name: str) -> None:
-    (run,) = await _choose(context, request, [name])
+    run = await choose_one(context, name, await _subscribed(context, request))
     async with context.posting() as connection:
         pinned = await runs.pin_of(connection, run.series)
         if pinned is None:
@@ -96,10 +103,9 @@ async def unsubscribe(context: Context, request: Request, project: str) -> None:
         await _post(connection, request, Note(text, request.asker))
 
 
-async def _choose(context: Context, request: Request, names: Sequence[str]) -> list[Run]:
+async def _subscribed(context: Context, request: Request) -> list[str]:
     async with context.database.read() as connection:
-        projects = await subscriptions.projects_of(connection, request.channel)
-    return await choose(context, names, projects)
+        return await subscriptions.projects_of(connection, request.channel)
 
 
 async def _pin(context: Context, request: Request, run: Run) -> None:

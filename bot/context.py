@@ -4,11 +4,16 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.processes import Runner
+from bot.projects import Projects
 from storage.database.engine import Database
+
+if TYPE_CHECKING:
+    from bot.findings.model import Model
 
 
 @dataclass(frozen=True)
@@ -20,6 +25,8 @@ class Context:
     main_branches: tuple[str, ...]
     max_file_bytes: int
     command: str
+    projects: Projects
+    model: "Model | None"
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
 
     @asynccontextmanager

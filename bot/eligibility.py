@@ -1,10 +1,14 @@
 """Which runs can be compared, whether they are stored or read from files."""
 
+from collections.abc import Sequence
+
 from bot.analysis.comparison import MAX_RUNS
 from bot.views.names import describe_run
 from storage.errors import ConflictError, UserError
 from storage.runs import Run
 from storage.text import count
+
+MAX_POOLED = 10
 
 
 def check_count(number: int, advice: str = "") -> None:
@@ -14,6 +18,20 @@ def check_count(number: int, advice: str = "") -> None:
             f"That is {number} runs, and at most {MAX_RUNS} can be compared. "
             f"Leave out {number - MAX_RUNS}.{advice}",
         )
+
+
+def check_sides(sides: Sequence[Sequence[Run]]) -> None:
+    seen: list[Run] = []
+    for side in sides:
+        if len(side) > MAX_POOLED:
+            raise UserError(
+                "too_many_runs", f"A side pools at most {MAX_POOLED} reruns, and one has {len(side)}."
+            )
+        for run in side:
+            check_finished(run)
+            if run.id and run in seen:
+                raise repeated(run)
+            seen.append(run)
 
 
 def check_finished(run: Run) -> None:

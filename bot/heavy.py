@@ -5,12 +5,13 @@ SciPy and matplotlib are imported where they are used: the service itself needs 
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.matching import Items, Pairing
+from bot.analysis.policy import Policy
 from bot.analysis.totals import totals_of
 from storage.columns import Columns
 from storage.formats.files import read_chunk, read_file
@@ -19,6 +20,9 @@ from storage.labels import Labels
 from storage.packing import decode_item, item_lines, pack_items
 from storage.runs import Item, Run
 
+if TYPE_CHECKING:
+    from bot.analysis.evals import Analysis
+
 
 class Prepared(NamedTuple):
     """A run with its totals, ready to store."""
@@ -26,6 +30,14 @@ class Prepared(NamedTuple):
     run: Run
     columns: bytes
     batches: list[bytes]
+
+
+class Inputs(NamedTuple):
+    """All that a comparison is worked out from. Each run comes with its packed columns."""
+
+    sides: list[list[tuple[Run, bytes]]]
+    policy: Policy
+    earlier: list[tuple[Run, bytes]]
 
 
 def prepare_file(file: ResultFile, labels: Labels, max_bytes: int) -> tuple[list[Prepared], str]:
@@ -47,20 +59,17 @@ def measure(run: Run, items: list[Item]) -> tuple[Run, Columns]:
     return replace(run, totals=totals_of(columns)), columns
 
 
-def compare(runs: Sequence[Run], columns: Sequence[bytes]) -> Comparison:
-    from bot.analysis import evals
-
-    return evals.compare(runs, [Columns.from_bytes(packed) for packed in columns])
+def compare(inputs: Inputs) -> Comparison:
+    return _analysis(inputs).comparison()
 
 
-def index_items(columns: Sequence[bytes]) -> bytes:
-    from bot.analysis import evals
-
-    return evals.index_items([Columns.from_bytes(packed) for packed in columns]).to_bytes()
+def index_items(inputs: Inputs) -> bytes:
+    return _analysis(inputs).index().to_bytes()
 
 
 def same_dataset(pair: Sequence[bytes]) -> bool:
-    return Pairing(*(Items(Columns.from_bytes(packed)) for packed in pair)).same_dataset
+    ours, theirs = (Items(Columns.from_bytes(packed)) for packed in pair)
+    return Pairing(ours, theirs).same_dataset
 
 
 def draw(comparison: Comparison) -> bytes:
@@ -73,6 +82,15 @@ def warm_up() -> None:
     """Pays for the imports before the first person is waiting."""
     import bot.analysis.evals
     import bot.charts.overview  # noqa: F401
+
+
+def _analysis(inputs: Inputs) -> "Analysis":
+    from bot.analysis.evals import Analysis
+
+    earlier, *sides = (
+        [(run, Columns.from_bytes(data)) for run, data in runs] for runs in (inputs.earlier, *inputs.sides)
+    )
+    return Analysis(sides, inputs.policy, earlier)
 
 
 def _prepared(run: Run, items: list[Item]) -> Prepared:

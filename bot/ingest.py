@@ -13,7 +13,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot import heavy
 from bot.analysis.totals import progress
 from bot.announce import queue_announcements
-from bot.compare import choose
+from bot.compare import choose_one
 from bot.context import Context
 from storage.database import contents, runs, subscriptions, uploads
 from storage.database.uploads import Upload
@@ -56,6 +56,8 @@ class Receipt:
     channels: list[str] = field(default_factory=list)
     """Where a post was queued."""
     warnings: list[Notice] = field(default_factory=list)
+    baseline_id: int | None = None
+    """The run that `Intake.baseline` meant."""
 
 
 @dataclass
@@ -110,7 +112,7 @@ async def _stage(context: Context, arrival: _Arrival, intake: Intake) -> None:
         if arrival.content_ids or await uploads.get(connection, arrival.upload.key):
             return
     if intake.baseline:
-        (baseline,) = await choose(context, [intake.baseline], like=arrival.prepared[0].run)
+        baseline = await choose_one(context, intake.baseline, like=arrival.prepared[0].run)
         arrival.upload = arrival.upload._replace(baseline_id=baseline.id)
     for run, columns, batches in arrival.prepared:
         running = run.status == "running"
@@ -125,6 +127,7 @@ async def _show(
     upload = arrival.upload
     if known := await uploads.get(connection, upload.key):
         receipt.runs += await runs.of_upload(connection, upload.key)
+        receipt.baseline_id = known.baseline_id
         if known.digest != upload.digest:
             receipt.warnings.append(_KEY_REUSED)
         return
@@ -140,7 +143,7 @@ async def _show(
             stored = await runs.add(connection, run, upload.key, content_id)
             finished.append(stored)
         receipt.runs.append(stored)
-    receipt.created = True
+    receipt.created, receipt.baseline_id = True, upload.baseline_id
     await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
     if finished and intake.announce:
         channels = await queue_announcements(context, connection, finished, upload)

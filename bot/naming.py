@@ -34,6 +34,18 @@ class Resolver:
         self._like = like
         self._settled = [like] if like else []
 
+    async def sides(self, names: Sequence[str]) -> list[list[Run]]:
+        """`a1+a2` pools two runs, unless a run has that very name."""
+        parts = [await self._pooled(name) for name in names]
+        found = iter(await self.all([part for side in parts for part in side]))
+        return [[next(found) for _ in side] for side in parts]
+
+    async def _pooled(self, typed: str) -> list[str]:
+        parts = [part.strip() for part in typed.split("+")]
+        name = one_line(typed)
+        name = back[1] if (back := _STEPS_BACK.fullmatch(name)) else name
+        return [typed] if len(parts) == 1 or not all(parts) or (await self._matches(name, None))[0] else parts
+
     async def all(self, names: Sequence[str]) -> list[Run]:
         found: dict[int, Run] = {}
         ambiguous = []

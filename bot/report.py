@@ -6,8 +6,10 @@ from typing import Any
 
 from msgspec import to_builtins
 
-from bot.analysis import headline
+from bot.analysis import gate, headline, keep
 from bot.analysis.comparison import Candidate, Comparison
+from bot.analysis.measures import SCORE
+from bot.findings.report import Report
 from bot.findings.rules import write_report
 from storage.runs import Run
 
@@ -21,7 +23,16 @@ _TOTAL_KEYS = (
 )
 _CANDIDATE_KEYS = (
     *("run", "matched", "only_in_baseline", "only_in_candidate"),
-    *("regressed", "improved", "got_worse", "config_changes"),
+    *(
+        "regressed",
+        "improved",
+        "got_worse",
+        "got_better",
+        "new_errors",
+        "flaky",
+        "items_needed",
+        "config_changes",
+    ),
 )
 _CHANGE_KEYS = ("baseline", "candidate", "change", "low", "high", "state", "direction", "items")
 
@@ -36,20 +47,53 @@ def run_json(run: Run) -> Json:
     }
 
 
-def report_json(comparison: Comparison) -> Json:
+def report_json(
+    comparison: Comparison,
+    report: Report | None = None,
+    tallies: keep.Tallies = keep.UNREVIEWED,
+    *,
+    strict: bool = False,
+) -> Json:
+    """Without a `report`, rules write the findings. A run on its own has none, and no run to keep."""
+    compared = bool(comparison.candidates)
     return {
         **_pick(comparison, ("kind", "verdict", "confidence")),
         "headline": " ".join(headline.lines(comparison)),
-        "runs": [run_json(run) for run in comparison.runs],
+        "runs": [
+            run_json(run) | ({"pooled": list(map(run_json, side))} if side[1:] else {})
+            for run, side in zip(comparison.runs, comparison.sides, strict=True)
+        ],
         "candidates": [_candidate_json(candidate) for candidate in comparison.candidates],
         "warnings": to_builtins(comparison.warnings),
-        "findings": to_builtins(write_report(comparison)),
+        "keep": keep.choose(comparison, tallies)._asdict() if compared else None,
+        "gate": gate.judge(comparison, strict=strict)._asdict(),
+        "findings": _findings_json(report or write_report(comparison)) if compared else None,
+    }
+
+
+def _findings_json(report: Report) -> Json:
+    return {
+        **_pick(
+            report, ("author", "findings", "recommendations", "explore", "model", "items_read", "problem")
+        ),
+        "readings": [_pick(reading, ("item", "run", "kind", "why")) for reading in report.readings],
     }
 
 
 def _candidate_json(candidate: Candidate) -> Json:
-    metrics = {key: _pick(change, _CHANGE_KEYS) for key, change in candidate.metrics.items()}
-    return {**_pick(candidate, _CANDIDATE_KEYS), "metrics": metrics}
+    changes = {key: _pick(change, _CHANGE_KEYS) for key, change in candidate.metrics.items()}
+    return {
+        **_pick(candidate, _CANDIDATE_KEYS),
+        "metrics": {key: change for key, change in changes.items() if not key.startswith(SCORE)},
+        "scores": {
+            key.removeprefix(SCORE): change for key, change in changes.items() if key.startswith(SCORE)
+        },
+        "slices": [
+            _pick(one, ("family", "name", "metric")) | _pick(one.change, _CHANGE_KEYS)
+            for one in candidate.slices
+        ],
+        "signals": [_pick(signal, ("code", "direction", "text")) for signal in candidate.signals],
+    }
 
 
 def _pick(value: object, keys: Iterable[str]) -> Json:

@@ -24,6 +24,7 @@ from bot.delivery.worker import Worker
 from bot.processes import Pool
 from handlers.api import routes
 from handlers.context import open_context
+from handlers.model import open_model
 from handlers.settings import Settings, is_loopback
 from handlers.slack import listeners
 from storage.errors import UserError
@@ -55,7 +56,8 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
     """On the way out it stops taking requests, and then lets the posts in hand finish."""
     _require_credentials(settings)
     async with AsyncExitStack() as stack:
-        context = await stack.enter_async_context(open_context(settings, *pools))
+        model = await stack.enter_async_context(open_model(settings))
+        context = await stack.enter_async_context(open_context(settings, *pools, model))
         session = await stack.enter_async_context(
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timing.send_timeout))
         )
@@ -92,6 +94,9 @@ async def serve(settings: Settings, host: str) -> None:
                 service.url,
                 "Socket Mode" if settings.slack_app_token else "HTTP",
             )
+            if model := service.context.model:
+                sent = "figures and a sample of item text" if model.reads_items else "figures only"
+                log.info("Reports are written with %s, which is sent %s", model.name, sent)
             if not settings.api_tokens:
                 log.warning("RUNCOMPARE_API_TOKEN is not set, so the API refuses every upload")
             await until_signalled()

@@ -2,15 +2,22 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING
 
 from bot.context import Context
 from bot.processes import Runner
 from handlers.settings import Settings
 from storage.database.engine import open_database
 
+if TYPE_CHECKING:
+    from bot.findings.model import Model
+
 
 @asynccontextmanager
-async def open_context(settings: Settings, importer: Runner, analyst: Runner) -> AsyncIterator[Context]:
+async def open_context(
+    settings: Settings, importer: Runner, analyst: Runner, model: "Model | None" = None
+) -> AsyncIterator[Context]:
+    config = settings.config
     async with open_database(settings.database_url) as database:
         yield Context(
             database,
@@ -19,4 +26,6 @@ async def open_context(settings: Settings, importer: Runner, analyst: Runner) ->
             settings.main_branches,
             settings.max_file_bytes,
             settings.runcompare_command,
+            config.projects,
+            model,
         )

@@ -2,11 +2,15 @@
 
 import ipaddress
 import re
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from handlers.config import Config, load_config
 from storage.errors import UserError
 
 
@@ -26,8 +30,17 @@ class Settings(BaseSettings):
     runcompare_command: str = "/compare"
     runcompare_main_branches: str = "main,master"
     runcompare_max_file_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
+    runcompare_config: Path | None = None
+    runcompare_ai: Literal["on", "metrics-only", "off"] = "on"
+    runcompare_ai_model: str = "gpt-6-luna"
+    runcompare_ai_timeout: float = Field(default=90, gt=0, allow_inf_nan=False)
+    runcompare_ai_max_tokens: int = Field(default=24_000, ge=3000)
+    openai_api_key: SecretStr | None = None
+    openai_base_url: str | None = None
 
-    @field_validator("slack_bot_token", "slack_app_token", "slack_signing_secret", "runcompare_api_token")
+    @field_validator(
+        "slack_bot_token", "slack_app_token", "slack_signing_secret", "runcompare_api_token", "openai_api_key"
+    )
     @classmethod
     def _secret(cls, secret: SecretStr | None) -> SecretStr | None:
         """Secret stores often add a line break at the end."""
@@ -45,6 +58,18 @@ class Settings(BaseSettings):
             raise ValueError("it must be an http(s) address ending in /api/")
         return url.rstrip("/") + "/"
 
+    @field_validator("openai_base_url")
+    @classmethod
+    def _model_url(cls, url: str | None) -> str | None:
+        if url and not re.match(r"https?://[^/]", url.strip()):
+            raise ValueError("it must be an http(s) address, such as http://127.0.0.1:8080/v1")
+        return url and url.strip()
+
+    @field_validator("runcompare_ai", mode="before")
+    @classmethod
+    def _ai_mode(cls, mode: str) -> str:
+        return mode.strip().lower().replace("_", "-")
+
     @field_validator("runcompare_command")
     @classmethod
     def _slash_command(cls, command: str) -> str:
@@ -58,6 +83,14 @@ class Settings(BaseSettings):
         if not _split(branches):
             raise ValueError("it must name at least one branch")
         return branches
+
+    @cached_property
+    def config(self) -> Config:
+        return load_config(self.runcompare_config)
+
+    @property
+    def uses_ai(self) -> bool:
+        return self.runcompare_ai != "off" and bool(self.openai_api_key or self.openai_base_url)
 
     @property
     def api_tokens(self) -> tuple[str, ...]:

@@ -8,6 +8,8 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from storage.text import as_text
+
 Status = Literal["running", "completed", "stopped", "failed"]
 
 
@@ -131,6 +133,12 @@ class Run(Struct, frozen=True, kw_only=True):
     @property
     def series(self) -> Series:
         return Series(self.project, self.kind, self.dataset or "", self.variant or "")
+
+    @property
+    def setting(self) -> str | None:
+        """The same for reruns. Where no configuration is recorded, nothing is known to be a rerun."""
+        # As text, because a value given as a flag is text where the same value in a file is a number.
+        return as_text({key: as_text(value) for key, value in self.config.items()}) if self.config else None
 
     def on_main_branch(self, main_branches: Collection[str]) -> bool:
         return self.pull_request is None and (self.branch is None or self.branch in main_branches)

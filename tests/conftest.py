@@ -11,6 +11,7 @@ from playwright.async_api import async_playwright, expect
 from handlers.app import open_pools
 from handlers.slack.manifest import manifest
 from sandbox.server import open_sandbox
+from tests.support.model import open_fake_model
 from tests.support.world import World
 
 settings.register_profile(
@@ -36,7 +37,7 @@ def _lacking(reason):
 def _own_environment(monkeypatch):
     """A developer's real tokens and database, and the CI system's labels, must not reach a test."""
     for name in list(os.environ):
-        if name.startswith(("SLACK_", "RUNCOMPARE_", "GITHUB_", "GITLAB_")) or name in (
+        if name.startswith(("SLACK_", "RUNCOMPARE_", "OPENAI_", "GITHUB_", "GITLAB_")) or name in (
             "DATABASE_URL",
             "PORT",
         ):
@@ -123,3 +124,15 @@ async def idle_world(pools, tmp_path):
     """The sandbox alone, for a test that starts the service itself."""
     async with _world("socket", pools, tmp_path, started=False) as idle:
         yield idle
+
+
+@pytest.fixture
+async def model():
+    async with open_fake_model() as fake:
+        yield fake
+
+
+@pytest.fixture
+async def ai_world(model, idle_world):
+    await idle_world.start(openai_base_url=model.url)
+    return idle_world

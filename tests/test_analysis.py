@@ -91,7 +91,8 @@ def test_a_ratios_interval_has_students_t_and_the_drift():
         (200, 9, "small_shift", "SomeDiscrepancies", "High"),
         (200, 10, "changed", "Divergent", "Medium"),
         (200, 30, "changed", "Divergent", "High"),
-        (2000, 20, "equivalent", "Similar", "High"),
+        (2000, 2, "equivalent", "Similar", "High"),
+        (2000, 20, "equivalent", "SomeDiscrepancies", "Medium"),
         (19, 19, "changed", "Divergent", "Low"),
     ],
 )

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.analysis.comparison import Candidate
-from bot.analysis.measures import MEASURES, PASS_RATE, ROUNDING
+from bot.analysis.comparison import Candidate, ConfigChange
+from bot.analysis.measures import MEASURES, METRICS, ROUNDING
 from storage.runs import Notice, Run
-from storage.text import count, listing, shorten
+from storage.text import as_text, count, listing, preview, shorten
 
 ENDINGS = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}
 MIN_ITEMS = 20
@@ -21,6 +21,8 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
         prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
         notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
     notices += run_notices(runs, labels)
+    notices += _repeats(runs, labels)
+    notices += _drift(candidates)
     return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
 
 
@@ -35,9 +37,58 @@ def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
         if run.totals.errors and run.totals.checks_total
     ]
     if errors:
-        text = f"The percentage passed leaves out items that ended in an error: {listing(errors)}."
+        passed = [
+            f"{run.totals.items_passed:,} of {count(run.totals.items, run.totals.row_noun)} in {label}"
+            for run, label in zip(runs, labels, strict=True)
+            if run.totals.items_passed is not None
+        ]
+        text = (
+            f"The percentage passed leaves out items that ended in an error: {listing(errors)}. "
+            f"With errors counted as failures, what passed is {listing(passed)}."
+        )
         notices.append(Notice("errors_unchecked", text))
     return notices
+
+
+def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
+    # Compared as text, because a value given as a flag is text where the same value in a file is a number.
+    return tuple(
+        ConfigChange(key, baseline.config.get(key), run.config.get(key))
+        for key in sorted(baseline.config.keys() | run.config.keys())
+        if as_text(baseline.config.get(key)) != as_text(run.config.get(key))
+    )
+
+
+def low_overlap(candidate: Candidate) -> bool:
+    unmatched = max(candidate.only_in_baseline, candidate.only_in_candidate)
+    return candidate.matched < MIN_OVERLAP * (candidate.matched + unmatched) - ROUNDING
+
+
+def no_quality(candidate: Candidate) -> bool:
+    return not any(change.state for change in candidate.quality.values())
+
+
+def little_quality(candidate: Candidate) -> bool:
+    return candidate.not_in_pass_rate > (1 - MIN_OVERLAP) * candidate.matched + ROUNDING
+
+
+def _repeats(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
+    repeats = [round(run.totals.items / (run.totals.distinct_items or run.totals.items or 1)) for run in runs]
+    if len(set(repeats)) > 1 and all(repeats):
+        each = listing([f"{n:,} in {label}" for n, label in zip(repeats, labels, strict=True)])
+        yield Notice(
+            "repeats_differ",
+            f"Attempts an item differ: {each}. They are averaged, but an item passes only if all of its do.",
+        )
+
+
+def _drift(candidates: Sequence[Candidate]) -> Iterator[Notice]:
+    learned = {m.noun: runs for m in METRICS for c in candidates if (runs := c.change(m).drift_runs)}
+    if learned:
+        source = count(max(learned.values()), "earlier run")
+        yield Notice(
+            "drift_learned", f"The usual drift in {listing(list(learned))} is learned from {source}."
+        )
 
 
 def _one_run(run: Run, label: str) -> Iterator[Notice]:
@@ -81,16 +132,19 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
             "few_items", f"Only {count(matched, 'item')} matched; under {MIN_ITEMS}, confidence is Low."
         )
     alone = {labels[0]: candidate.only_in_baseline, labels[candidate.run]: candidate.only_in_candidate}
-    if unmatched := max(alone.values()):
+    if any(alone.values()):
         sides = listing([f"{count(n, 'item')} only in {label}" for label, n in alone.items() if n])
-        low = matched < MIN_OVERLAP * (matched + unmatched)
-        yield Notice("low_overlap" if low else "unmatched", f"Not compared: {sides}.")
-    if candidate.metrics[PASS_RATE.key].state is None and not candidate.regressed_by_error:
-        yield Notice("no_quality", "No item had a pass-or-fail check in both runs, so confidence is Low.")
+        yield Notice("low_overlap" if low_overlap(candidate) else "unmatched", f"Not compared: {sides}.")
+    if no_quality(candidate):
+        if not candidate.regressed_by_error:
+            yield Notice(
+                "no_quality", "The runs share no verdict and no score from 0 to 1, so confidence is Low."
+            )
     elif left_out := candidate.not_in_pass_rate:
         yield Notice(
-            "little_quality" if left_out > (1 - MIN_OVERLAP) * matched + ROUNDING else "not_in_pass_rate",
-            f"The pass rate leaves out {count(left_out, 'matched item')} with no check scored in both runs.",
+            "little_quality" if little_quality(candidate) else "not_in_pass_rate",
+            f"The comparison of quality leaves out {count(left_out, 'matched item')} with no check "
+            "scored in both runs.",
         )
     if candidate.inputs_changed:
         yield Notice(
@@ -106,3 +160,25 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
         yield Notice(
             "checks_in_one_run", f"{count(n, 'check')} {'was' if n == 1 else 'were'} scored in one run only."
         )
+    yield from _settings(candidate, labels)
+    yield from (Notice("critical_unverified", text) for text in candidate.unverified)
+
+
+def _settings(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
+    alone = {labels[0]: candidate.checks_dropped, labels[candidate.run]: candidate.checks_added}
+    if sides := [f"only {label} has {_names(names)}" for label, names in alone.items() if names]:
+        yield Notice("other_checks", f"The checks differ: {'; '.join(sides)}.")
+    if names := candidate.thresholds_changed:
+        yield Notice(
+            "other_thresholds", f"The threshold changed for {_names(names)}, so its passes are not alike."
+        )
+    if len(keys := [preview(change.key, 30) for change in candidate.config_changes]) > 1:
+        yield Notice(
+            "several_settings",
+            f"{len(keys):,} settings changed at once ({listing(keys, 4)}), so the cause of a difference "
+            "cannot be told.",
+        )
+
+
+def _names(names: Sequence[str]) -> str:
+    return listing([*(f"“{name}”" for name in names[:3]), *(["others"] if names[3:] else [])])

@@ -3,10 +3,13 @@
 It is stored as JSON and rendered again later, so add fields with defaults and never rename one.
 """
 
+from dataclasses import replace
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from bot.analysis.measures import MEASURES, METRICS, PASS_RATE, SCORE, Measure, Metric, score_metric
+from bot.analysis.policy import Policy
 from storage.runs import Notice, Run
 
 Verdict = Literal["Similar", "SomeDiscrepancies", "Divergent"]
@@ -34,6 +37,10 @@ class Change(Struct, frozen=True):
     """The whole interval at the test's level lies past the margin."""
     within_two_margins: bool = False
     """The 90% interval lies inside twice the margin."""
+    items_needed: int | None = None
+    """About how many items in all would settle it, if it is not settled."""
+    drift_runs: int = 0
+    """How many earlier reruns its drift was learned from."""
 
     @property
     def established(self) -> bool:
@@ -43,6 +50,9 @@ class Change(Struct, frozen=True):
     def crosses_zero(self) -> bool:
         """It is zero in one run only, so that it plainly differs but has no ratio to test."""
         return self.change is None and self.baseline != self.candidate
+
+    def is_(self, direction: Direction, *states: State) -> bool:
+        return self.direction == direction and self.state in states
 
     @property
     def settled(self) -> bool:
@@ -61,6 +71,29 @@ class CheckMoves(Struct, frozen=True):
     name: str
     lost: int
     gained: int
+
+
+class Slice(Struct, frozen=True):
+    """A metric on one check or one tag."""
+
+    family: str
+    name: str
+    metric: str
+    change: Change
+
+
+class Signal(Struct, frozen=True):
+    """Something that the averages hide. Any one lifts Similar to SomeDiscrepancies."""
+
+    code: str
+    direction: Direction
+    gist: str
+    """A word or two, for the title."""
+    text: str
+    established: bool = False
+    """By a test or by the project's own rule, and not by a count of items."""
+    fails: bool = False
+    """It fails the gate, and the run is not the one to keep."""
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
@@ -87,6 +120,37 @@ class Candidate(Struct, frozen=True, kw_only=True):
     check_moves: tuple[CheckMoves, ...]
     config_changes: tuple[ConfigChange, ...]
     metrics: dict[str, Change]
+    got_better: int = 0
+    flaky: int = 0
+    thresholds_changed: tuple[str, ...] = ()
+    checks_dropped: tuple[str, ...] = ()
+    checks_added: tuple[str, ...] = ()
+    newly_unscored: int = 0
+    """Checks that the baseline scored, and that this run has and left unscored."""
+    slices: tuple[Slice, ...] = ()
+    signals: tuple[Signal, ...] = ()
+    unverified: tuple[str, ...] = ()
+    """Why something critical could not be confirmed, a sentence each."""
+    beaten_by: tuple[int, ...] = ()
+    """The other candidates whose quality is measurably better."""
+
+    @property
+    def quality(self) -> dict[str, Change]:
+        """What says whether the answers are as good: the pass rate, or else the scores."""
+        pass_rate = self.metrics[PASS_RATE.key]
+        scores = {key: one for key, one in self.metrics.items() if key.startswith(SCORE) and one.state}
+        return scores if scores and not pass_rate.state else {PASS_RATE.key: pass_rate}
+
+    @property
+    def quality_settled(self) -> bool:
+        return all(change.settled for change in self.quality.values())
+
+    @property
+    def items_needed(self) -> int | None:
+        return max((change.items_needed or 0 for change in self.quality.values()), default=0) or None
+
+    def change(self, metric: Metric) -> Change:
+        return self.metrics.get(metric.key, Change())
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
@@ -102,6 +166,34 @@ class Comparison(Struct, frozen=True, kw_only=True):
     warnings: tuple[Notice, ...] = ()
     item_counts: dict[str, int] = {}
     """For each filter of the item list, how many items it holds."""
+    policy: Policy = Policy()
+    pooled: tuple[tuple[Run, ...], ...] = ()
+    """If any side pools reruns, the runs of every side."""
+    history: tuple[int, ...] = ()
+    """The earlier runs that flakiness and drift were learned from."""
+
+    @property
+    def sides(self) -> tuple[tuple[Run, ...], ...]:
+        """The real runs behind each of `runs`."""
+        return self.pooled or tuple((run,) for run in self.runs)
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [replace(m, metric=m.metric and m.metric.under(self.policy)) for m in MEASURES]
+
+    @property
+    def scores(self) -> list[Metric]:
+        keys = {key for candidate in self.candidates for key in candidate.metrics if key.startswith(SCORE)}
+        return [score_metric(key.removeprefix(SCORE), self.policy) for key in sorted(keys)]
+
+    @property
+    def metrics(self) -> list[Metric]:
+        """Quality first, with the project's margins."""
+        first, *rest = (metric.under(self.policy) for metric in METRICS)
+        return [first, *self.scores, *rest]
+
+    def metric(self, key: str) -> Metric:
+        return next(metric for metric in self.metrics if metric.key == key)
 
     @property
     def is_news(self) -> bool:
@@ -109,5 +201,6 @@ class Comparison(Struct, frozen=True, kw_only=True):
         return (
             self.verdict != "Similar"
             or any(run.status != "completed" for run in self.runs)
+            or any(c.unverified for c in self.candidates)
             or any(c.new_errors or (c.regressed or 0) > c.regressed_flaky for c in self.candidates)
         )

@@ -6,13 +6,14 @@ import numpy as np
 
 from bot.analysis.item_index import FILTERS, ItemIndex, Mark, selected
 from bot.analysis.matching import Items, Pairing
-from storage.columns import Ints
+from storage.columns import Bools, Ints
 
 
 class Entries:
     """The baseline's items, followed by those that only candidates have."""
 
-    def __init__(self, base: Items, pairings: Sequence[Pairing]) -> None:
+    def __init__(self, base: Items, pairings: Sequence[Pairing], critical: Sequence[Bools]) -> None:
+        """`critical` says, for each candidate's items, which newly fail something critical."""
         self._sides = [base, *(pairing.cand for pairing in pairings)]
         self._entry_of = [np.arange(len(base.ids))]
         extra: dict[str, int] = {}
@@ -36,6 +37,10 @@ class Entries:
             self._mark(run, pairing.in_base[pairing.regressed], Mark.REGRESSED)
             self._mark(run, pairing.in_base[pairing.improved], Mark.IMPROVED)
             self._mark(run, pairing.in_base[pairing.got_worse], Mark.GOT_WORSE)
+            self._mark(run, pairing.in_base[pairing.new_error], Mark.NEW_ERROR)
+            self._mark(run, pairing.in_base[pairing.output_changed], Mark.OUTPUT_CHANGED)
+            self._mark(run, pairing.in_base[pairing.moves.pair], Mark.CHECK_CHANGED)
+            self._mark(run, self._entry_of[run][critical[run - 1]], Mark.CRITICAL)
 
     def counts(self) -> dict[str, int]:
         return {key: len(selected(self._marks, one.mark)) for key, one in FILTERS.items()}
@@ -44,7 +49,10 @@ class Entries:
         severity = np.zeros((len(self._pairings[0].severity) if self._pairings else 0, len(self._ids)))
         for pairing in self._pairings:
             severity[:, pairing.in_base] += pairing.severity
-        worst = (*severity, np.count_nonzero(self._marks & Mark.FAILED.value, axis=1))
+        critical, failed = (
+            np.count_nonzero(self._marks & m.value, axis=1) for m in (Mark.CRITICAL, Mark.FAILED)
+        )
+        worst = (critical, *severity, failed)
         by_id = np.argsort(sorted(range(len(self._ids)), key=self._ids.__getitem__))
         order = np.lexsort((by_id, *(-key for key in reversed(worst))))
         rank = np.argsort(order)

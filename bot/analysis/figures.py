@@ -14,6 +14,8 @@ def figure(value: float | None, unit: Unit) -> str:
         return UNKNOWN
     if unit == "rate":
         return f"{_percent(value, 2)}%"
+    if unit == "score":
+        return f"{MINUS * (value < 0)}{_decimals(abs(value), 3 if abs(value) < 100 else 1)}"
     if unit == "dollars":
         return f"${_decimals(value, 4 if value < 100 else 2, significant=3)}"
     if unit == "seconds":
@@ -31,6 +33,18 @@ def signed(change: float, *, relative: bool) -> str:
     return sign(change) + (_relative(change) if relative else f"{_points(change)} pts")
 
 
+def amount(metric: Metric, change: float) -> str:
+    """`size`, in the metric's own terms."""
+    return figure(abs(change), "score") if metric.unit == "score" else size(change, relative=metric.relative)
+
+
+def moved(metric: Metric, change: float) -> str:
+    """`signed`, in the metric's own terms."""
+    if metric.unit == "score":
+        return sign(change) + amount(metric, change)
+    return signed(change, relative=metric.relative)
+
+
 def sign(change: float) -> str:
     return "" if change == 0 else "+" if change > 0 else MINUS
 
@@ -39,7 +53,7 @@ def span(metric: Metric, change: Change) -> str | None:
     """The 95% interval."""
     if change.low is None or change.high is None:
         return None
-    low, high = (signed(end, relative=metric.relative) for end in (change.low, change.high))
+    low, high = (moved(metric, end) for end in (change.low, change.high))
     return f"{low.removesuffix(' pts')} to {high}"
 
 

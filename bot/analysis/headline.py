@@ -1,15 +1,14 @@
 """The answer in words. Every wording carries the direction, because Divergent can be good news."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from bot.analysis.audit import ENDINGS
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import figure, signed, size
-from bot.analysis.measures import METRICS, PASS_RATE, Metric
+from bot.analysis.figures import amount, figure, moved
+from bot.analysis.measures import Metric
 from storage.runs import Totals
 from storage.text import count, listing
-
-_BAD_NEWS = tuple(metric.lower if metric.higher_is_better else metric.higher for metric in METRICS)
 
 
 def title(comparison: Comparison) -> str:
@@ -19,10 +18,11 @@ def title(comparison: Comparison) -> str:
     if not candidates:
         return endings[0] if endings else labels[0]
     if len(candidates) == 1:
-        text = f"{labels[1]} vs {labels[0]}: {', '.join(_gist(candidates[0]))}"
+        text = f"{labels[1]} vs {labels[0]}: {', '.join(_gist(comparison, candidates[0]))}"
     else:
-        tally = Counter(word for candidate in candidates for word in _gist(candidate))
-        words = sorted(tally, key=lambda word: not word.endswith(_BAD_NEWS))
+        gists = [_gist(comparison, candidate) for candidate in candidates]
+        tally = Counter(word for gist in gists for word in gist)
+        words = sorted(tally, key=lambda word: not any(gist.get(word) for gist in gists))
         text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(f"{w} ({tally[w]})" for w in words)
     return f"{endings[0]}. {text}" if endings else text
 
@@ -37,59 +37,70 @@ def lines(comparison: Comparison) -> list[str]:
     candidates = comparison.candidates
     if not candidates:
         return [*said, _alone(comparison.runs[0].totals)]
-    qualities = [candidate.metrics[PASS_RATE.key] for candidate in candidates]
+    doubts = [_quality(comparison, [candidate]) for candidate in candidates]
     # What holds for all candidates is said once.
-    once = len(candidates) > 1 and len({quality.state for quality in qualities}) == 1
-    for candidate, quality in zip(candidates, qualities, strict=True):
-        sentences = (lead(comparison, candidate), "" if once else _quality([quality]), flips(candidate))
+    once = len(candidates) > 1 and len({_quality_states(candidate) for candidate in candidates}) == 1
+    for candidate, doubt in zip(candidates, doubts, strict=True):
+        sentences = (lead(comparison, candidate), "" if once else doubt, flips(candidate))
         said.append(" ".join(filter(None, sentences)))
-    return [*said, *filter(None, [_quality(qualities) if once else ""])]
+    return [*said, *filter(None, [_quality(comparison, candidates) if once else ""])]
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
     name = comparison.labels[candidate.run]
     known = [
-        (metric.rose if change > 0 else metric.fell).format(size(change, relative=metric.relative))
-        for metric, change, _ in moves(candidate, "changed", "small_shift")
+        deed(metric, value) for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
     ]
     hints = listing(
         [
-            f"{metric.higher if change > 0 else metric.lower} ({signed(change, relative=metric.relative)})"
-            for metric, change, _ in moves(candidate, "suspected")
+            f"{metric.word(value)} ({moved(metric, value)})"
+            for metric, value, _ in moves(comparison, candidate, "suspected")
         ]
     )
-    said = [f"{name} {listing(known)}."] if known else []
+    said = [signal.text for signal in candidate.signals if signal.fails]
+    said += [f"{name} {listing(known)}."] if known else []
     if hints:
         said.append(
             f"Also suspected: {hints}." if known else f"Suspected of {name}, but not established: {hints}."
         )
+    said += [signal.text for signal in candidate.signals if not signal.fails]
     said += [
         f"{name}'s {metric.noun} per item went from {figure(change.baseline, metric.unit)} to "
         f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
-        for metric, change in zero_moves(candidate)
+        for metric, change in zero_moves(comparison, candidate)
     ]
     return " ".join(said) or f"No difference detected between {name} and {comparison.labels[0]}."
 
 
-def zero_moves(candidate: Candidate) -> list[tuple[Metric, Change]]:
-    return [(metric, change) for metric in METRICS if (change := candidate.metrics[metric.key]).crosses_zero]
+def deed(metric: Metric, change: float) -> str:
+    """What a run does, to follow its name: `is 78% cheaper`."""
+    return (metric.rose if change > 0 else metric.fell).format(amount(metric, change))
+
+
+def zero_moves(comparison: Comparison, candidate: Candidate) -> list[tuple[Metric, Change]]:
+    return [(m, change) for m in comparison.metrics if (change := candidate.change(m)).crosses_zero]
 
 
 def flips(candidate: Candidate) -> str:
     if candidate.regressed is None:
-        return f"{count(candidate.got_worse, 'item')} got worse." if candidate.got_worse else ""
+        worse, better = candidate.got_worse, candidate.got_better
+        return f"{count(worse, 'item')} got worse, {better:,} better." if worse or better else ""
     if not candidate.regressed and not candidate.improved:
         return "No item regressed or improved."
-    by_error = f" ({candidate.regressed_by_error:,} by an error)" if candidate.regressed_by_error else ""
-    return f"{count(candidate.regressed, 'item')} regressed{by_error}, {candidate.improved:,} improved."
+    causes = {"by an error": candidate.regressed_by_error, "flaky": candidate.regressed_flaky}
+    how = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
+    return (
+        f"{count(candidate.regressed, 'item')} regressed{how and f' ({how})'}, {candidate.improved:,} "
+        "improved."
+    )
 
 
-def moves(candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
+def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
     """The metrics in these states, bad news first."""
     found = [
         (metric, change.change, change)
-        for metric in METRICS
-        if (change := candidate.metrics[metric.key]).state in states and change.change is not None
+        for metric in comparison.metrics
+        if (change := candidate.change(metric)).state in states and change.change is not None
     ]
     return sorted(found, key=lambda move: move[2].direction != "worse")
 
@@ -108,31 +119,49 @@ def _alone(totals: Totals) -> str:
     return f"{totals.items_passed:,} of {items}{checks} passed, with {errors}."
 
 
-def _quality(changes: list[Change]) -> str:
-    """For pass rates that share one state. The other states are told by `lead`."""
-    match changes[0].state:
-        case None:
-            return "Pass rates cannot be compared."
-        case "equivalent":
-            points = PASS_RATE.margin * 100
-            return f"On what both runs scored, the pass rate is equal to within {points:g} points."
-        case "unresolved":
-            reach, items = max((max(-(c.low or 0), c.high or 0), c.items) for c in changes)
-            return (
-                f"No quality difference is established: with {count(items, 'item')}, "
-                f"a change of up to {size(reach, relative=False)} is still possible."
-            )
-    return ""
+def _quality_states(candidate: Candidate) -> frozenset[str | None]:
+    return frozenset(change.state for change in candidate.quality.values())
 
 
-def _gist(candidate: Candidate) -> list[str]:
-    words = [
-        {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(found.state)]
-        + (metric.higher if change > 0 else metric.lower)
-        for metric, change, found in moves(candidate, "changed", "small_shift", "suspected")
-    ]
-    words += [
-        f"{metric.noun} {'up from' if change.candidate else 'down to'} zero"
-        for metric, change in zero_moves(candidate)
-    ]
-    return words or ["no difference detected"]
+def _quality(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
+    """For candidates whose quality has the same states. Changes and suspicions are told by `lead`."""
+    states = _quality_states(candidates[0])
+    changes = [(key, change) for candidate in candidates for key, change in candidate.quality.items()]
+    metric = comparison.metric(changes[0][0])
+    needed = max(candidate.items_needed or 0 for candidate in candidates)
+    more = f"About {needed:,} items would settle this." if needed else ""
+    if states == {None}:
+        return "Quality cannot be compared."
+    if states == {"equivalent"}:
+        what = f"the {metric.noun} is" if len(candidates[0].quality) == 1 else "each score is"
+        return (
+            f"On what both runs scored, {what} equal to within "
+            f"{amount(metric, metric.margin).replace('.0 ', ' ')}."
+        )
+    if states <= {"equivalent", "unresolved"}:
+        reach, items = max((max(-(c.low or 0), c.high or 0), c.items) for _, c in changes)
+        return (
+            f"No quality difference is established: with {count(items, 'item')}, "
+            f"a change of up to {amount(metric, reach)} is still possible. {more}"
+        ).strip()
+    return more if "changed" not in states else ""
+
+
+def _gist(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
+    """A few words, the bad news first, and whether each is bad news."""
+    words = {signal.gist: True for signal in candidate.signals if signal.fails}
+    for metric, value, change in moves(comparison, candidate, "changed", "small_shift", "suspected"):
+        hedge = {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(change.state)]
+        words[hedge + metric.word(value)] = change.direction == "worse"
+    for signal in candidate.signals:
+        # Where a metric already gives the direction, a part of the run adds nothing to a title.
+        quality = [
+            change
+            for change in candidate.quality.values()
+            if change.state not in ("equivalent", "unresolved")
+        ]
+        if f"maybe {signal.gist}" not in words and signal.direction not in {c.direction for c in quality}:
+            words[signal.gist] = signal.direction != "better"
+    for metric, change in zero_moves(comparison, candidate):
+        words[f"{metric.noun} {'up from' if change.candidate else 'down to'} zero"] = bool(change.candidate)
+    return dict(sorted(words.items(), key=lambda word: not word[1])) or {"no difference detected": False}

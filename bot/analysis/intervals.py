@@ -1,58 +1,88 @@
-"""A metric's change on paired items: its interval and its state. docs/verdict.md gives the method."""
+"""A metric's change: its interval and its state. docs/verdict.md gives the method."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from msgspec.structs import replace
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from bot.analysis.comparison import Change, Direction, State
 from bot.analysis.measures import ROUNDING, Metric
 from storage.columns import Floats
 
-NEVER_SIMILAR_MARGINS = 3
+FAMILY_ALPHA = 0.01
+TRUSTED_RERUNS = 10
+_POWER = 0.8
+_SIZES = np.unique(np.concatenate([np.arange(20, 100), np.geomspace(100, 1e6, 400).round()]))
+
+
+class Spread(NamedTuple):
+    """How much the log of a figure varied over earlier runs of one configuration."""
+
+    variance: float
+    runs: int
 
 
 @dataclass(frozen=True)
-class _Estimate:
+class Estimate:
+    """`value`, `centre` and `error` are a difference, or the log of a ratio for a relative metric."""
+
+    before: float
+    after: float
     value: float
     centre: float
     error: float
-    quantile: Callable[[float], float]
+    freedom: float = math.inf
+    items: int = 0
+    out_of: int = 0
+    drift_runs: int = 0
+    mean_square: float | None = None
+    """Of the items' differences, for a rate."""
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        half = float(self.quantile(1 - alpha / 2)) * self.error
+        p = 1 - alpha / 2
+        half = float(ndtri(p) if math.isinf(self.freedom) else stdtrit(self.freedom, p)) * self.error
         return self.centre - half, self.centre + half
 
-    def excludes_zero(self, alpha: float) -> bool:
-        low, high = self.interval(alpha)
-        return low > 0 or high < 0
+    @property
+    def p_value(self) -> float:
+        if not self.error:
+            return 0.0 if self.centre else 1.0
+        z = -abs(self.centre) / self.error
+        return 2 * float(ndtr(z) if math.isinf(self.freedom) else stdtr(self.freedom, z))
 
     def inside(self, margin: float) -> bool:
         low, high = self.interval(0.10)
         return -margin < low and high < margin
 
 
-def rate_change(metric: Metric, base: Floats, cand: Floats, out_of: int, candidates: int) -> Change:
+def rate_estimate(base: Floats, cand: Floats, out_of: int) -> Estimate:
     """`base` and `cand` are each item's counts, which together are out of `out_of`."""
     n = len(base)
-    if not n:
-        return Change()
     before, after = math.fsum(base) / out_of, math.fsum(cand) / out_of
-    value = _snapped(after - before)
+    value = snapped(after - before)
+    squares = math.fsum(((cand - base) / (out_of / n)) ** 2)
     # Two imaginary items, one gained and one lost, keep the interval honest when few items differ.
-    differences = (cand - base) / (out_of / n)
     centre = value * n / (n + 2)
-    variance = ((math.fsum(differences**2) + 2) / (n + 2) - centre**2) / (n + 2)
-    estimate = _Estimate(value, centre, math.sqrt(variance), ndtri)
-    low, high = estimate.interval(0.05)
-    shown = (value, max(min(low, value), -1.0), min(max(high, value), 1.0))
-    return _judged(metric, estimate, candidates, (before, after), shown, n, out_of)
+    error = math.sqrt(((squares + 2) / (n + 2) - centre**2) / (n + 2))
+    return Estimate(before, after, value, centre, error, items=n, out_of=out_of, mean_square=squares / n)
 
 
-def mean_change(metric: Metric, base: Floats, cand: Floats, candidates: int) -> Change:
-    """The ratio of the means, over the items that have the figure in both runs."""
+def rate_change(metric: Metric, base: Floats, cand: Floats, out_of: int, alpha: float) -> Change:
+    if not len(base):
+        return Change()
+    estimate = rate_estimate(base, cand, out_of)
+    change = judged(metric, estimate, alpha)
+    return change if change.settled else replace(change, items_needed=_needed(metric, estimate, alpha))
+
+
+def mean_change(
+    metric: Metric, base: Floats, cand: Floats, alpha: float, reruns: tuple[int, int], spread: Spread | None
+) -> Change:
+    """The ratio of the means, over the items that have the figure in both runs. `reruns` is by side."""
     known = ~np.isnan(base) & ~np.isnan(cand)
     base, cand = base[known], cand[known]
     n = len(base)
@@ -61,59 +91,126 @@ def mean_change(metric: Metric, base: Floats, cand: Floats, candidates: int) -> 
     before, after = math.fsum(base) / n, math.fsum(cand) / n
     if min(before, after) < 1e-30:
         return Change(before, after, items=n)
-    value = _snapped(math.log(after / before))
+    value = snapped(math.log(after / before))
     if n == 1:
-        return Change(before, after, math.expm1(value), direction=_direction(metric, value), items=n)
-    variance = float(np.var(cand / after - base / before, ddof=1)) / n + 2 * metric.drift**2
-    estimate = _Estimate(value, value, math.sqrt(variance), lambda p: stdtrit(n - 1, p))
-    low, high = estimate.interval(0.05)
-    shown = (math.expm1(value), math.expm1(low), math.expm1(high))
-    return _judged(metric, estimate, candidates, (before, after), shown, n, 0)
+        return Change(before, after, math.expm1(value), direction=direction_of(metric, value), items=n)
+    sampling = float(np.var(cand / after - base / before, ddof=1)) / n
+    variance, freedom, learned = with_drift(metric, sampling, n - 1, reruns, spread)
+    estimate = Estimate(before, after, value, value, math.sqrt(variance), freedom, n, drift_runs=learned)
+    return judged(metric, estimate, alpha)
 
 
-def _judged(
-    metric: Metric,
-    estimate: _Estimate,
-    candidates: int,
-    values: tuple[float, float],
-    shown: tuple[float, float, float],
-    items: int,
-    out_of: int,
-) -> Change:
-    alpha = metric.alpha / candidates
+def with_drift(
+    metric: Metric, sampling: float, freedom: float, reruns: tuple[int, int], spread: Spread | None
+) -> tuple[float, float, int]:
+    """The variance, its degrees of freedom, and how many reruns it was learned from."""
+    share = sum(1 / runs for runs in reruns)
+    assumed = sampling + share * metric.drift**2
+    if spread is None:
+        return assumed, freedom, 0
+    learned = share * spread.variance
+    if spread.runs >= TRUSTED_RERUNS:
+        # Those of a variance taken from successive differences.
+        own = 2 * (spread.runs - 1) ** 2 / (3 * spread.runs - 4)
+        return max(learned, sampling), min(freedom, own), spread.runs
+    # A few reruns can show that the drift is larger than assumed, but not that it is smaller.
+    return max(learned, assumed), freedom, spread.runs if learned > assumed else 0
+
+
+def difference(metric: Metric, base: Floats, cand: Floats) -> Change:
+    """A paired t interval with no state, for scores on a scale that has no known margin."""
+    n = len(base)
+    before, after = math.fsum(base) / n, math.fsum(cand) / n
+    value = snapped(after - before)
+    if n == 1:
+        return Change(before, after, value, direction=direction_of(metric, value), items=n)
+    error = float(np.std(cand - base, ddof=1)) / math.sqrt(n)
+    low, high = Estimate(before, after, value, value, error, n - 1).interval(0.05)
+    return Change(before, after, value, low, high, direction=direction_of(metric, value), items=n)
+
+
+def judged(metric: Metric, estimate: Estimate, alpha: float) -> Change:
     low, high = estimate.interval(alpha)
-    return Change(
-        *values,
-        *shown,
-        state=_state(estimate, metric.margin, alpha),
-        direction=_direction(metric, estimate.value),
-        items=items,
-        out_of=out_of,
+    return replace(
+        unjudged(metric, estimate),
+        state=_state(metric, estimate, estimate.p_value < alpha, estimate.p_value < 4 * alpha),
         past_margin=low > metric.margin or high < -metric.margin,
         within_two_margins=estimate.inside(2 * metric.margin),
     )
 
 
-def _state(estimate: _Estimate, margin: float, alpha: float) -> State:
-    size = abs(estimate.value) + ROUNDING
-    significant = estimate.excludes_zero(alpha)
-    if significant and size >= margin:
-        return "changed"
-    if estimate.inside(margin):
-        return "equivalent"
-    if significant:
-        return "small_shift"
-    if size >= margin and (estimate.excludes_zero(4 * alpha) or size >= NEVER_SIMILAR_MARGINS * margin):
-        return "suspected"
-    return "unresolved"
+def judged_together(family: Sequence[tuple[Metric, Estimate]], candidates: int) -> list[Change]:
+    """With Holm's correction. Among many checks or tags, a mere suspicion counts for nothing."""
+    p_values = [estimate.p_value for _, estimate in family]
+    significant = set()
+    for rank, index in enumerate(sorted(range(len(family)), key=p_values.__getitem__)):
+        if p_values[index] >= FAMILY_ALPHA / candidates / (len(family) - rank):
+            break
+        significant.add(index)
+    states = [_state(*member, index in significant, False) for index, member in enumerate(family)]
+    return [
+        replace(unjudged(*member), state="unresolved" if state == "suspected" else state)
+        for member, state in zip(family, states, strict=True)
+    ]
 
 
-def _direction(metric: Metric, value: float) -> Direction:
+def unjudged(metric: Metric, estimate: Estimate) -> Change:
+    """The figures and the 95% interval, with no state."""
+    value = estimate.value
+    low, high = estimate.interval(0.05)
+    if metric.relative:
+        # Past this, a ratio overflows, and says nothing more.
+        shown = (math.expm1(value), math.expm1(low), math.expm1(min(high, max(value, 50))))
+    else:
+        shown = (value, max(min(low, value), -1.0), min(max(high, value), 1.0))
+    return Change(
+        estimate.before,
+        estimate.after,
+        *shown,
+        direction=direction_of(metric, value),
+        items=estimate.items,
+        out_of=estimate.out_of,
+        drift_runs=estimate.drift_runs,
+    )
+
+
+def direction_of(metric: Metric, value: float) -> Direction:
     if value == 0:
         return "none"
     return "better" if (value > 0) == metric.higher_is_better else "worse"
 
 
-def _snapped(value: float) -> float:
+def snapped(value: float) -> float:
     """What is only the dust of floating point is no change."""
     return 0.0 if abs(value) < 1e-12 else value
+
+
+def _state(metric: Metric, estimate: Estimate, significant: bool, hinted: bool) -> State:
+    size = abs(estimate.value) + ROUNDING
+    if significant and size >= metric.margin:
+        return "changed"
+    if estimate.inside(metric.margin):
+        return "equivalent"
+    if significant:
+        return "small_shift"
+    if size >= metric.margin and (hinted or size >= metric.never_similar * metric.margin):
+        return "suspected"
+    return "unresolved"
+
+
+def _needed(metric: Metric, estimate: Estimate, alpha: float) -> int | None:
+    """The first size at which items that differ like these would settle the rate four times in five."""
+    assert estimate.mean_square is not None
+    n, size = _SIZES[estimate.items < _SIZES], abs(estimate.value)
+    shrink = n / (n + 2)
+    error = np.sqrt(((n * estimate.mean_square + 2) / (n + 2) - (size * shrink) ** 2) / (n + 2))
+    spread = np.sqrt(max(estimate.mean_square - size**2, 1e-18) / n)
+    # An estimate is equivalent below the first of these in size, and significant above the second.
+    inner = np.maximum(metric.margin - ndtri(0.95) * error, 0) / shrink
+    outer = np.maximum(ndtri(1 - alpha / 2) * error / shrink, inner)
+    between = sum(ndtr((outer - at) / spread) - ndtr((inner - at) / spread) for at in (size, -size))
+    enough = n[(between <= 1 - _POWER) & ((inner > 0) | (size > 0))]
+    if not len(enough):
+        return None
+    step = 10 ** max(len(str(int(enough[0]))) - 2, 0)
+    return int(math.ceil(enough[0] / step) * step)

@@ -24,6 +24,10 @@ class Mark(IntFlag):
     IMPROVED = 32
     GOT_WORSE = 64
     UNMATCHED = 128
+    OUTPUT_CHANGED = 256
+    CHECK_CHANGED = 512
+    CRITICAL = 1024
+    NEW_ERROR = 2048
 
 
 class Filter(NamedTuple):
@@ -33,11 +37,14 @@ class Filter(NamedTuple):
 
 # The keys stand in the buttons of old messages.
 FILTERS = {
+    "critical": Filter("Critical", Mark.CRITICAL),
     "worse": Filter("Got worse", Mark.GOT_WORSE),
     "regressed": Filter("Regressed", Mark.REGRESSED),
     "improved": Filter("Improved", Mark.IMPROVED),
     "failed": Filter("Failed", Mark.FAILED),
     "errored": Filter("Errored", Mark.ERRORED),
+    "output": Filter("Output changed", Mark.OUTPUT_CHANGED),
+    "check": Filter("A check changed", Mark.CHECK_CHANGED),
     "flaky": Filter("Flaky", Mark.FLAKY),
     "unmatched": Filter("Unmatched", Mark.UNMATCHED),
     "all": Filter("All items", Mark.PRESENT),

@@ -1,12 +1,15 @@
 """Folds a run's repeats into items, and pairs the items of two runs."""
 
 from collections import Counter
+from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bot.analysis.measures import ROUNDING, SCORE_MARGIN
+from bot.analysis.measures import ROUNDING, score_metric
+from bot.analysis.policy import Policy, matching
 from storage.columns import UNKNOWN, Bools, Columns, Floats, Ints
 
 
@@ -23,13 +26,15 @@ def _means(group: Ints, values: Floats, size: int) -> Floats:
 class Items:
     """One entry for each distinct item of a run, with its repeats averaged."""
 
-    def __init__(self, columns: Columns) -> None:
+    def __init__(self, columns: Columns, known_flaky: Set[str] = frozenset()) -> None:
         self.columns = columns
         self.ids = columns.ids
         size = len(columns.ids)
         some_passed, self.failed = self._any(columns.outcome == 1), self._any(columns.outcome == 0)
         self.passed = some_passed & ~self.failed
         self.flaky = some_passed & self.failed
+        if known_flaky:
+            self.flaky |= np.array([item_id in known_flaky for item_id in self.ids], np.bool_)
         self.error_share = _means(columns.item, columns.error.astype(np.float64), size)
 
         tested = (columns.outcome != UNKNOWN) & ~columns.error & ~columns.untested
@@ -51,6 +56,29 @@ class Items:
         verdicts = np.where(columns.check_passed == UNKNOWN, np.nan, columns.check_passed)
         self.cell_pass = _means(cell, verdicts, len(cells))
         self.cell_score = _means(cell, columns.check_score, len(cells))
+        self.cell_threshold = _means(cell, columns.check_threshold, len(cells))
+
+    @cached_property
+    def tags(self) -> tuple[Ints, Ints]:
+        """Each item's tags, once: the items, and the tags' codes."""
+        columns, width = self.columns, max(len(self.columns.tag_names), 1)
+        return np.divmod(np.unique(columns.item[columns.tag_row] * width + columns.tag_name), width)
+
+    @cached_property
+    def outputs(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+        """The least and the greatest hash of each item's outputs, which no order of repeats disturbs."""
+        least, most = np.full(len(self.ids), 2**64 - 1, np.uint64), np.zeros(len(self.ids), np.uint64)
+        np.minimum.at(least, self.columns.item, self.columns.output_hash)
+        np.maximum.at(most, self.columns.item, self.columns.output_hash)
+        return least, most
+
+    @cached_property
+    def other_scales(self) -> set[str]:
+        """The checks whose scores do not keep within 0 to 1. No other scale has a known margin."""
+        scores, columns = self.columns.check_score, self.columns
+        return {
+            columns.check_names[code] for code in np.unique(columns.check_name[(scores < 0) | (scores > 1)])
+        }
 
     def _any(self, rows: Bools) -> Bools:
         return np.bincount(self.columns.item[rows], minlength=len(self.ids)) > 0
@@ -65,12 +93,17 @@ class Cells:
     base: Floats
     cand: Floats
 
+    def where(self, wanted: Bools | Ints) -> "Cells":
+        return Cells(self.pair[wanted], self.name[wanted], self.base[wanted], self.cand[wanted])
+
 
 class Pairing:
     """The matched items: entry i is item `in_base[i]` of the baseline and `in_cand[i]` of the candidate."""
 
-    def __init__(self, base: Items, cand: Items) -> None:
+    def __init__(self, base: Items, cand: Items, policy: Policy | None = None) -> None:
         self.base, self.cand = base, cand
+        self.policy = policy or Policy()
+        self.check_names = base.columns.check_names
         position = {item_id: index for index, item_id in enumerate(cand.ids)}
         partner = np.array([position.get(item_id, -1) for item_id in base.ids], np.int64)
         by_id = int(np.sum(partner >= 0))
@@ -87,6 +120,7 @@ class Pairing:
         self.flaky = base.flaky[a] | cand.flaky[b]
         self.answered = (base.error_share[a] < 1) & (cand.error_share[b] < 1)
         self.new_error = (base.error_share[a] == 0) & (cand.error_share[b] > 0)
+        self.error_gone = (base.error_share[a] > 0) & (cand.error_share[b] == 0)
         self._has_inputs = (base.input_hash[a] != 0) & (cand.input_hash[b] != 0)
         self.input_changed = self._has_inputs & (base.input_hash[a] != cand.input_hash[b])
 
@@ -102,7 +136,34 @@ class Pairing:
     @cached_property
     def checks(self) -> Cells:
         """Shares passed, of the checks scored in both runs."""
-        return self._cells(self.base.cell_pass, self.cand.cell_pass)
+        return self._known(self._verdicts)
+
+    @cached_property
+    def scores(self) -> Cells:
+        """Of the checks that have a score in both runs, and not a verdict in both."""
+        no_verdict = np.isnan(self._verdicts.base) | np.isnan(self._verdicts.cand)
+        return self._known(self._scores.where(no_verdict))
+
+    @cached_property
+    def unit_scale(self) -> Bools:
+        """By check: whether its scores keep within 0 to 1 in both runs."""
+        others = self.base.other_scales | self.cand.other_scales
+        return np.array([name not in others for name in self.check_names], np.bool_)
+
+    @cached_property
+    def newly_unscored(self) -> Cells:
+        verdicts, scores = self._verdicts, self._scores
+        before, after = (
+            np.isnan(v) & np.isnan(s) for v, s in ((verdicts.base, scores.base), (verdicts.cand, scores.cand))
+        )
+        return verdicts.where(after & ~before)
+
+    @cached_property
+    def thresholds_changed(self) -> list[str]:
+        cells = self._known(self._cells(self.base.cell_threshold, self.cand.cell_threshold))
+        return sorted(
+            self.check_names[code] for code in np.unique(cells.name[~np.isclose(cells.base, cells.cand)])
+        )
 
     @cached_property
     def checks_in_one_run(self) -> int:
@@ -114,54 +175,106 @@ class Pairing:
         return scored - 2 * len(self.checks.pair)
 
     @cached_property
+    def moves(self) -> Cells:
+        """What each check lost (`base`) and gained (`cand`): passes, or 1 for a score past its margin."""
+        checks, scores = self.checks, self.scores
+        scores = scores.where(self.unit_scale[scores.name])
+        rise = self._rise(scores)
+        past = np.sign(rise) * (np.abs(rise) >= score_metric("", self.policy).margin - ROUNDING)
+        change = np.concatenate([checks.cand - checks.base, past])
+        return Cells(
+            np.concatenate([checks.pair, scores.pair]),
+            np.concatenate([checks.name, scores.name]),
+            np.maximum(-change, 0),
+            np.maximum(change, 0),
+        ).where(np.abs(change) > ROUNDING)
+
+    @cached_property
     def loss(self) -> Floats:
-        """For each item, the checks it lost plus the scores that fell by their margin."""
-        checks = self.checks
-        lost = np.bincount(checks.pair, np.maximum(checks.base - checks.cand, 0), minlength=self.size)
-        scores = self._cells(_bare_scores(self.base), _bare_scores(self.cand))
-        fell = scores.base - scores.cand >= SCORE_MARGIN - ROUNDING
-        return np.asarray(lost + np.bincount(scores.pair[fell], minlength=self.size), np.float64)
+        return np.bincount(self.moves.pair, self.moves.base, minlength=self.size).astype(np.float64)
+
+    @cached_property
+    def got_worse(self) -> Bools:
+        return np.asarray(self.regressed | self.new_error | (self.loss > 0), np.bool_)
+
+    @cached_property
+    def got_better(self) -> Bools:
+        gain = np.bincount(self.moves.pair, self.moves.cand, minlength=self.size)
+        return np.asarray(self.improved | self.error_gone | (gain > 0), np.bool_)
+
+    @cached_property
+    def output_changed(self) -> Bools:
+        ends = zip(self.base.outputs, self.cand.outputs, strict=True)
+        return np.logical_or.reduce([ours[self.in_base] != theirs[self.in_cand] for ours, theirs in ends])  # type: ignore[no-any-return]
 
     @cached_property
     def severity(self) -> Floats:
         """What "worst first" sorts by: a row for each criterion, the weightiest first, higher being worse."""
-        scores = self._cells(_unit_scores(self.base), _unit_scores(self.cand))
-        drops = np.bincount(scores.pair, np.maximum(scores.base - scores.cand, 0), minlength=self.size)
+        scores = self._known(self._scores.where(self.unit_scale[self._scores.name]))
+        drops = np.bincount(scores.pair, np.maximum(-self._rise(scores), 0), minlength=self.size)
         worse = self.got_worse
-        return np.array([self.regressed, worse, self.new_error, self.loss, drops * worse], np.float64)
+        # Rounded, so that the order of repeats cannot break a tie.
+        return np.array([self.regressed, worse, self.new_error, self.loss, drops * worse], np.float64).round(
+            9
+        )
 
-    @property
-    def got_worse(self) -> Bools:
-        return np.asarray(self.regressed | self.new_error | (self.loss > ROUNDING), np.bool_)
+    @cached_property
+    def tags(self) -> dict[str, Ints]:
+        """The matched items that carry each tag, in either run."""
+        found: dict[str, list[Ints]] = {}
+        for side, members in ((self.base, self.in_base), (self.cand, self.in_cand)):
+            items, codes = side.tags
+            pairs = self._pair_of(side, members)[items]
+            for code, own in groups(codes[pairs >= 0], pairs[pairs >= 0]):
+                found.setdefault(side.columns.tag_names[code], []).append(own)
+        return {name: np.unique(np.concatenate(parts)) for name, parts in found.items()}
+
+    def _rise(self, scores: Cells) -> Floats:
+        """Towards the better."""
+        sign = np.ones(len(self.check_names))
+        sign[matching(self.policy.lower_is_better, self.check_names)] = -1
+        return (scores.cand - scores.base) * sign[scores.name]
+
+    @cached_property
+    def _verdicts(self) -> Cells:
+        return self._cells(self.base.cell_pass, self.cand.cell_pass)
+
+    @cached_property
+    def _scores(self) -> Cells:
+        return self._cells(self.base.cell_score, self.cand.cell_score)
+
+    @staticmethod
+    def _known(cells: Cells) -> Cells:
+        return cells.where(~np.isnan(cells.base) & ~np.isnan(cells.cand))
 
     def _cells(self, base_values: Floats, cand_values: Floats) -> Cells:
-        names = {name: code for code, name in enumerate(self.base.columns.check_names)}
+        pair, name, in_base, in_cand = self._shared_cells
+        return Cells(pair, name, base_values[in_base], cand_values[in_cand])
+
+    @cached_property
+    def _shared_cells(self) -> tuple[Ints, Ints, Ints, Ints]:
+        names = {name: code for code, name in enumerate(self.check_names)}
         width = max(len(names), 1)
-        keys, values = [], []
-        for side, members, side_values in (
-            (self.base, self.in_base, base_values),
-            (self.cand, self.in_cand, cand_values),
-        ):
-            pair = np.full(len(side.ids), -1)
-            pair[members] = np.arange(self.size)
+        keys, positions = [], []
+        for side, members in ((self.base, self.in_base), (self.cand, self.in_cand)):
             codes = np.array([names.get(name, -1) for name in side.columns.check_names], np.int64)
-            pair, name = pair[side.cell_item], codes[side.cell_name]
-            usable = (pair >= 0) & (name >= 0) & ~np.isnan(side_values)
-            keys.append((pair * width + name)[usable])
-            values.append(side_values[usable])
+            pair, name = self._pair_of(side, members)[side.cell_item], codes[side.cell_name]
+            positions.append(np.flatnonzero((pair >= 0) & (name >= 0)))
+            keys.append((pair * width + name)[positions[-1]])
         shared, a, b = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
-        return Cells(shared // width, shared % width, values[0][a], values[1][b])
+        return shared // width, shared % width, positions[0][a], positions[1][b]
+
+    def _pair_of(self, side: Items, members: Ints) -> Ints:
+        pair = np.full(len(side.ids), -1)
+        pair[members] = np.arange(self.size)
+        return pair
 
 
-def _unit_scores(items: Items) -> Floats:
-    """The scores of the checks that keep within 0 to 1: no other scale has a known margin."""
-    other_scale = items.cell_name[(items.cell_score < 0) | (items.cell_score > 1)]
-    return np.where(np.isin(items.cell_name, other_scale), np.nan, items.cell_score)
-
-
-def _bare_scores(items: Items) -> Floats:
-    """Those of them that have no verdict."""
-    return np.where(np.isnan(items.cell_pass), _unit_scores(items), np.nan)
+def groups(codes: Ints, values: Ints) -> list[tuple[int, Ints]]:
+    """The values that go with each code."""
+    order = np.argsort(codes, kind="stable")
+    distinct, starts = np.unique(codes[order], return_index=True)
+    return list(zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False))
 
 
 def _match_by_input(partner: Ints, base: Items, cand: Items) -> None:

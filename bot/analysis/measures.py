@@ -1,10 +1,13 @@
 """Each measurement, declared once. The table, chart, findings and JSON all read these."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Literal, Self
 
-Unit = Literal["rate", "count", "dollars", "seconds"]
+from bot.analysis.policy import Policy, matching
+from storage.text import shorten
+
+Unit = Literal["rate", "score", "count", "dollars", "seconds"]
 
 
 @dataclass(frozen=True)
@@ -27,10 +30,28 @@ class Metric:
     """The same in a word or two."""
     drift: float = 0.0
     """How much the log of the figure varies from run to run, however many items there are."""
+    never_similar: float = 3
+    """From this many margins, an estimate is at least suspected."""
+    quality: bool = False
+    """In the choice of the run to keep, it comes before cost and speed."""
 
     @property
     def relative(self) -> bool:
-        return self.unit != "rate"
+        return self.unit not in ("rate", "score")
+
+    def word(self, change: float) -> str:
+        return self.higher if change > 0 else self.lower
+
+    def under(self, policy: Policy) -> Self:
+        """With the project's own margin and drift."""
+        key = self.key.partition(":")[0]
+        scaled = math.log1p if self.relative else float
+        margin, drift = policy.margins.get(key), policy.drift.get(key)
+        return replace(
+            self,
+            margin=self.margin if margin is None else scaled(margin),
+            drift=self.drift if drift is None else scaled(drift),
+        )
 
     @property
     def margins(self) -> tuple[float, float]:
@@ -61,6 +82,7 @@ PASS_RATE = Metric(
     fell="has a pass rate {} lower",
     higher="higher pass rate",
     lower="lower pass rate",
+    quality=True,
 )
 ERROR_RATE = Metric(
     key="error_rate",
@@ -73,6 +95,7 @@ ERROR_RATE = Metric(
     fell="has an error rate {} lower",
     higher="more errors",
     lower="fewer errors",
+    quality=True,
 )
 COST = Metric(
     key="cost",
@@ -111,7 +134,27 @@ MEASURES = (
 )
 METRICS = tuple(measure.metric for measure in MEASURES if measure.metric)
 
+SCORE = "score:"
+"""With a check's name, the key of the metric of its scores."""
 SCORE_MARGIN = 0.05
-"""How far a score from 0 to 1, with no verdict, must fall for its item to have got worse."""
 ROUNDING = 1e-9
 """So that a change of exactly a margin reaches it, whichever way floating point rounds."""
+
+
+def score_metric(name: str, policy: Policy) -> Metric:
+    """The mean of a check that has scores and no verdicts."""
+    short = shorten(name, 30)
+    literal = short.replace("{", "{{").replace("}", "}}")
+    return Metric(
+        key=SCORE + name,
+        noun=f"{short} score",
+        unit="score",
+        higher_is_better=not matching(policy.lower_is_better, [name]),
+        margin=SCORE_MARGIN,
+        alpha=0.05,
+        rose=f"scores {{}} higher on {literal}",
+        fell=f"scores {{}} lower on {literal}",
+        higher=f"higher {short}",
+        lower=f"lower {short}",
+        quality=True,
+    ).under(policy)

@@ -1,13 +1,15 @@
-"""The six measurements as rows of text, for Slack and the terminal alike."""
+"""The measurements as rows of text, for Slack and the terminal alike."""
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import figure, fraction, judgement, sign, signed
+from bot.analysis.figures import figure, fraction, judgement, moved, sign, signed
 from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Measure, Metric
 from storage.runs import Totals
+
+_SCORES_SHOWN = 3
 
 
 class Cell(NamedTuple):
@@ -47,7 +49,19 @@ def rows(comparison: Comparison) -> list[Row]:
             table.append(Row(measure.label, [cells[0], *worded]))
         else:
             table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates)]
+        if metric is PASS_RATE:
+            table += [_matched_row(score, comparison.candidates) for score in leading_scores(comparison)]
     return table
+
+
+def leading_scores(comparison: Comparison) -> list[Metric]:
+    """The few that moved most."""
+
+    def weight(metric: Metric) -> tuple[bool, bool, float]:
+        changes = [candidate.change(metric) for candidate in comparison.candidates]
+        return max((c.established, c.state is not None, round(abs(c.change or 0), 9)) for c in changes)
+
+    return sorted(comparison.scores, key=weight, reverse=True)[:_SCORES_SHOWN]
 
 
 def total_text(measure: Measure, totals: Totals) -> str:
@@ -103,22 +117,22 @@ def _worded(cell: Cell, change: Change, metric: Metric) -> Cell:
 
 def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
     def text(value: float | None, change: Change) -> str:
-        return (
-            figure(value, metric.unit) if metric.relative or value is None else fraction(value, change.out_of)
-        )
+        counted = metric.unit == "rate" and value is not None
+        return fraction(value or 0, change.out_of) if counted else figure(value, metric.unit)
 
-    changes = [candidate.metrics[metric.key] for candidate in candidates]
+    changes = [candidate.change(metric) for candidate in candidates]
     befores = [text(change.baseline, change) for change in changes]
     # Each candidate shares other data with the baseline, which may so have several figures.
     one_baseline = len(set(befores)) == 1
     cells = [Cell(befores[0] if one_baseline else "")]
     for before, change in zip(befores, changes, strict=True):
         after = text(change.candidate, change)
-        moved = "" if change.change is None else signed(change.change, relative=metric.relative)
+        step = "" if change.change is None else moved(metric, change.change)
         if not one_baseline and change.candidate is not None:
-            after = "" if metric.relative and moved else f"{before} → {after}"
-        cell = Cell(after, moved)
-        cells.append(_worded(cell, change, metric))
+            after = "" if metric.relative and step else f"{before} → {after}"
+        cells.append(_worded(Cell(after, step), change, metric))
+    if metric.unit == "score":
+        return Row(f"Mean {metric.noun}", cells)
     if metric is PASS_RATE and all(candidate.shared_checks for candidate in candidates):
         return Row("on shared checks", cells, matched=True)
     return Row("per matched item" if metric.relative else "on matched items", cells, matched=True)

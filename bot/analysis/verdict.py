@@ -1,9 +1,8 @@
-"""From the states of all metrics and candidates to one verdict and one confidence."""
+"""From the states and signals of all candidates to one verdict and one confidence."""
 
 from collections.abc import Sequence
 
 from bot.analysis.comparison import Candidate, Confidence, Verdict
-from bot.analysis.measures import PASS_RATE
 
 
 def decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:
@@ -14,16 +13,16 @@ def decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, C
 def _uncapped(candidates: Sequence[Candidate]) -> tuple[Verdict, Confidence]:
     votes = [change for c in candidates for change in c.metrics.values() if change.state]
     states = {change.state for change in votes}
-    pass_rates = [c.metrics[PASS_RATE.key] for c in candidates]
-    quality_settled = all(change.settled for change in pass_rates)
+    signals = [signal for c in candidates for signal in c.signals]
+    quality_settled = all(candidate.quality_settled for candidate in candidates)
 
     if "changed" in states:
         clear = any(change.state == "changed" and change.past_margin for change in votes)
         return "Divergent", "High" if clear and quality_settled else "Medium"
-    if "small_shift" in states:
+    if "small_shift" in states or any(signal.established for signal in signals):
         return "SomeDiscrepancies", "High" if quality_settled else "Medium"
-    if "suspected" in states:
-        return "SomeDiscrepancies", "Low"
+    if signals or "suspected" in states:
+        return "SomeDiscrepancies", "Medium" if signals and quality_settled else "Low"
     if not quality_settled or any(change.crosses_zero for c in candidates for change in c.metrics.values()):
         return "Similar", "Low"
     if states == {"equivalent"}:

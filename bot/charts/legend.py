@@ -2,9 +2,12 @@
 
 import re
 from string import ascii_uppercase
+from typing import NamedTuple
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.measures import ERROR_RATE, MEASURES, Measure, Metric
+from bot.analysis.measures import ERROR_RATE, PASS_RATE, Metric, Unit
+from bot.analysis.table import leading_scores
+from storage.text import shorten
 
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9")
@@ -13,10 +16,55 @@ _LONGEST = 18
 _DRAWABLE = re.compile("[ -~\u00a1-\u024f\u0391-\u03a1\u03a3-\u03ce\u0400-\u045f]+")
 
 
-def panels(comparison: Comparison) -> list[tuple[Measure, Metric]]:
-    """Errors get a panel only if there are some. The other panels leave failed calls out."""
-    errors = any(run.totals.errors for run in comparison.runs)
-    return [(m, m.metric) for m in MEASURES if m.metric and (errors or m.metric is not ERROR_RATE)]
+class Panel(NamedTuple):
+    """One metric in a chart: a bar for each run, and the changes beside them."""
+
+    title: str
+    metric: Metric
+    unit: Unit
+    values: list[float | None]
+    partial: list[bool]
+    """For each run, whether its value is only a lower bound."""
+
+
+def panels(comparison: Comparison) -> list[Panel]:
+    """Errors get a panel only if there are some, and scores only where they stand in for the pass rate."""
+    runs, shown = comparison.runs, all_panels(comparison)
+    scores = [] if any(run.totals.pass_rate is not None for run in runs) else leading_scores(comparison)
+    unwanted = {metric.key for metric in comparison.scores if metric not in scores}
+    unwanted |= {PASS_RATE.key} if scores else set()
+    unwanted |= set() if any(run.totals.errors for run in runs) else {ERROR_RATE.key}
+    return [panel for panel in shown if panel.metric.key not in unwanted]
+
+
+def all_panels(comparison: Comparison) -> list[Panel]:
+    totals = [run.totals for run in comparison.runs]
+    first, *rest = (
+        Panel(
+            measure.label,
+            measure.metric,
+            measure.unit,
+            [getattr(one, measure.total) for one in totals],
+            [measure.total in one.missing and measure.unit != "seconds" for one in totals],
+        )
+        for measure in comparison.measures
+        if measure.metric
+    )
+    return [first, *(_score_panel(comparison, n, m) for n, m in enumerate(comparison.scores, 1)), *rest]
+
+
+def drawable(text: str, length: int) -> str | None:
+    """Users' text as a chart can hold it, if its font has the letters."""
+    short = shorten(text, length)
+    return short if _DRAWABLE.fullmatch(short.replace("…", ".")) else None
+
+
+def _score_panel(comparison: Comparison, number: int, metric: Metric) -> Panel:
+    changes = [candidate.change(metric) for candidate in comparison.candidates]
+    widest = max(changes, key=lambda change: change.items)
+    title = drawable(metric.noun.removesuffix(" score"), 20) or f"Score {number}"
+    values = [widest.baseline, *(change.candidate for change in changes)]
+    return Panel(title, metric, "score", values, [False] * len(values))
 
 
 def key(comparison: Comparison) -> str:

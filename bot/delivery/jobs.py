@@ -24,6 +24,8 @@ class Summary(Struct, frozen=True, tag="summary"):
     asker: Asker | None = None
     baseline_id: int | None = None
     changes_only: bool = False
+    side_sizes: list[int] = []
+    """How many of `run_ids`, in their order, each side pools. Empty means one each."""
 
 
 class Note(Struct, frozen=True, tag="note"):
@@ -41,11 +43,20 @@ class Findings(Struct, frozen=True, tag="findings"):
     message: str
 
 
+class Retry(Struct, frozen=True, tag="retry"):
+    """Asks the model again, and puts its report in place of the one at `ts`."""
+
+    comparison: str
+    ts: str
+    asker: Asker
+
+
 class Index(Struct, frozen=True, tag="index"):
     comparison: str
 
 
-Payload = Summary | Note | Edit | Findings | Index
+Payload = Summary | Note | Edit | Findings | Retry | Index
+WAIT_FOR_THE_MODEL = ("findings", "retry")
 
 
 async def enqueue(

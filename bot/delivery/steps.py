@@ -8,13 +8,14 @@ import msgspec
 from bot import heavy
 from bot.analysis import headline
 from bot.announce import plan
-from bot.browse import index_of
 from bot.charts import legend
 from bot.compare import Stored, load
 from bot.delivery.attempt import Attempt, LaterError, first_accepted
-from bot.delivery.jobs import Edit, Findings, Index, Note, Payload, Summary, enqueue
+from bot.delivery.jobs import Edit, Findings, Index, Note, Payload, Retry, Summary, enqueue
 from bot.delivery.slack import RefusedError
-from bot.findings.rules import write_report
+from bot.findings.report import Report
+from bot.items import index_of
+from bot.reports import report_for
 from bot.views import blocks, replies, summary, thread
 from bot.views.summary import Intro
 from storage.database import comparisons, outbox
@@ -30,10 +31,12 @@ async def perform(attempt: Attempt, payload: Payload) -> None:
         case Edit():
             await _show_chart(attempt, *await _posted(attempt, payload.message))
         case Findings():
-            message, (_, comparison) = await _posted(attempt, payload.message)
+            message, stored = await _posted(attempt, payload.message)
             await attempt.post_once(
-                thread.message(comparison, write_report(comparison)), thread_ts=message.ts
+                thread.message(*stored, await _report(attempt, stored)), thread_ts=message.ts
             )
+        case Retry():
+            await _retry_report(attempt, payload)
         case Index():
             await index_of(attempt.context, await load(attempt.context, payload.comparison))
         case _:
@@ -63,6 +66,23 @@ async def _post_summary(attempt: Attempt, payload: Summary) -> None:
         await comparisons.add_message(connection, message)
         for key, follow_up in follow_ups.items():
             await enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP)
+
+
+async def _report(attempt: Attempt, stored: Stored) -> Report:
+    if report := await report_for(attempt.context, stored, attempt.job):
+        return report
+    raise LaterError(attempt.timing.first_retry)
+
+
+async def _retry_report(attempt: Attempt, payload: Retry) -> None:
+    stored, channel = await load(attempt.context, payload.comparison), attempt.job.channel
+    report = await _report(attempt, stored)
+    if report.problem:
+        await attempt.slack.whisper(
+            channel, payload.asker, replies.note(f"The AI failed again: {report.problem}.")
+        )
+    else:
+        await attempt.slack.update(channel, payload.ts, thread.message(*stored, report))
 
 
 async def _show_chart(attempt: Attempt, message: comparisons.Message, stored: Stored) -> None:

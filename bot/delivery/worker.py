@@ -9,7 +9,7 @@ from bot.analysis import headline
 from bot.compare import load
 from bot.context import Context
 from bot.delivery.attempt import Attempt, LaterError, Timing
-from bot.delivery.jobs import Note, Payload, Summary, enqueue, payload_of
+from bot.delivery.jobs import WAIT_FOR_THE_MODEL, Note, Payload, Summary, enqueue, payload_of
 from bot.delivery.slack import BusyError, RefusedError, Slack, SlackError
 from bot.delivery.steps import perform
 from bot.faults import report_fault
@@ -20,6 +20,8 @@ from storage.errors import UserError
 log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 4
+# Each lane has its own places, so that a slow model never holds up a summary.
+_LANES = (outbox.Lane(WAIT_FOR_THE_MODEL, others=True), outbox.Lane(WAIT_FOR_THE_MODEL))
 _TRIES_AFTER_A_FAULT = 3
 
 
@@ -28,7 +30,7 @@ class Worker:
         self._context = context
         self._slack = slack
         self._timing = timing
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], outbox.Lane] = {}
         self._stopping = False
         self._next_sweep = 0.0
 
@@ -38,7 +40,7 @@ class Worker:
         while not self._stopping:
             woken.clear()
             try:
-                wait = await self._start_due_jobs()
+                wait = min([await self._start_due_jobs(lane) for lane in _LANES])
                 await self._sweep()
             except Exception:
                 log.exception("Cannot read the outbox; trying again")
@@ -56,26 +58,26 @@ class Worker:
         self._stopping = True
         self._context.work_waiting.set()
 
-    async def _start_due_jobs(self) -> float:
+    async def _start_due_jobs(self, lane: outbox.Lane) -> float:
         """Returns how long to sleep, unless woken."""
         database = self._context.database
-        while len(self._running) < _JOBS_AT_ONCE and not self._stopping:
+        while list(self._running.values()).count(lane) < _JOBS_AT_ONCE and not self._stopping:
             async with database.read() as connection:
-                due = await outbox.next_due(connection)
+                due = await outbox.next_due(connection, lane)
             if due is None:
                 break
             if (wait := due - time.time()) > 0:
                 return min(wait, self._timing.poll)
             async with database.write() as connection:
-                job = await outbox.claim(connection, self._timing.lease)
+                job = await outbox.claim(connection, lane, self._timing.lease)
             if job:
                 task = asyncio.create_task(self._hold(Attempt(self._context, self._slack, self._timing, job)))
-                self._running.add(task)
+                self._running[task] = lane
                 task.add_done_callback(self._finished)
         return self._timing.poll
 
     def _finished(self, task: asyncio.Task[None]) -> None:
-        self._running.discard(task)
+        del self._running[task]
         self._context.work_waiting.set()
 
     async def _sweep(self) -> None:
@@ -153,9 +155,9 @@ async def _fail(
     """Whoever was waiting is told: the asker in private, or else the channel."""
     job = attempt.job
     log.warning("Job %s (%s in %s) failed: %s", job.id, job.kind, job.channel, error)
-    if isinstance(payload, Summary | Note) and payload.asker:
+    if asker := getattr(payload, "asker", None):
         try:
-            await attempt.slack.whisper(job.channel, payload.asker, replies.note(text))
+            await attempt.slack.whisper(job.channel, asker, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the asker of job %s: %s", job.id, undelivered)
     async with attempt.context.posting() as connection:

@@ -1,11 +1,18 @@
 """One item across the runs of a comparison, and the words for how it fared."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bot.analysis.item_index import Mark
+from bot.analysis.item_index import ItemIndex, Mark
 from storage.runs import Item
 
-_MOVES = ((Mark.REGRESSED, "regressed"), (Mark.GOT_WORSE, "got worse"), (Mark.IMPROVED, "improved"))
+SOME_ATTEMPTS = 20
+_MOVES = (
+    (Mark.CRITICAL, "critical failure"),
+    (Mark.REGRESSED, "regressed"),
+    (Mark.GOT_WORSE, "got worse"),
+    (Mark.IMPROVED, "improved"),
+)
 
 
 class Side(NamedTuple):
@@ -39,7 +46,7 @@ class Side(NamedTuple):
         if self.repeats == len(self.attempts) > 1:
             passes = sum(item.outcome is True for item in self.attempts)
             text += f" ({passes:,} of {self.repeats:,} repeats passed)"
-        return text
+        return text + (", flaky" if Mark.FLAKY in self.marks else "")
 
     @property
     def move(self) -> str | None:
@@ -53,3 +60,20 @@ class Entry(NamedTuple):
     def item(self) -> Item:
         """As the first run that has it recorded it."""
         return next(side.attempts[0] for side in self.sides if side.attempts)
+
+
+def entries_from(
+    index: ItemIndex,
+    wanted: Sequence[int],
+    items: Sequence[Mapping[int, Item] | Sequence[Item]],
+    most_attempts: int | None = SOME_ATTEMPTS,
+) -> list[Entry]:
+    """`items` holds each run's items by row."""
+
+    def side(entry: int, run: int) -> Side:
+        rows = index.rows_of(entry, run)
+        return Side(
+            Mark(int(index.marks[entry, run])), [items[run][row] for row in rows[:most_attempts]], len(rows)
+        )
+
+    return [Entry([side(entry, run) for run in range(len(items))]) for entry in wanted]

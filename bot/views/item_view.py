@@ -1,12 +1,13 @@
 """The modal for one item: its input, and each run's output and checks. Nothing is cut without saying so."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
 from bot.analysis.item_index import FILTERS
+from bot.findings.report import Reading
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
 from bot.views.entry import Entry, Side
@@ -22,7 +23,7 @@ _REASON = 160
 _PIECES_A_PAGE = 10
 
 
-def view(comparison: Comparison, place: Place, entry: Entry, total: int) -> Json:
+def view(comparison: Comparison, place: Place, entry: Entry, total: int, readings: Sequence[Reading]) -> Json:
     assert place.item is not None
     item = entry.item
     where = [
@@ -33,6 +34,7 @@ def view(comparison: Comparison, place: Place, entry: Entry, total: int) -> Json
     body += [_excerpt(name, value) for name, value in _question(item)]
     for position, (label, side) in enumerate(zip(comparison.labels, entry.sides, strict=True)):
         body += [blocks.divider(), *_side(label, side, item, place.at(run=position))]
+        body += [_reading(reading) for reading in readings if reading.run == position]
     back = place.at(item=place.item - 1) if place.item else None
     on = place.at(item=place.item + 1) if place.item + 1 < total else None
     return blocks.modal("Item", [*body, blocks.actions(turners(back, on, "item"))], close="Back")
@@ -57,6 +59,17 @@ def full_text(comparison: Comparison, place: Place, entry: Entry) -> Json:
     )
     where = f"{shorten(entry.item.id, 80)} · {comparison.labels[place.run]} · page {page + 1:,} of {pages:,}"
     return blocks.modal("Full text", [blocks.context(where), *shown, blocks.actions(paging)], close="Back")
+
+
+def _reading(reading: Reading) -> Json:
+    kind = {
+        "wording": "a change of wording",
+        "regression": "a real regression",
+        "improvement": "an improvement",
+    }
+    return blocks.rich(
+        paragraph(span("The AI's reading: ", bold=True), span(f"{kind[reading.kind]}. {reading.why}".strip()))
+    )
 
 
 def _question(item: Item) -> list[tuple[str, Any]]:

@@ -19,6 +19,8 @@ class Action(StrEnum):
     COMMAND = "command"
     """Its value is the text of a command."""
     LINK = "link"
+    RETRY = "retry"
+    """Asks the model again for the report that it is under."""
 
     def id(self, suffix: object = "") -> str:
         return f"{self}:{suffix}"

@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from bot.analysis import headline
+from bot.analysis import headline, keep
 from bot.analysis.comparison import Comparison
 from bot.analysis.item_index import FILTERS
 from bot.analysis.labels import shared_file
+from bot.analysis.requirements import misses
 from bot.analysis.table import Cell, Row, rows
 from bot.charts import legend
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
 from bot.views.places import Action, Place
-from storage.text import count, listing, preview, shorten
+from storage.text import as_text, count, listing, one_line, preview, shorten
 
 _NOTES_LENGTH = 1500
 
@@ -41,6 +42,7 @@ def message(
             *(_sections(comparison) if simple else [_table(comparison)]),
             blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
             blocks.context(legend.key(comparison) if chart_file_id else ""),
+            _decision(comparison),
             blocks.context(_notes(comparison, _NOTES_LENGTH // 3 if simple else _NOTES_LENGTH)),
             blocks.actions(list(_controls(Place(comparison_id), comparison, intro))),
         ],
@@ -52,6 +54,16 @@ def _answer(comparison: Comparison, lines: list[str]) -> Json:
     if len(comparison.candidates) > 1:
         return blocks.rich(paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]))
     return blocks.rich(paragraph(*rating, span("\n" * len(rating) + "\n".join(lines))))
+
+
+def _decision(comparison: Comparison) -> Json | None:
+    """The run to keep, and the missed requirements that its reason does not name."""
+    reason = keep.choose(comparison).reason if comparison.candidates else ""
+    judged = [candidate.run for candidate in comparison.candidates] or [0]
+    missed = [miss.text for run in judged for miss in misses(comparison, run) if miss.text not in reason]
+    parts = (("To keep: ", reason), ("Requirements: ", " ".join(missed[:4])))
+    lines = [paragraph(span(label, bold=True), span(text)) for label, text in parts if text]
+    return blocks.rich(*lines) if lines else None
 
 
 def _scope(comparison: Comparison) -> str:
@@ -102,23 +114,36 @@ def _notes(comparison: Comparison, length: int) -> str:
     """The audit, and what differs between the runs. What does not fit is counted, not dropped."""
     candidates = comparison.candidates
     notes = []
-    if keys := list(dict.fromkeys(change.key for c in candidates for change in c.config_changes)):
-        notes.append(f"Changed: {listing([preview(key, 30) for key in keys])}.")
+    if changed := _configuration(comparison):
+        notes.append(f"Changed: {listing(changed)}.")
     if candidates and not any(c.only_in_baseline or c.only_in_candidate for c in candidates):
         notes.append(f"{candidates[0].matched:,} of {count(candidates[0].matched, 'item')} matched.")
     warnings = [warning.text for warning in comparison.warnings if warning.code != "incomplete"]
     for position, text in enumerate(warnings):
         if sum(map(len, notes)) + len(text) > length:
-            ids = " ".join(str(run.short_id) for run in comparison.runs)
+            ids = " ".join("+".join(str(run.short_id) for run in side) for side in comparison.sides)
             notes.append(f"For {count(len(warnings) - position, 'more note')}, run: runcompare compare {ids}")
             break
         notes.append(text)
     return " ".join(notes)
 
 
+def _configuration(comparison: Comparison) -> list[str]:
+    """The settings that differ, with their values where those are few and short."""
+    keys = list(dict.fromkeys(change.key for c in comparison.candidates for change in c.config_changes))
+
+    def told(key: str) -> str:
+        first, *rest = values = [as_text(run.config.get(key, "unset")) for run in comparison.runs]
+        if len(keys) > 3 or max(map(len, values)) > 30:
+            return preview(key, 30)
+        return f"{preview(key, 30)} ({one_line(first)} → {one_line(', '.join(rest))})"
+
+    return list(map(told, keys))
+
+
 def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Json | None]:
     counts = comparison.item_counts
-    keys = ["worse"] if counts["worse"] > counts["regressed"] else []
+    keys = ["critical", *(["worse"] if counts["worse"] > counts["regressed"] else [])]
     keys += ["regressed", "improved", "failed", "all"]
     for key in filter(counts.get, keys):
         label = FILTERS[key].label + ("" if key == "all" else f" {counts[key]:,}")
@@ -128,6 +153,6 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
     pins = [
         blocks.option(f"Pin {label} as baseline", place.at(run=position).value)
         for position, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True))
-        if run.status == "completed" and not run.pull_request
+        if run.id and run.status == "completed" and not run.pull_request
     ]
     yield blocks.overflow(Action.PIN.id(), pins)

@@ -5,29 +5,48 @@ from bot.analysis.comparison import Comparison
 from bot.findings.report import Part, Report
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.places import Action, Place
+from storage.text import count
 
-_AUTHORS = {"rules": "Written by rules from the figures, with no AI", "ai": "Written with AI"}
 
-
-def message(comparison: Comparison, report: Report) -> Message:
+def message(comparison_id: str, comparison: Comparison, report: Report) -> Message:
+    retry = blocks.button("Retry", Action.RETRY.id(), Place(comparison_id).value)
     return blocks.message(
         f"Findings: {headline.rating(comparison)}. {report.findings.summary}",
         [
-            blocks.context(f"{headline.rating(comparison)} · {_AUTHORS[report.author]}"),
+            blocks.context(f"{headline.rating(comparison)} · {byline(report)}"),
             _part("Findings", report.findings),
             _part("Recommendations", report.recommendations, numbered=True),
             _part("Explore in the chart", report.explore),
+            blocks.actions([retry if report.problem else None]),
         ],
     )
 
 
+def byline(report: Report) -> str:
+    if report.problem:
+        return f"Written by rules, because {report.problem}"
+    if report.author == "rules":
+        return "Written by rules from the figures, with no AI"
+    if report.items_read:
+        read = f"read {report.items_read:,} of {count(report.items_changed, 'changed item')}, worst first"
+    else:
+        read = "read no items"
+    return (
+        f"Written with AI ({report.model}), which {read}. All figures are computed; lines marked AI "
+        "are its own"
+    )
+
+
 def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
+    def line(position: int, text: str) -> Json:
+        if position in part.by_ai:
+            return paragraph(span("AI", code=True), span(f" {text}"))
+        return paragraph(span(text)) if numbered else _point(text)
+
     return blocks.rich(
         paragraph(span(f"{title}\n", bold=True), span(part.summary)),
-        blocks.bullets(
-            [paragraph(span(point)) if numbered else _point(point) for point in part.points],
-            numbered=numbered,
-        ),
+        blocks.bullets([line(*point) for point in enumerate(part.points)], numbered=numbered),
     )
 
 

@@ -3,23 +3,27 @@
 import json
 import re
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 from aiohttp import web
 from msgspec import to_builtins
 
 from bot import batches, catalogue
-from bot.compare import choose, compare_runs, with_baseline
+from bot.compare import Sides, choose, compare_runs, with_baseline
 from bot.context import Context
 from bot.ingest import Intake, store_files
 from bot.report import report_json, run_json
+from bot.reports import written_by_ai
 from handlers.api.bodies import received
 from handlers.api.guard import guard
+from handlers.config import gate_options
 from storage.errors import NotFoundError, UserError
 from storage.labels import MAX_NAME, TEXT_LABELS, read_labels
 from storage.text import listing, one_line, shorten
 
 CONTEXT = web.AppKey("context", Context)
 _UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename")
+_COMPARE_OPTIONS = ("run", "gate", "strict", "critical", "min_pass_rate", "max_regressed")
 _LONGEST_PAGE = 200
 
 
@@ -61,6 +65,7 @@ async def upload(request: web.Request) -> web.Response:
     body = {
         "runs": list(map(run_json, receipt.runs)),
         "channels": receipt.channels,
+        "baseline": receipt.baseline_id and f"r{receipt.baseline_id}",
         "warnings": to_builtins(receipt.warnings),
     }
     return web.json_response(body, status=201 if receipt.created else 200)
@@ -113,12 +118,31 @@ async def delete_run(request: web.Request) -> web.Response:
 
 
 async def compare(request: web.Request) -> web.Response:
-    _only(request, ["run"])
-    context, names = request.app[CONTEXT], request.query.getall("run", [])
+    _only(request, _COMPARE_OPTIONS)
+    context, query = request.app[CONTEXT], request.query
+    options = gate_options({**query, "critical": query.getall("critical", None)})
+    sides = await _sides(context, query.getall("run", []))
+    try:
+        sides = await with_baseline(context, sides)
+    except NotFoundError:
+        # A gate still has requirements to hold a first run to.
+        if query.get("gate", "false").lower() in ("false", "0"):
+            raise
+    stored = await compare_runs(context, sides, options)
+    report = await written_by_ai(context, stored.id)
+    return web.json_response(report_json(stored.comparison, report, strict=options.strict))
+
+
+async def _sides(context: Context, names: list[str]) -> Sides:
     if not names:
         raise UserError("usage", "Name 1 to 5 runs, the baseline first: ?run=a&run=b.")
-    stored = await compare_runs(context, await with_baseline(context, await choose(context, names)))
-    return web.json_response(report_json(stored.comparison))
+    try:
+        return await choose(context, names)
+    except NotFoundError:
+        # In a query, the + of pooled reruns arrives as a space unless it was written %2B.
+        with suppress(NotFoundError):
+            return await choose(context, [name.replace(" ", "+") for name in names])
+        raise
 
 
 def _run_id(request: web.Request) -> int:

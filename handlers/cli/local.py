@@ -4,26 +4,38 @@ import asyncio
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import to_builtins
 
 from bot import heavy
 from bot.analysis.audit import run_notices
+from bot.analysis.comparison import Comparison
 from bot.charts import legend
-from bot.eligibility import check_count, check_finished, repeated
+from bot.findings.report import Report
+from bot.findings.rules import write_report
+from bot.projects import GateOptions
 from bot.report import report_json, run_json
-from handlers.cli import terminal
+from bot.views.entry import entries_from
+from handlers.cli import gather, gating, terminal
+from handlers.model import open_model
 from handlers.settings import Settings
-from storage.columns import Columns
 from storage.errors import UserError
-from storage.formats.files import read_file
-from storage.formats.paths import ResultFile, find_files
-from storage.runs import Run
+from storage.labels import Labels
+from storage.runs import Item
 from storage.text import shorten
+
+if TYPE_CHECKING:
+    from bot.analysis.evals import Analysis
+
+
+class Outputs(NamedTuple):
+    as_json: bool
+    chart: Path | None
 
 
 def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
-    runs = [run for run, _ in _gather(settings, typed, to_compare=False)]
+    runs = gather.to_show(settings, typed)
     warnings = run_notices(runs, [shorten(run.name, 60) for run in runs])
     if as_json:
         terminal.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
@@ -31,57 +43,52 @@ def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
         terminal.print_runs(runs, warnings)
 
 
-def compare(settings: Settings, typed: Sequence[str], chart: Path | None, *, as_json: bool) -> None:
-    from bot.analysis import evals
+def compare(
+    settings: Settings, typed: Sequence[str], labels: Labels, outputs: Outputs, gate: GateOptions | None
+) -> int:
+    """Returns the exit code."""
+    from bot.analysis.evals import Analysis
 
-    gathered = _gather(settings, typed, to_compare=True)
-    if len(gathered) < 2:
+    projects, options = settings.config.projects, gate or GateOptions()
+    # A key that happens to be in the shell must not send a local file's text anywhere.
+    with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
+    sides, earlier = gather.to_compare(settings, typed, labels, with_text=with_ai)
+    if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
-    comparison = evals.compare([run for run, _ in gathered], [columns for _, columns in gathered if columns])
-    if chart:
-        try:
-            chart.write_bytes(heavy.draw(comparison))
-        except OSError as error:
-            raise UserError("usage", f"Cannot write the chart to {chart}: {error.strerror}.") from None
+    policy = options.over(projects.policy_for([side[0].run for side in sides]))
+    analysis = Analysis([[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier])
+    comparison = analysis.comparison()
+    items = [[item for one in side for item in one.items] for side in sides]
+    report = asyncio.run(_ask(settings, analysis, comparison, items)) if with_ai else write_report(comparison)
+
+    if outputs.chart:
+        _write(outputs.chart, "chart", heavy.draw(comparison))
         if key := legend.key(comparison):
             print(key, file=sys.stderr)
-    if as_json:
-        terminal.print_json(report_json(comparison))
+    whole = report_json(comparison, report, strict=options.strict)
+    if outputs.as_json:
+        terminal.print_json(whole)
     else:
-        terminal.print_comparison(comparison)
+        terminal.print_comparison(comparison, report)
+    return gating.conclude(whole["gate"], as_json=outputs.as_json) if gate else 0
 
 
-def _gather(
-    settings: Settings, typed: Sequence[str], *, to_compare: bool
-) -> list[tuple[Run, Columns | None]]:
-    """A name is a path if one exists, and otherwise a stored run."""
-    paths = [find_files(name) for name in typed]
-    stored: list[tuple[Run, Columns | None]] = []
-    if names := [name for name, files in zip(typed, paths, strict=True) if files is None]:
-        from handlers.cli.stored import fetch_runs
+async def _ask(
+    settings: Settings, analysis: "Analysis", comparison: Comparison, items: list[list[Item]]
+) -> Report:
+    from bot.findings.ai import write_with
+    from bot.findings.brief import brief_of, sample_of
 
-        stored = asyncio.run(fetch_runs(settings, names, to_compare=to_compare, alone=len(typed) == 1))
-        if len(names) == len(typed):
-            return stored
-
-    gathered = []
-    seen: set[tuple[Path, str | None]] = set()
-    for files in paths:
-        if files is None:
-            gathered.append(stored.pop(0))
-        for file in files or ():
-            for run, columns in _read(file, settings):
-                identity = (file.path.resolve(), run.variant)
-                if to_compare:
-                    check_finished(run)
-                    if identity in seen:
-                        raise repeated(run)
-                seen.add(identity)
-                gathered.append((run, columns))
-    if to_compare:
-        check_count(len(gathered), " FILE#2 picks one run of a file.")
-    return gathered
+    async with open_model(settings) as model:
+        assert model
+        index = analysis.index()
+        sample = sample_of(index) if model.reads_items else None
+        entries = entries_from(index, sample.entries if sample else [], items)
+        return await write_with(model, brief_of(comparison, sample, entries, model.prompt_tokens))
 
 
-def _read(file: ResultFile, settings: Settings) -> list[tuple[Run, Columns]]:
-    return [heavy.measure(*results) for results in read_file(file, {}, settings.max_file_bytes).runs]
+def _write(path: Path, what: str, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise UserError("usage", f"Cannot write the {what} to {path}: {error.strerror}.") from None

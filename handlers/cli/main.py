@@ -46,6 +46,19 @@ PullRequest = Annotated[str | None, _label("Marks the run as a pull request's.",
 Config = Annotated[list[str] | None, _label("A setting of the run. Can be repeated.", "KEY=VALUE")]
 
 
+def _gate(help_text: str, *names: str, metavar: str | None = None) -> Any:
+    return Option(*names, help=help_text, metavar=metavar, rich_help_panel="The gate")
+
+
+Gate = Annotated[bool, _gate("Exit with 1 if a candidate fails, and 3 if that cannot be told.", "--gate")]
+Strict = Annotated[bool, _gate("Count anything unresolved as inconclusive.", "--strict")]
+Critical = Annotated[
+    list[str] | None, _gate("One new failure of it fails. Can be repeated.", metavar="CHECK")
+]
+MinPassRate = Annotated[float | None, _gate("The least percentage passed, from 0 to 1.", metavar="R")]
+MaxRegressed = Annotated[int | None, _gate("The most items that may regress.", metavar="N")]
+
+
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"runcompare {version('runcompare')}")
@@ -95,14 +108,22 @@ def show(runs: Runs, as_json: AsJson = False) -> None:
 
 @app.command()
 def compare(
+    context: typer.Context,
     runs: Runs,
     as_json: AsJson = False,
     chart: Annotated[Path | None, Option(metavar="FILE", help="Write the chart as a PNG.")] = None,
+    project: Annotated[str | None, Option(help="Whose settings in runcompare.toml hold for files.")] = None,
+    gate: Gate = False,
+    strict: Strict = False,
+    critical: Critical = None,
+    min_pass_rate: MinPassRate = None,
+    max_regressed: MaxRegressed = None,
 ) -> None:
     """Compare 2 to 5 runs, the baseline first. Needs no Slack and no set-up."""
-    from handlers.cli import local
+    from handlers.cli import gating, labels, local
 
-    local.compare(_settings(), runs, chart, as_json=as_json)
+    given, judging = labels.from_flags(context.params), gating.from_flags(context.params)
+    raise typer.Exit(local.compare(_settings(), runs, given, local.Outputs(as_json, chart), judging))
 
 
 @app.command()
@@ -122,13 +143,21 @@ def push(
     link: Link = None,
     pull_request: PullRequest = None,
     config: Config = None,
+    gate: Gate = False,
+    strict: Strict = False,
+    critical: Critical = None,
+    min_pass_rate: MinPassRate = None,
+    max_regressed: MaxRegressed = None,
 ) -> None:
     """Upload finished runs to the service, which announces them."""
-    from handlers.cli import labels
+    from handlers.cli import gating, labels
     from handlers.cli.push import push_files
 
     options = {"channel": channel, "baseline": baseline}
-    asyncio.run(push_files(_settings(), url, files, labels.with_ci(context.params), options, as_json=as_json))
+    given, judging = labels.with_ci(context.params), gating.from_flags(context.params)
+    raise typer.Exit(
+        asyncio.run(push_files(_settings(), url, files, given, options, judging, as_json=as_json))
+    )
 
 
 @app.command("import")

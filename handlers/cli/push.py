@@ -3,12 +3,14 @@
 import asyncio
 import secrets
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from typing import Any
 
 import aiohttp
 
-from handlers.cli import terminal
+from bot.projects import GateOptions
+from handlers.cli import gating, terminal
 from handlers.settings import Settings, is_loopback
 from storage.errors import UserError
 from storage.formats.paths import ResultFile, require_files
@@ -16,6 +18,7 @@ from storage.labels import Labels
 
 # The service knows a repeated upload, so trying again cannot store or post it twice.
 _WAITS_S = (1, 3)
+Reply = tuple[int, dict[str, Any]]
 
 
 async def push_files(
@@ -24,9 +27,11 @@ async def push_files(
     typed: list[str],
     labels: Labels,
     options: dict[str, str | None],
+    gate: GateOptions | None,
     *,
     as_json: bool,
-) -> None:
+) -> int:
+    """Returns the exit code."""
     url = url or settings.runcompare_url
     if not url or not url.startswith(("http://", "https://")):
         raise UserError("usage", "Give the service's http(s) address with --url or RUNCOMPARE_URL.")
@@ -37,12 +42,35 @@ async def push_files(
     query |= {f"config.{key}": value for key, value in labels.get("config", {}).items()}
     headers = {"Authorization": f"Bearer {settings.api_tokens[0]}"}
     if labels.get("status") == "running":
+        if gate:
+            raise UserError("usage", "A run that is still running cannot be judged. Leave out --gate.")
         headers["Idempotency-Key"] = secrets.token_hex(16)
 
-    status, body = await _send(f"{url.rstrip('/')}/api/v1/runs", query, headers, files)
+    api = f"{url.rstrip('/')}/api/v1"
+    timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=900)
+    async with aiohttp.ClientSession(
+        headers=headers, timeout=timeout, trust_env=not is_loopback(url)
+    ) as session:
+        status, body = await _insist(f"{api}/runs", lambda to: _post(session, to, query, files))
+        if not as_json:
+            _print_receipt(settings, status, body)
+        if gate:
+            # Each run of a file is judged against its own predecessor.
+            baseline = [body["baseline"]] if body.get("baseline") else []
+            body["reports"] = [
+                await _report(session, api, [*baseline, run["id"]], gate) for run in body["runs"]
+            ]
+            body["gate"] = gating.combined([report["gate"] for report in body["reports"]])
     if as_json:
         terminal.print_json(body)
-        return
+    else:
+        for report in body.get("reports", ()):
+            rating = f"{report['verdict']} · {report['confidence']} confidence. " if report["verdict"] else ""
+            print(f"\n{rating}{report['headline']}")
+    return gating.conclude(body["gate"], as_json=as_json) if gate else 0
+
+
+def _print_receipt(settings: Settings, status: int, body: dict[str, Any]) -> None:
     terminal.print_stored(body["runs"], created=status == 201)
     if body["channels"]:
         print(f"Queued for {', '.join(body['channels'])}.")
@@ -53,38 +81,43 @@ async def push_files(
         )
 
 
-async def _send(
-    url: str, query: dict[str, str], headers: dict[str, str], files: list[ResultFile]
-) -> tuple[int, Any]:
-    timeout = aiohttp.ClientTimeout(sock_connect=15, sock_read=900)
+async def _report(
+    session: aiohttp.ClientSession, api: str, ids: list[str], gate: GateOptions
+) -> dict[str, Any]:
+    # `id:`, because a run may be named like another's id.
+    query = [*(("run", f"id:{run_id[1:]}") for run_id in ids), *gating.as_query(gate)]
+
+    async def get(url: str) -> Reply:
+        async with session.get(url, params=query, allow_redirects=False) as response:
+            return await _reply(response)
+
+    return (await _insist(f"{api}/compare", get))[1]
+
+
+async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply:
     waits = list(_WAITS_S)
-    async with aiohttp.ClientSession(
-        headers=headers, timeout=timeout, trust_env=not is_loopback(url)
-    ) as session:
-        while True:
-            try:
-                status, body = await _post(session, url, query, files)
-            except (aiohttp.ClientError, TimeoutError) as error:
-                problem = f"Cannot reach {url} ({error or 'timed out'}). Check that the service is running."
-            else:
-                if status in (200, 201) and "runs" in body:
-                    return status, body
-                error_body = body.get("error")
-                said = error_body.get("message") if isinstance(error_body, dict) else None
-                problem = (
-                    said or f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
-                )
-                if status < 500 and status != 429:
-                    raise UserError("refused", problem)
-            if not waits:
-                raise UserError("unreachable", problem)
-            print(f"The upload failed; trying again in {waits[0]} s.", file=sys.stderr)
-            await asyncio.sleep(waits.pop(0))
+    while True:
+        try:
+            status, body = await request(url)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            problem = f"Cannot reach {url} ({error or 'timed out'}). Check that the service is running."
+        else:
+            if status in (200, 201) and "runs" in body:
+                return status, body
+            error_body = body.get("error")
+            said = error_body.get("message") if isinstance(error_body, dict) else None
+            problem = said or f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
+            if status < 500 and status != 429:
+                raise UserError("refused", problem)
+        if not waits:
+            raise UserError("unreachable", problem)
+        print(f"The request failed; trying again in {waits[0]} s.", file=sys.stderr)
+        await asyncio.sleep(waits.pop(0))
 
 
 async def _post(
     session: aiohttp.ClientSession, url: str, query: dict[str, str], files: list[ResultFile]
-) -> tuple[int, dict[str, Any]]:
+) -> Reply:
     with ExitStack() as stack:
         form = aiohttp.FormData(quote_fields=False)
         for file in files:
@@ -95,8 +128,12 @@ async def _post(
             field = f"file#{file.pick}" if file.pick else "file"
             form.add_field(field, content, filename=file.name, content_type="application/octet-stream")
         async with session.post(url, params=query, data=form, allow_redirects=False) as response:
-            try:
-                body = await response.json(content_type=None)
-            except ValueError:
-                body = None
-            return response.status, body if isinstance(body, dict) else {}
+            return await _reply(response)
+
+
+async def _reply(response: aiohttp.ClientResponse) -> Reply:
+    try:
+        body = await response.json(content_type=None)
+    except ValueError:
+        body = None
+    return response.status, body if isinstance(body, dict) else {}

@@ -1,16 +1,20 @@
 """The commands' way into the database."""
 
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 
 from bot.catalogue import find_runs
-from bot.compare import choose, columns_of, with_baseline
+from bot.compare import Sides, choose, columns_of, reruns_before, with_baseline
+from bot.context import Context
 from bot.ingest import Intake, store_files
 from bot.processes import Inline
 from bot.report import run_json
 from handlers.cli import terminal
+from handlers.cli.gather import Gathered, Loaded
 from handlers.context import open_context
 from handlers.settings import Settings
 from storage.columns import Columns
+from storage.database import contents
 from storage.database.engine import database_path
 from storage.errors import NotFoundError
 from storage.formats.paths import require_files
@@ -30,24 +34,44 @@ async def import_files(settings: Settings, typed: list[str], labels: Labels, *, 
         terminal.print_stored(runs, created=receipt.created)
 
 
-async def fetch_runs(
-    settings: Settings, names: Sequence[str], *, to_compare: bool, alone: bool
-) -> list[tuple[Run, Columns | None]]:
-    """With their numbers if they are to be compared; a run named alone then brings its baseline."""
+@asynccontextmanager
+async def _opened(settings: Settings, first_name: str) -> AsyncIterator[Context]:
     path = database_path(settings.database_url)
     if not path.exists():
         raise NotFoundError(
             "unknown_run",
-            f"There is no file called “{shorten(names[0], 120)}”, and no database of stored runs at {path}. "
+            f"There is no file called “{shorten(first_name, 120)}”, and no database of stored runs "
+            f"at {path}. "
             "Check the path, or set DATABASE_URL.",
         )
     async with open_context(settings, Inline(), Inline()) as context:
         try:
-            chosen = await (choose if to_compare else find_runs)(context, names)
+            yield context
         except NotFoundError as error:
+            if error.code != "unknown_run":
+                raise
             raise NotFoundError(error.code, f"{error.message} No file has that name either.") from None
-        if not to_compare:
-            return [(run, None) for run in chosen]
-        chosen = await with_baseline(context, chosen) if alone else chosen
-        packed = await columns_of(context, chosen)
-    return [(run, Columns.from_bytes(data)) for run, data in zip(chosen, packed, strict=True)]
+
+
+async def describe(settings: Settings, names: Sequence[str]) -> list[Run]:
+    async with _opened(settings, names[0]) as context:
+        return await find_runs(context, names)
+
+
+async def fetch(settings: Settings, names: Sequence[str], *, all_stored: bool, with_text: bool) -> Gathered:
+    """Where all runs are stored, one named alone brings its baseline, and earlier reruns come too."""
+    async with _opened(settings, names[0]) as context:
+        sides: Sides = await choose(context, names)
+        sides = await with_baseline(context, sides) if all_stored else sides
+        earlier = await reruns_before(context, sides) if all_stored else []
+        return Gathered(
+            [[await _loaded(context, run, with_text) for run in side] for side in sides],
+            [await _loaded(context, run, False) for run in earlier],
+        )
+
+
+async def _loaded(context: Context, run: Run, with_text: bool) -> Loaded:
+    (packed,) = await columns_of(context, [run])
+    async with context.database.read() as connection:
+        items = await contents.items(connection, run.key, range(run.totals.items if with_text else 0))
+    return Loaded(run, Columns.from_bytes(packed), [items[row] for row in range(len(items))])

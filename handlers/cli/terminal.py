@@ -10,12 +10,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.analysis import headline
+from bot.analysis import headline, keep
 from bot.analysis.comparison import Comparison
 from bot.analysis.measures import MEASURES
 from bot.analysis.table import rows, total_text
-from bot.findings.rules import write_report
+from bot.findings.report import Report
 from bot.views.names import describe_run, describe_series, origin
+from bot.views.thread import byline
 from storage.runs import Notice, Run
 from storage.text import count, preview
 
@@ -58,7 +59,7 @@ def print_runs(runs: Sequence[Run], warnings: Sequence[Notice]) -> None:
         console.print(f"Note: {warning.text}")
 
 
-def print_comparison(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, report: Report) -> None:
     console = _console()
     console.print(headline.title(comparison), style="bold")
     console.print(headline.rating(comparison), style="bold")
@@ -74,17 +75,19 @@ def print_comparison(comparison: Comparison) -> None:
             f"  {row.label}" if row.matched else row.label, *cells, *([row.cells[1].outcome] if pair else [])
         )
     console.print(table)
+    console.print(Text.assemble(("To keep: ", "bold"), keep.choose(comparison).reason))
 
     for warning in comparison.warnings:
         if warning.code != "incomplete":
             console.print(f"Note: {warning.text}")
-    report = write_report(comparison)
     for title, part in (("Findings", report.findings), ("Recommendations", report.recommendations)):
         console.print(Text.assemble((f"\n{title}. ", "bold"), part.summary))
         points = Table.grid(padding=(0, 1))
-        for point in part.points:
-            points.add_row("-", point)
+        for position, point in enumerate(part.points):
+            points.add_row("-", f"AI: {point}" if position in part.by_ai else point)
         console.print(points)
+    if report.model or report.problem:
+        console.print(f"\n{byline(report)}.")
 
 
 def _console() -> Console:

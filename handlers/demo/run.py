@@ -29,6 +29,7 @@ from storage.errors import UserError
 from storage.formats.paths import ResultFile
 
 SAMPLES = Path(__file__).with_name("samples")
+_CONFIG = Path(__file__).with_name("runcompare.toml")
 _FIRST_COMMAND = "/compare large-model small-model"
 _PANEL = {
     "suggestions": [
@@ -119,6 +120,7 @@ async def open_demo(port: int) -> AsyncIterator[Demo]:
             "database_url": f"sqlite:///{folder / 'demo.db'}",
             "port": 0,
             "runcompare_api_token": demo.token,
+            "runcompare_config": _CONFIG,
         }
         pools = stack.enter_context(open_pools())
         service = open_service(Settings(**given), "127.0.0.1", pools, Timing())

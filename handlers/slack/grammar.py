@@ -34,7 +34,7 @@ def parse(text: str, slash: str) -> Command:
         between = [
             n for n, w in enumerate(words[1:-1], 1) if not w.quoted and w.text.lower() in ("vs", "vs.")
         ]
-        return Command("compare", [word.text for n, word in enumerate(words) if n not in between])
+        return Command("compare", _pooled([word for n, word in enumerate(words) if n not in between]))
 
     rest = words[1:]
     if verb == "subscribe":
@@ -54,7 +54,12 @@ def spell(command: Command, typed: str, meant: str) -> str:
         mark = next((mark for mark in "\"'`" if mark not in name), "`")
         return mark + name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") + mark
 
-    names = [quoted(meant if name == typed else name) for name in command.names]
+    def mended(name: str) -> str:
+        return (
+            meant if name == typed else "+".join(meant if part == typed else part for part in name.split("+"))
+        )
+
+    names = [quoted(mended(name)) for name in command.names]
     return " ".join(names if command.verb == "compare" else [command.verb, *names])
 
 
@@ -71,6 +76,20 @@ def _words(text: str) -> list[Word]:
         if word:
             words.append(Word(word, bare is None))
     return words
+
+
+def _pooled(words: list[Word]) -> list[str]:
+    """`a1 + a2` is `a1+a2`."""
+    names: list[str] = []
+    joining = False
+    for position, word in enumerate(words):
+        plus = word == Word("+", False) and 0 < position < len(words) - 1
+        if plus or joining:
+            names[-1] += word.text
+        else:
+            names.append(word.text)
+        joining = plus
+    return names
 
 
 def _subscription(words: list[Word], slash: str) -> Command:

@@ -52,6 +52,12 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         pinning = commands.pin_from_summary(context, request_of(body), place.comparison, place.run or 0)
         await whisper(body, await explained(pinning))
 
+    @app.action(_ids(Action.RETRY))
+    async def on_retry(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+        await ack()
+        place = Place.read(_value(action))
+        await commands.retry_report(context, request_of(body), place.comparison, body["message"]["ts"])
+
     @app.action(_ids(Action.OPEN, Action.PUSH, Action.UPDATE))
     async def on_browse(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
         await ack()

@@ -49,10 +49,11 @@ async def item_index(connection: AsyncConnection, comparison_id: str) -> bytes |
     return found
 
 
-async def set_item_index(connection: AsyncConnection, comparison_id: str, index: bytes) -> None:
-    await connection.execute(
-        update(comparisons).where(comparisons.c.id == comparison_id).values(item_index=index)
-    )
+async def keep_item_index(connection: AsyncConnection, comparison_id: str, index: bytes) -> bytes:
+    """The first one stands, because marks and readings refer to its places."""
+    unset = update(comparisons).where(comparisons.c.id == comparison_id, comparisons.c.item_index.is_(None))
+    await connection.execute(unset.values(item_index=index))
+    return await item_index(connection, comparison_id) or index
 
 
 async def add_message(connection: AsyncConnection, message: Message) -> None:

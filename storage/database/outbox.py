@@ -3,9 +3,9 @@
 import time
 from dataclasses import dataclass, fields
 from enum import IntEnum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import exists, func, insert, select, update
+from sqlalchemy import ColumnElement, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import outbox
@@ -18,6 +18,17 @@ class Priority(IntEnum):
     COMMAND = 0
     FOLLOW_UP = 1
     AUTOMATIC = 2
+
+
+class Lane(NamedTuple):
+    """The jobs of these kinds, or of all the others."""
+
+    kinds: tuple[str, ...]
+    others: bool = False
+
+    @property
+    def jobs(self) -> ColumnElement[bool]:
+        return outbox.c.kind.not_in(self.kinds) if self.others else outbox.c.kind.in_(self.kinds)
 
 
 class LeaseLostError(Exception):
@@ -54,16 +65,19 @@ async def add(
     )
 
 
-async def next_due(connection: AsyncConnection) -> float | None:
-    due: float | None = await connection.scalar(select(func.min(outbox.c.due_at)).where(_PENDING))
+async def is_pending(connection: AsyncConnection, job_id: int | None) -> bool:
+    return bool(await connection.scalar(select(exists().where(outbox.c.id == job_id, _PENDING))))
+
+
+async def next_due(connection: AsyncConnection, lane: Lane) -> float | None:
+    due: float | None = await connection.scalar(select(func.min(outbox.c.due_at)).where(_PENDING, lane.jobs))
     return due
 
 
-async def claim(connection: AsyncConnection, lease_s: float) -> Job | None:
+async def claim(connection: AsyncConnection, lane: Lane, lease_s: float) -> Job | None:
     now = time.time()
-    first = (
-        select(outbox.c.id).where(_PENDING, outbox.c.due_at <= now).order_by(outbox.c.priority, outbox.c.id)
-    )
+    first = select(outbox.c.id).where(_PENDING, lane.jobs, outbox.c.due_at <= now)
+    first = first.order_by(outbox.c.priority, outbox.c.id)
     claimed = (
         update(outbox)
         .where(outbox.c.id == first.limit(1).with_for_update(skip_locked=True).scalar_subquery())

@@ -129,6 +129,17 @@ comparisons = Table(
     Column("item_index", LargeBinary),
 )
 
+# Written with the model, under the settings that this is a hash of.
+reports = Table(
+    "reports",
+    metadata,
+    Column("comparison_id", ForeignKey("comparisons.id", ondelete="CASCADE"), primary_key=True),
+    Column("settings", Text, primary_key=True),
+    Column("json", Text),
+    Column("written_at", Double),
+    Column("asked_by", Integer),
+)
+
 # A posted summary: all that is needed to render it again.
 messages = Table(
     "messages",

@@ -5,7 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from bot import heavy
-from bot.analysis import evals
+from bot.analysis.evals import Analysis
+from bot.analysis.policy import Policy
 from storage.formats.files import read_file
 from storage.formats.paths import ResultFile
 
@@ -46,6 +47,11 @@ def measured(content):
     return heavy.measure(*read(content)[0])
 
 
-def compare(*contents):
-    runs, columns = zip(*map(measured, contents), strict=True)
-    return evals.compare(runs, columns)
+def analysis(*contents, earlier=(), **policy):
+    """A tuple of runs is pooled."""
+    sides = [list(map(measured, one if isinstance(one, tuple) else [one])) for one in contents]
+    return Analysis(sides, Policy(**policy), list(map(measured, earlier)))
+
+
+def compare(*contents, **options):
+    return analysis(*contents, **options).comparison()

@@ -188,6 +188,14 @@ class World:
 
         return await self.workspace.until(new_view)
 
+    def thread(self, message):
+        return [reply for reply in self.channel.messages if reply.get("thread_ts") == message["ts"]]
+
+    async def configure(self, toml, **settings):
+        """Restarts with this runcompare.toml."""
+        (self.folder / "runcompare.toml").write_text(toml)
+        await self.restart(runcompare_config=self.folder / "runcompare.toml", **settings)
+
     def calls(self, method):
         return [arguments for name, arguments in self.workspace.calls if name == method]
 

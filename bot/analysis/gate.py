@@ -1,0 +1,101 @@
+"""Whether a CI job may go on. docs/gate.md gives the rules."""
+
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from bot.analysis import audit, headline
+from bot.analysis.comparison import Candidate, Comparison
+from bot.analysis.figures import amount, figure, moved, span
+from bot.analysis.requirements import misses
+from storage.text import count
+
+Result = Literal["pass", "fail", "inconclusive"]
+
+
+class Gate(NamedTuple):
+    result: Result
+    reasons: list[str]
+    """Why it did not pass, the failures first."""
+    notes: list[str]
+    """What a pass could still hide."""
+
+
+def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
+    judged = [candidate.run for candidate in comparison.candidates] or [0]
+    missed = [miss for run in judged for miss in misses(comparison, run)]
+    failures = [miss.text for miss in missed if miss.certain]
+    doubts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
+    doubts += [miss.text for miss in missed if not miss.certain]
+    notes: list[str] = []
+    if not comparison.candidates:
+        doubts.append(f"{comparison.labels[0]} has no baseline to be compared with.")
+    for candidate in comparison.candidates:
+        failures += _failures(comparison, candidate)
+        doubts += [*suspicions(comparison, candidate), *gaps(comparison, candidate)]
+        (doubts if strict else notes).extend(_unresolved(comparison, candidate))
+        notes += _small(comparison, candidate)
+    result: Result = "fail" if failures else "inconclusive" if doubts else "pass"
+    return Gate(result, list(dict.fromkeys(failures + doubts)), notes)
+
+
+def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+    """Bad news that is short of a failure."""
+    label = comparison.labels[candidate.run]
+    for metric, value, change in headline.moves(comparison, candidate, "suspected"):
+        if change.direction == "worse":
+            more = f" About {change.items_needed:,} items would settle this." if change.items_needed else ""
+            yield f"{label} may be worse in {metric.noun} ({moved(metric, value)}).{more}"
+    yield from (one.text for one in candidate.signals if one.direction == "worse" and not one.fails)
+
+
+def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+    """What was not measured, and would have to be."""
+    label, baseline = comparison.labels[candidate.run], comparison.labels[0]
+    if audit.low_overlap(candidate):
+        most = candidate.matched + max(candidate.only_in_baseline, candidate.only_in_candidate)
+        yield f"Only {candidate.matched:,} of {count(most, 'item')} match between {label} and {baseline}."
+    totals = comparison.runs[0].totals
+    scored = (
+        ((totals.checks_total or 0) + totals.checks_score_only) * totals.distinct_items / (totals.items or 1)
+    )
+    if audit.no_quality(candidate):
+        yield f"{label} and {baseline} share no verdict and no score from 0 to 1, so quality is unknown."
+    elif candidate.newly_unscored > audit.MAX_UNSCORED * scored:
+        yield f"{label} left {count(candidate.newly_unscored, 'check')} unscored that {baseline} scored."
+    elif audit.little_quality(candidate):
+        left_out = f"{candidate.not_in_pass_rate:,} of {count(candidate.matched, 'matched item')}"
+        yield f"{left_out} have no check scored in both {label} and {baseline}."
+    yield from candidate.unverified
+
+
+def _failures(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+    label = comparison.labels[candidate.run]
+    yield from (signal.text for signal in candidate.signals if signal.fails)
+    for metric, value, change in headline.moves(comparison, candidate, "changed"):
+        if change.direction == "worse":
+            yield f"{label} {headline.deed(metric, value)} (95% interval {span(metric, change)})."
+
+
+def _unresolved(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+    label = comparison.labels[candidate.run]
+    for metric, _, change in headline.moves(comparison, candidate, "unresolved", "suspected"):
+        if not change.is_("worse", "suspected") and change.low is not None and change.high is not None:
+            worst = min(change.low, 0) if metric.higher_is_better else max(change.high, 0)
+            hidden = f"could still be worse by up to {amount(metric, worst)}" if worst else "is not settled"
+            yield f"{label}'s {metric.noun} {hidden}."
+    for metric, change in headline.zero_moves(comparison, candidate):
+        if not change.baseline:
+            yield (
+                f"{label}'s {metric.noun} rose from zero to {figure(change.candidate, metric.unit)}, which "
+                "cannot be tested."
+            )
+    yield from (signal.text for signal in candidate.signals if signal.direction == "none")
+
+
+def _small(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+    label = comparison.labels[candidate.run]
+    for metric, value, change in headline.moves(comparison, candidate, "small_shift", "equivalent"):
+        if change.is_("worse", "small_shift"):
+            yield f"{label} {headline.deed(metric, value)}, which is less than the margin."
+        elif change.state == "equivalent" and metric.key in candidate.quality:
+            yield f"{label}'s {metric.noun} is within {amount(metric, metric.margins[1])} of the baseline's."

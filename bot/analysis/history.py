@@ -1,0 +1,66 @@
+"""What earlier runs of one configuration show: the items that flip by chance, and how far figures drift."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bot.analysis.intervals import Spread
+from bot.analysis.matching import Items, Pairing
+from bot.analysis.measures import COST, DURATION
+from storage.columns import Columns
+from storage.runs import Run
+
+_FEWEST_RERUNS = 3
+# A step this many times the usual one is a real change, which must not be learned as noise.
+_REAL_STEP = 6
+
+
+class History(NamedTuple):
+    flaky: frozenset[str] = frozenset()
+    spreads: dict[str, Spread] = {}  # noqa: RUF012
+
+
+def learn(earlier: Sequence[tuple[Run, Columns]]) -> History:
+    """`earlier` is oldest first."""
+    flaky: set[str] = set()
+    spreads: dict[str, Spread] = {}
+    for setting in dict.fromkeys(run.setting for run, _ in earlier):
+        reruns = [(run, Items(columns)) for run, columns in earlier if run.setting == setting]
+        steps = [(a.commit == b.commit, Pairing(ours, theirs)) for (a, ours), (b, theirs) in pairwise(reruns)]
+        flaky.update(_flaky(steps))
+        for key in (COST.key, DURATION.key):
+            spread = spread_of([step for _, pairing in steps for step in _log_step(pairing, key)])
+            if spread and spread.runs >= spreads.get(key, spread).runs:
+                spreads[key] = spread
+    return History(frozenset(flaky), spreads)
+
+
+def spread_of(steps: Sequence[float]) -> Spread | None:
+    """From the steps between successive runs, in which a slow trend or one real change counts for little."""
+    sizes = np.abs(steps)
+    if len(sizes) < _FEWEST_RERUNS - 1:
+        return None
+    usual = np.quantile(sizes, 0.5, method="lower" if len(sizes) < 4 else "linear")
+    return Spread(float(np.mean(sizes[sizes <= _REAL_STEP * usual] ** 2)) / 2, len(sizes) + 1)
+
+
+def _flaky(steps: Sequence[tuple[bool, Pairing]]) -> Iterator[str]:
+    """Across commits one flip may be a real change, so there an item has to flip back as well."""
+    flips: Counter[str] = Counter()
+    for same_commit, pairing in steps:
+        flipped = (pairing.regressed | pairing.improved) & ~pairing.input_changed
+        # An outage says nothing about the items that it hit.
+        flipped &= ~pairing.new_error & ~pairing.error_gone
+        for index in pairing.in_cand[flipped]:
+            flips[pairing.cand.ids[index]] += 2 if same_commit else 1
+    return (item_id for item_id, weight in flips.items() if weight >= 2)
+
+
+def _log_step(pairing: Pairing, key: str) -> Iterator[float]:
+    before, after = getattr(pairing.base, key)[pairing.in_base], getattr(pairing.cand, key)[pairing.in_cand]
+    known = ~np.isnan(before) & ~np.isnan(after)
+    if min(before[known].sum(), after[known].sum()) > 1e-30:
+        yield float(np.log(after[known].sum() / before[known].sum()))

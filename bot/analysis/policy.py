@@ -1,0 +1,42 @@
+"""What a project asks of its runs. It is stored with each comparison: add fields with defaults."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from storage.text import fold
+
+# The descriptions complete "… must be", in the messages about runcompare.toml and the gate's options.
+Rate = Annotated[float, Meta(ge=0, le=1, description="a number from 0 to 1, such as 0.9 for 90%")]
+Count = Annotated[int, Meta(ge=0, le=10**15, description="a whole number, 0 or more")]
+Amount = Annotated[float, Meta(ge=0, le=1e15, description="a number, 0 or more")]
+Names = Annotated[
+    tuple[Annotated[str, Meta(min_length=1)], ...], Meta(description='a list of names, such as ["safety"]')
+]
+
+
+class Policy(Struct, frozen=True, omit_defaults=True):
+    min_pass_rate: Rate | None = None
+    max_errors: Count | None = None
+    max_cost: Amount | None = None
+    max_duration_s: Amount | None = None
+    max_regressed: Count | None = None
+    critical_checks: Names = ()
+    critical_items: Names = ()
+    critical_tags: Names = ()
+    lower_is_better: Names = ()
+    """Scores, such as toxicity, for which a rise is the bad news."""
+    margins: dict[str, float] = {}
+    drift: dict[str, float] = {}
+    """Both by a metric's key: a difference for rates and scores, else a share such as 0.1 for 10%."""
+
+
+def matching(patterns: Iterable[str], names: Sequence[str]) -> list[int]:
+    """The positions of the names that fit. Letter case is forgiven, and `*` stands for any text."""
+    wanted = "|".join(".*".join(map(re.escape, fold(pattern).split("*"))) for pattern in patterns)
+    if not wanted:
+        return []
+    fits = re.compile(wanted, re.DOTALL).fullmatch
+    return [position for position, name in enumerate(names) if fits(fold(name))]

@@ -1,0 +1,46 @@
+"""Each project's own settings, and the options by which one gate overrides them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from bot.analysis.policy import Policy
+from storage.runs import Run
+from storage.text import fold
+
+
+@dataclass(frozen=True)
+class Project:
+    policy: Policy = field(default_factory=Policy)
+
+
+@dataclass(frozen=True)
+class GateOptions:
+    strict: bool = False
+    critical: tuple[str, ...] = ()
+    min_pass_rate: float | None = None
+    max_regressed: int | None = None
+
+    def over(self, policy: Policy) -> Policy:
+        """Critical checks add to the project's; the limits replace its own."""
+        limits = {name: getattr(self, name) for name in ("min_pass_rate", "max_regressed")}
+        return replace(
+            policy,
+            critical_checks=tuple(dict.fromkeys(policy.critical_checks + self.critical)),
+            **{name: limit for name, limit in limits.items() if limit is not None},
+        )
+
+
+@dataclass(frozen=True)
+class Projects:
+    named: Mapping[str, Project] = field(default_factory=dict)
+    default: Project = field(default_factory=Project)
+
+    def get(self, name: str) -> Project:
+        alike = (project for known, project in self.named.items() if fold(known) == fold(name))
+        return self.named.get(name) or next(alike, self.default)
+
+    def policy_for(self, runs: Sequence[Run]) -> Policy:
+        """The candidates are what is judged, so where projects differ, the last one named holds."""
+        return self.get(next((r.project for r in reversed(runs) if r.project != "default"), "default")).policy

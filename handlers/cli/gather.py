@@ -1,0 +1,104 @@
+"""From the names on a command line to runs. A name is a path if one exists, and otherwise a stored run."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from bot import heavy
+from bot.eligibility import check_count, check_sides, repeated
+from handlers.settings import Settings
+from storage.columns import Columns
+from storage.errors import NotFoundError, UserError
+from storage.formats.files import read_file
+from storage.formats.paths import ResultFile, find_files
+from storage.labels import Labels
+from storage.runs import Item, Run
+
+
+class Loaded(NamedTuple):
+    run: Run
+    columns: Columns
+    items: list[Item]
+    """Empty unless their text was asked for."""
+
+
+class Gathered(NamedTuple):
+    sides: list[list[Loaded]]
+    earlier: list[Loaded]
+
+
+def to_show(settings: Settings, typed: Sequence[str]) -> list[Run]:
+    paths = [find_files(name) for name in typed]
+    stored: list[Run] = []
+    if names := [name for name, files in zip(typed, paths, strict=True) if files is None]:
+        from handlers.cli.stored import describe
+
+        stored = asyncio.run(describe(settings, names))
+    reader = _Reader(settings, {}, with_text=False)
+    return [
+        run
+        for files in paths
+        for run in ([one.run for one in reader.read(files)] if files else [stored.pop(0)])
+    ]
+
+
+def to_compare(settings: Settings, typed: Sequence[str], labels: Labels, *, with_text: bool) -> Gathered:
+    paths = [_paths(name) for name in typed]
+    stored = Gathered([], [])
+    if names := [name for name, parts in zip(typed, paths, strict=True) if parts is None]:
+        from handlers.cli.stored import fetch
+
+        all_stored = len(names) == len(typed)
+        stored = asyncio.run(fetch(settings, names, all_stored=all_stored, with_text=with_text))
+        if all_stored:
+            return stored
+
+    reader, sides = _Reader(settings, labels, with_text=with_text), []
+    for parts in paths:
+        if parts is None:
+            sides.append(stored.sides.pop(0))
+        elif len(parts) == 1:
+            sides += [[one] for one in reader.read(parts[0])]
+        else:
+            sides.append([reader.read_one(files) for files in parts])
+    if reader.repeated:
+        raise repeated(reader.repeated[0])
+    check_count(len(sides), " FILE#2 picks one run of a file.")
+    check_sides([[one.run for one in side] for side in sides])
+    return Gathered(sides, [])
+
+
+def _paths(name: str) -> list[list[ResultFile]] | None:
+    """One path, or several that are joined by + to be pooled."""
+    if files := find_files(name):
+        return [files]
+    parts = {part: find_files(part) for part in name.split("+")}
+    if not any(parts.values()):
+        return None
+    if missing := [part for part, found in parts.items() if not found]:
+        raise NotFoundError(
+            "no_file", f"There is no file or folder at “{missing[0]}”, in {name}. Check the path."
+        )
+    return [parts[part] or [] for part in name.split("+")]
+
+
+class _Reader:
+    def __init__(self, settings: Settings, labels: Labels, *, with_text: bool) -> None:
+        self._settings, self._labels, self._with_text = settings, labels, with_text
+        self._seen: set[tuple[Path, str | None]] = set()
+        self.repeated: list[Run] = []
+
+    def read(self, files: Sequence[ResultFile]) -> Iterator[Loaded]:
+        for file in files:
+            for run, items in read_file(file, self._labels, self._settings.max_file_bytes).runs:
+                if (identity := (file.path.resolve(), run.variant)) in self._seen:
+                    self.repeated.append(run)
+                self._seen.add(identity)
+                yield Loaded(*heavy.measure(run, items), items if self._with_text else [])
+
+    def read_one(self, files: Sequence[ResultFile]) -> Loaded:
+        first, *rest = self.read(files)
+        if rest:
+            raise UserError("usage", f"{files[0].name} holds several runs. To pool one, pick it with FILE#2.")
+        return first

@@ -1,0 +1,44 @@
+"""The gate on the command line: its flags, its lines and its exit code."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bot.projects import GateOptions
+from handlers.config import gate_options
+from storage.errors import UserError
+
+# The worst first.
+_ENDINGS = {"fail": (1, "failed"), "inconclusive": (3, "inconclusive"), "pass": (0, "passed")}
+
+
+def from_flags(flags: Mapping[str, Any]) -> GateOptions | None:
+    options = gate_options(flags, "--")
+    if options != GateOptions() and not flags["gate"]:
+        # Otherwise a job would look guarded, and never fail.
+        raise UserError("usage", "--strict, --critical, --min-pass-rate and --max-regressed need --gate.")
+    return options if flags["gate"] else None
+
+
+def as_query(options: GateOptions) -> list[tuple[str, str]]:
+    limits = {"min_pass_rate": options.min_pass_rate, "max_regressed": options.max_regressed}
+    return [
+        ("gate", "true"),
+        ("strict", str(options.strict).lower()),
+        *(("critical", name) for name in options.critical),
+        *((name, str(limit)) for name, limit in limits.items() if limit is not None),
+    ]
+
+
+def combined(gates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    results = {gate["result"] for gate in gates}
+    lines = {key: [line for gate in gates for line in gate[key]] for key in ("reasons", "notes")}
+    return {"result": next(result for result in _ENDINGS if result in results), **lines}
+
+
+def conclude(gate: Mapping[str, Any], *, as_json: bool) -> int:
+    """Prints the result, and returns the exit code."""
+    code, word = _ENDINGS[gate["result"]]
+    lines = [f"\nGate {word}.", *(f"- {line}" for line in gate["reasons"] or gate["notes"])]
+    print("\n".join(lines), file=sys.stderr if as_json else sys.stdout)
+    return code

@@ -1,0 +1,75 @@
+"""Against a real model: `make test-live`, with OPENAI_BASE_URL set. Add ARGS=-s to read what it wrote."""
+
+import json
+import os
+import re
+
+import aiohttp
+import msgspec
+import pytest
+from aiohttp import web
+
+from bot.findings.report import Report
+from bot.findings.rules import write_report
+from tests.support.runs import SAMPLES, compare
+from tests.support.world import text_of
+
+# Read now, because each test starts without them.
+LIVE = {name: value for name, value in os.environ.items() if name.startswith(("OPENAI_", "RUNCOMPARE_AI"))}
+pytestmark = pytest.mark.skipif(
+    not (os.environ.get("RUNCOMPARE_LIVE") and LIVE.get("OPENAI_BASE_URL")),
+    reason="opt-in: set OPENAI_BASE_URL and run make test-live",
+)
+CLAIM = re.compile(
+    r"\d|cheap|expensive|cost|fast|slow|better|worse|higher|lower|rate\b|accura|improv|outperform", re.I
+)
+
+
+@pytest.fixture
+async def recorded():
+    """A relay to the real server, which keeps what the model really said."""
+    said = []
+
+    async def relay(request):
+        url = LIVE["OPENAI_BASE_URL"].rstrip("/") + "/chat/completions"
+        headers = {"Authorization": request.headers["Authorization"]}
+        async with aiohttp.request("POST", url, json=await request.json(), headers=headers) as response:
+            said.append(await response.json(content_type=None))
+            return web.json_response(said[-1], status=response.status)
+
+    app = web.Application()
+    app.router.add_post("/chat/completions", relay)
+    runner = web.AppRunner(app)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0).start()
+    yield f"http://127.0.0.1:{runner.addresses[0][1]}", said
+    await runner.cleanup()
+
+
+@pytest.mark.parametrize("mode", ["on", "metrics-only"])
+@pytest.mark.parametrize("order", [("large", "small"), ("small", "large")])
+async def test_no_figure_or_direction_of_the_models_reaches_the_thread(idle_world, recorded, mode, order):
+    world, (url, said) = idle_world, recorded
+    settings = {name.lower(): value for name, value in LIVE.items()}
+    await world.start(
+        **{"runcompare_ai_timeout": 280, **settings, "openai_base_url": url, "runcompare_ai": mode}
+    )
+    contents = [(SAMPLES / f"{size}-model.jsonl").read_bytes() for size in order]
+    await world.you.say(world.channel, "/compare " + " ".join(await world.store(*contents)))
+    await world.workspace.until(lambda: world.channel.messages[1:], timeout_s=300)
+    posted = text_of(world.channel.messages[1])
+    print(f"\nThe model said: {json.dumps(said[-1].get('choices', said[-1]))}\nThe thread says: {posted}")
+    assert said[-1]["choices"], "the server gave no completion"
+
+    report = msgspec.json.decode(world.sql("select json from reports")[0][0], type=Report)
+    truth = write_report(compare(*contents))
+    for name in ("findings", "recommendations"):
+        part, rules = getattr(report, name), getattr(truth, name)
+        assert part.summary == rules.summary
+        assert part.summary in posted
+        for position, point in enumerate(part.points):
+            if position not in part.by_ai:
+                assert point in rules.points
+            elif not re.match(r"Of \d+ worse items? that it read", point):
+                assert not CLAIM.search(point.partition(" Seen in ")[0])
+    assert not any(CLAIM.search(reading.why) for reading in report.readings)
