@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -9,7 +10,7 @@ Json = dict[str, Any]
 Rule = Callable[[Any, str], Iterator[str]]
 """Given a value and its JSON pointer, says what is wrong with it."""
 
-MAX_BLOCKS = {"message": 50, "modal": 100}
+MAX_BLOCKS = {"message": 50, "modal": 100, "home": 100}
 MAX_VIEW_BYTES = 250_000
 MAX_TABLE_TEXT = 10_000
 # Slack publishes no figure; it has refused a message with 11,341 characters of text.
@@ -113,24 +114,73 @@ def _text(most: int) -> Rule:
 
 
 _OPTION = _object({"text": _plain(75), "value": _string(75)}, description=_plain(75))
+_MARKED_OPTION = _object({"text": _text(75), "value": _string(75)}, description=_text(75))
+_GROUP = _object({"label": _plain(75), "options": _list(_OPTION, 100)})
+_MENU = {"action_id": _ID, "placeholder": _plain(150), "focus_on_load": _BOOLEAN}
+_ONE = {"initial_option": _OPTION}
+_MANY = {"initial_options": _list(_OPTION, 100), "max_selected_items": _integer(1, sys.maxsize)}
+_QUERY = {"min_query_length": _integer(0, sys.maxsize)}
 
 
-def _choice(most: int, **optional: Rule) -> Rule:
-    def initial_is_offered(element: Json) -> bool:
-        initial = element.get("initial_options") or [element.get("initial_option")]
-        return all(option is None or option in element["options"] for option in initial)
+def options_of(element: Json) -> list[Json]:
+    """The options that an element lists, in groups or not."""
+    return [
+        option for group in element.get("option_groups", [element]) for option in group.get("options", ())
+    ]
 
-    shape = _object({"options": _list(_OPTION, most)}, action_id=_ID, **optional)
-    return _both(shape, _that(initial_is_offered, "an initial option must be one of the options"))
+
+def initial_options(element: Json) -> list[Json]:
+    return [element["initial_option"]] if "initial_option" in element else element.get("initial_options", [])
+
+
+_INITIAL_IS_OFFERED = _that(
+    lambda element: all(option in options_of(element) for option in initial_options(element)),
+    "an initial option must be one of the options",
+)
+_ONE_LIST = _that(
+    lambda element: ("options" in element) != ("option_groups" in element),
+    "must provide either options or option_groups",
+)
+
+
+def _static(**optional: Rule) -> Rule:
+    shape = _object({}, options=_list(_OPTION, 100), option_groups=_list(_GROUP, 100), **_MENU, **optional)
+    return _both(_both(shape, _ONE_LIST), _INITIAL_IS_OFFERED)
+
+
+def _boxes(**optional: Rule) -> Rule:
+    shape = _object({"options": _list(_MARKED_OPTION, 10)}, action_id=_ID, focus_on_load=_BOOLEAN, **optional)
+    return _both(shape, _INITIAL_IS_OFFERED)
 
 
 _CHOICES = {
-    "static_select": _choice(100, initial_option=_OPTION, placeholder=_plain(150)),
-    "radio_buttons": _choice(10, initial_option=_OPTION),
-    "checkboxes": _choice(10, initial_options=_list(_OPTION, 10)),
+    "static_select": _static(**_ONE),
+    "external_select": _object({}, **_MENU, **_ONE, **_QUERY),
+    "conversations_select": _object(
+        {},
+        **_MENU,
+        initial_conversation=_ID,
+        default_to_current_conversation=_BOOLEAN,
+        filter=_both(
+            _object(
+                {},
+                include=_list(_one_of("im", "mpim", "private", "public"), 4),
+                exclude_bot_users=_BOOLEAN,
+                exclude_external_shared_channels=_BOOLEAN,
+            ),
+            _that(bool, "must provide at least one field"),
+        ),
+    ),
+    "radio_buttons": _boxes(initial_option=_MARKED_OPTION),
+    "checkboxes": _boxes(initial_options=_list(_MARKED_OPTION, 10)),
 }
-_CONTROL = _typed(
-    button=_object(
+# Slack refuses these in an actions block, whatever its types and SDKs allow.
+_MULTI_SELECTS = {
+    "multi_static_select": _static(**_MANY),
+    "multi_external_select": _object({}, **_MENU, **_MANY, **_QUERY),
+}
+_BUTTONS = {
+    "button": _object(
         {"text": _plain(75)},
         action_id=_ID,
         value=_string(2000),
@@ -138,16 +188,20 @@ _CONTROL = _typed(
         style=_one_of("primary", "danger"),
         accessibility_label=_string(75),
     ),
-    overflow=_choice(5),
-    **_CHOICES,
-)
+    "overflow": _object({"options": _list(_OPTION, 5)}, action_id=_ID),
+}
+_CONTROL = _typed(**_BUTTONS, **_CHOICES)
+_ACCESSORY = _typed(**_BUTTONS, **_CHOICES, **_MULTI_SELECTS)
 _TEXT_INPUT = _object(
     {},
-    action_id=_ID,
+    **_MENU,
     initial_value=_string(3000, 0),
-    placeholder=_plain(150),
     multiline=_BOOLEAN,
+    min_length=_integer(0, 3000),
     max_length=_integer(1, 3000),
+    dispatch_action_config=_object(
+        {"trigger_actions_on": _list(_one_of("on_enter_pressed", "on_character_entered"), 2)}
+    ),
 )
 
 _STYLE = _object({}, bold=_BOOLEAN, italic=_BOOLEAN, strike=_BOOLEAN, code=_BOOLEAN)
@@ -183,7 +237,7 @@ _FILE_ID = _that(
 )
 _ANY_SURFACE = {
     "section": _both(
-        _object({}, block_id=_ID, text=_text(3000), fields=_list(_text(2000), 10), accessory=_CONTROL),
+        _object({}, block_id=_ID, text=_text(3000), fields=_list(_text(2000), 10), accessory=_ACCESSORY),
         _that(lambda block: "text" in block or "fields" in block, "must provide text or fields"),
     ),
     "header": _object({"text": _plain(150)}, block_id=_ID),
@@ -197,17 +251,21 @@ _ANY_SURFACE = {
         {"alt_text": _string(2000), "slack_file": _object({"id": _FILE_ID})}, block_id=_ID, title=_plain(2000)
     ),
     "rich_text": _RICH_TEXT,
+    "input": _object(
+        {
+            "label": _plain(2000),
+            "element": _typed(plain_text_input=_TEXT_INPUT, **_CHOICES, **_MULTI_SELECTS),
+        },
+        block_id=_ID,
+        hint=_plain(2000),
+        optional=_BOOLEAN,
+        dispatch_action=_BOOLEAN,
+    ),
 }
 _TABLE = _object(
     {"rows": _list(_list(_typed(raw_text=_object({"text": _string(3000)}), rich_text=_RICH_TEXT), 20), 100)},
     block_id=_ID,
     column_settings=_list(_object({}, align=_one_of("left", "center", "right"), is_wrapped=_BOOLEAN), 20),
-)
-_INPUT = _object(
-    {"label": _plain(2000), "element": _typed(plain_text_input=_TEXT_INPUT, **_CHOICES)},
-    block_id=_ID,
-    hint=_plain(2000),
-    optional=_BOOLEAN,
 )
 
 
@@ -230,20 +288,23 @@ def _tables_fit(blocks: list[Json], pointer: str) -> Iterator[str]:
 
 
 _MESSAGE = _both(_blocks("message", table=_TABLE), _tables_fit)
-_VIEW = _both(
-    _typed(
-        modal=_object(
-            {"title": _plain(24), "blocks": _blocks("modal", input=_INPUT)},
-            close=_plain(24),
-            submit=_plain(24),
-            private_metadata=_string(3000, 0),
-            callback_id=_string(255, 0),
-        )
+_FOR_THE_APP = {"private_metadata": _string(3000, 0), "callback_id": _string(255, 0)}
+_MODAL = _both(
+    _object(
+        {"title": _plain(24), "blocks": _blocks("modal")}, close=_plain(24), submit=_plain(24), **_FOR_THE_APP
     ),
     _that(
         lambda view: "submit" in view or all(block["type"] != "input" for block in view["blocks"]),
         "must define submit to use an input block",
     ),
+)
+_VIEWS = {"modal": _MODAL, "home": _object({"blocks": _blocks("home")}, **_FOR_THE_APP)}
+_ONE_FOCUS = _that(
+    lambda view: sum(bool(node.get("focus_on_load")) for node in walk(view)) <= 1,
+    "only one element may have focus_on_load",
+)
+_SUGGESTIONS = _both(
+    _object({}, options=_list(_OPTION, 100, least=0), option_groups=_list(_GROUP, 100, least=0)), _ONE_LIST
 )
 
 
@@ -251,8 +312,12 @@ def message_problems(blocks: Any) -> list[str]:
     return list(_MESSAGE(blocks, "/blocks"))
 
 
-def view_problems(view: Any) -> list[str]:
-    return list(_VIEW(view, "/view"))
+def view_problems(view: Any, kind: str = "modal") -> list[str]:
+    return list(_both(_typed(**{kind: _VIEWS[kind]}), _ONE_FOCUS)(view, "/view"))
+
+
+def suggestion_problems(answer: Any) -> list[str]:
+    return list(_SUGGESTIONS(answer, ""))
 
 
 def view_is_too_large(view: Any) -> bool:

@@ -1,12 +1,12 @@
-"""The Web API's messages, conversations and files."""
+"""The Web API's messages and conversations, and the sharing of uploads."""
 
 import copy
 import time
 from typing import Any
 
-from sandbox import attention, blockkit
+from sandbox import attention, blockkit, files
 from sandbox.blockkit import Json
-from sandbox.workspace import BOT_ID, BOT_USER, ApiError, Channel, File, Workspace, new_id, with_ids
+from sandbox.workspace import BOT_ID, BOT_USER, ApiError, Channel, Workspace, with_ids
 
 _LONGEST_EDIT = 4000
 _LONGEST_TEXT = 40_000
@@ -29,30 +29,44 @@ def content(workspace: Workspace, arguments: Json) -> Json:
     if blockkit.text_length(blocks) > blockkit.MAX_MESSAGE_TEXT:
         workspace.invalid.append("msg_blocks_too_long")
         raise ApiError("msg_blocks_too_long")
-    for index, block in enumerate(blocks):
-        if block["type"] == "image":
-            file = workspace.files.get(block["slack_file"]["id"])
-            if not (file and file.ready and file.is_image):
-                raise _invalid_blocks([blockkit.problem("invalid slack file", f"/blocks/{index}/slack_file")])
+    if problems := files.image_problems(workspace, blocks, "/blocks"):
+        raise _invalid_blocks(problems)
     workspace.pings += attention.pings(arguments)
     workspace.unfurls += attention.unfurls(arguments)
     return {"text": text[:_LONGEST_TEXT], "blocks": with_ids(copy.deepcopy(blocks))}
 
 
 def from_bot(workspace: Workspace, channel: Channel, **fields: Any) -> Json:
-    return workspace.add_message(channel, user=BOT_USER, bot_id=BOT_ID, **fields)
+    message = workspace.add_message(channel, user=BOT_USER, bot_id=BOT_ID, **fields)
+    if channel.user and "visible_to" not in message:
+        workspace.on_event("message.im", direct_event(channel, message))
+    return message
+
+
+def direct_event(channel: Channel, message: Json) -> Json:
+    """An app hears of every message in its direct messages, its own too."""
+    return {**message, "channel": channel.id, "channel_type": "im", "event_ts": message["ts"]}
+
+
+def privately(workspace: Workspace, channel: Channel, user: str, shown: Json, thread_ts: object) -> Json:
+    thread = channel.thread_of(thread_ts)
+    message = from_bot(workspace, channel, **shown, visible_to=user, thread_ts=thread)
+    if thread and not channel.replies(thread):
+        workspace.unseen.append(channel.messages.pop())
+    return message
 
 
 def post_message(workspace: Workspace, arguments: Json) -> Json:
-    channel = _writable(
-        workspace, arguments.get("channel"), outsider_may="chat:write.public" in workspace.scopes
-    )
+    target = str(arguments.get("channel"))
+    if target in workspace.users:
+        target = workspace.direct_channel(target).id
+    channel = _writable(workspace, target, outsider_may="chat:write.public" in workspace.scopes)
     metadata = arguments.get("metadata")
     if metadata is not None and not (
         isinstance(metadata, dict) and {"event_type", "event_payload"} <= set(metadata)
     ):
         raise ApiError("invalid_metadata_format")
-    thread_ts = arguments.get("thread_ts") if channel.find(arguments.get("thread_ts")) else None
+    thread_ts = channel.thread_of(arguments.get("thread_ts"))
     message = from_bot(
         workspace, channel, **content(workspace, arguments), thread_ts=thread_ts, metadata=metadata
     )
@@ -61,9 +75,10 @@ def post_message(workspace: Workspace, arguments: Json) -> Json:
 
 def post_ephemeral(workspace: Workspace, arguments: Json) -> Json:
     channel = _writable(workspace, arguments.get("channel"))
-    if not arguments.get("user"):
+    user = str(arguments.get("user"))
+    if user not in workspace.users or channel.user not in (None, user):
         raise ApiError("user_not_in_channel")
-    message = from_bot(workspace, channel, **content(workspace, arguments), visible_to=arguments["user"])
+    message = privately(workspace, channel, user, content(workspace, arguments), arguments.get("thread_ts"))
     return {"message_ts": message["ts"]}
 
 
@@ -77,9 +92,36 @@ def update(workspace: Workspace, arguments: Json) -> Json:
     if blockkit.length(arguments.get("text") or "") > _LONGEST_EDIT:
         workspace.invalid.append("msg_too_long")
         raise ApiError("msg_too_long")
+    previous = dict(message)
     message.update(content(workspace, {"blocks": message["blocks"], **arguments}))
+    if channel.user:
+        change = {"type": "message", "subtype": "message_changed", "hidden": True, "ts": f"{time.time():.6f}"}
+        change |= {"message": message, "previous_message": previous}
+        workspace.on_event("message.im", direct_event(channel, change))
     workspace.touch()
     return {"channel": channel.id, "ts": message["ts"]}
+
+
+def permalink(workspace: Workspace, arguments: Json) -> Json:
+    channel = _visible(workspace, arguments.get("channel"))
+    message = channel.find(arguments.get("message_ts"))
+    if message is None or "visible_to" in message:
+        raise ApiError("message_not_found")
+    link = f"{workspace.base_url}/archives/{channel.id}/p{message['ts'].replace('.', '')}"
+    if "thread_ts" in message:
+        link += f"?thread_ts={message['thread_ts']}&cid={channel.id}"
+    return {"channel": channel.id, "permalink": link}
+
+
+def open_direct(workspace: Workspace, arguments: Json) -> Json:
+    users = str(arguments.get("users") or "").split(",")
+    if users == [""]:
+        raise ApiError("users_list_not_supplied")
+    if len(users) > 1:
+        raise ApiError("missing_scope", needed="mpim:write", provided=",".join(workspace.scopes))
+    if users[0] not in workspace.users:
+        raise ApiError("user_not_found")
+    return {"channel": {"id": workspace.direct_channel(users[0]).id}}
 
 
 def join(workspace: Workspace, arguments: Json) -> Json:
@@ -105,28 +147,23 @@ def replies(workspace: Workspace, arguments: Json) -> Json:
     return _page([parent, *channel.replies(parent["ts"])], arguments)
 
 
-def start_upload(workspace: Workspace, arguments: Json) -> Json:
-    if not arguments.get("filename") or not str(arguments.get("length", "")).isdigit():
-        raise ApiError("invalid_arguments")
-    file = File(new_id("F"), arguments["filename"], int(arguments["length"]))
-    workspace.files[file.id] = file
-    return {"file_id": file.id, "upload_url": f"{workspace.base_url}/upload/{file.id}"}
-
-
 def complete_upload(workspace: Workspace, arguments: Json) -> Json:
-    files = [workspace.files.get(entry["id"]) for entry in arguments.get("files") or ()]
-    uploaded = [file for file in files if file and file.data is not None and file.ready_at is None]
-    if not files or len(uploaded) < len(files):
+    entries = arguments.get("files") or ()
+    named = [workspace.files.get(entry["id"]) for entry in entries]
+    uploaded = [file for file in named if file and file.data is not None and file.ready_at is None]
+    if not named or len(uploaded) < len(named):
         raise ApiError("file_not_found")
     channel = _writable(workspace, arguments["channel_id"]) if arguments.get("channel_id") else None
-    for file in uploaded:
+    comment = arguments.get("initial_comment")
+    caption = {"text": comment} if comment else {"blocks": arguments.get("blocks")}
+    shown = content(workspace, caption) if channel and any(caption.values()) else {"text": "", "blocks": []}
+    for file, entry in zip(uploaded, entries, strict=True):
         file.ready_at = time.time() + workspace.timings.image_delay
-    described = [{"id": file.id, "name": file.name} for file in uploaded]
+        file.title, file.shared_in = entry.get("title"), channel
+    described = [files.describe(workspace, file) for file in uploaded]
     if channel:
-        comment = arguments.get("initial_comment")
-        caption = {"text": comment} if comment else {"blocks": arguments.get("blocks")}
-        shown = content(workspace, caption) if any(caption.values()) else {"text": "", "blocks": []}
-        from_bot(workspace, channel, **shown, files=described, thread_ts=arguments.get("thread_ts"))
+        thread_ts = channel.thread_of(arguments.get("thread_ts"))
+        from_bot(workspace, channel, **shown, subtype="file_share", files=described, thread_ts=thread_ts)
     return {"files": described}
 
 
@@ -146,6 +183,8 @@ def _writable(workspace: Workspace, channel_id: object, *, outsider_may: bool = 
     channel = _visible(workspace, channel_id)
     if channel.archived:
         raise ApiError("is_archived")
+    if channel.user and not workspace.has_tab("messages"):
+        raise ApiError("messages_tab_disabled")
     if not channel.has_bot and not outsider_may:
         raise ApiError("not_in_channel")
     return channel

@@ -1,19 +1,20 @@
-"""The Web API's views: triggers that expire, a stack three deep, and hashes."""
+"""The Web API's views: triggers that expire, a stack three deep, hashes, and the Home tab."""
 
 import copy
 import secrets
 import time
 
-from sandbox import blockkit
+from sandbox import blockkit, controls, files
 from sandbox.blockkit import Json
-from sandbox.workspace import APP_ID, TEAM_ID, ApiError, Trigger, Workspace, new_id, with_ids
+from sandbox.workspace import APP_ID, BOT_ID, TEAM_ID, ApiError, Trigger, Workspace, new_id, with_ids
 
 _DEEPEST = 3
 
 
 def open_view(workspace: Workspace, arguments: Json) -> Json:
-    view = _accepted(workspace, arguments.get("view"), new_id("V"))
-    workspace.modals[_redeem(workspace, arguments).user] = [view]
+    view = _accepted(workspace, arguments.get("view"), "modal")
+    trigger = _redeem(workspace, arguments)
+    workspace.modals[trigger.user] = [_placed(view, None, trigger.channel_id)]
     workspace.touch()
     return {"view": view}
 
@@ -26,13 +27,29 @@ def push_view(workspace: Workspace, arguments: Json) -> Json:
 
 
 def update_view(workspace: Workspace, arguments: Json) -> Json:
+    for user, home in workspace.homes.items():
+        if home["id"] == arguments.get("view_id"):
+            return publish_view(workspace, {**arguments, "user_id": user})
     for stack in workspace.modals.values():
-        for old in stack:
+        for index, old in enumerate(stack):
             if old["id"] == arguments.get("view_id"):
-                if arguments.get("hash") not in (None, old["hash"]):
-                    raise ApiError("hash_conflict")
-                return {"view": replace(workspace, stack, old, arguments.get("view"))}
+                stack[index] = _successor(workspace, old, arguments)
+                workspace.touch()
+                return {"view": stack[index]}
     raise ApiError("not_found")
+
+
+def publish_view(workspace: Workspace, arguments: Json) -> Json:
+    user = str(arguments.get("user_id"))
+    if user not in workspace.users:
+        raise ApiError("invalid_arguments", response_metadata={"messages": ["invalid `user_id`"]})
+    if not workspace.has_tab("home"):
+        raise ApiError("not_enabled")
+    if old := workspace.homes.get(user):
+        workspace.homes[user] = _successor(workspace, old, arguments)
+    else:
+        workspace.homes[user] = _placed(_accepted(workspace, arguments.get("view"), "home"), None)
+    return {"view": workspace.homes[user]}
 
 
 def push(workspace: Workspace, user: str, view: object) -> Json:
@@ -41,19 +58,29 @@ def push(workspace: Workspace, user: str, view: object) -> Json:
         raise ApiError("not_found")
     if len(stack) >= _DEEPEST:
         raise ApiError("push_limit_reached")
-    stack.append(_accepted(workspace, view, new_id("V")))
+    stack.append(_placed(_accepted(workspace, view, "modal"), stack[-1]))
     workspace.touch()
     return stack[-1]
 
 
-def replace(workspace: Workspace, stack: list[Json], old: Json, view: object) -> Json:
-    new = stack[stack.index(old)] = _accepted(workspace, view, old["id"])
-    workspace.touch()
-    return new
+def _placed(view: Json, below: Json | None, channel_id: str | None = None) -> Json:
+    view["id"] = new_id("V")
+    view["root_view_id"] = below["root_view_id"] if below else view["id"]
+    view["previous_view_id"] = below["id"] if below else None
+    view["state"] = {"values": controls.values_of(view["blocks"], {}, channel_id)}
+    return view
 
 
-def _accepted(workspace: Workspace, view: object, view_id: str) -> Json:
-    if problems := blockkit.view_problems(view):
+def _successor(workspace: Workspace, old: Json, arguments: Json) -> Json:
+    if arguments.get("hash") not in (None, old["hash"]):
+        raise ApiError("hash_conflict")
+    new = _accepted(workspace, arguments.get("view"), old["type"])
+    new |= {key: old[key] for key in ("id", "root_view_id", "previous_view_id")}
+    return new | {"state": {"values": controls.values_of(new["blocks"], old["state"]["values"])}}
+
+
+def _accepted(workspace: Workspace, view: object, kind: str) -> Json:
+    if problems := blockkit.view_problems(view, kind):
         workspace.invalid += problems
         raise ApiError(
             "invalid_arguments", response_metadata={"messages": [f"[ERROR] {p}" for p in problems]}
@@ -62,9 +89,11 @@ def _accepted(workspace: Workspace, view: object, view_id: str) -> Json:
         workspace.invalid.append("view_too_large")
         raise ApiError("view_too_large")
     assert isinstance(view, dict)
+    if problems := files.image_problems(workspace, view["blocks"], "/view/blocks"):
+        raise ApiError("invalid_arguments", response_metadata={"messages": problems})
     accepted: Json = {"callback_id": "", "private_metadata": "", **copy.deepcopy(view)}
     with_ids(accepted["blocks"])
-    return accepted | {"id": view_id, "hash": secrets.token_hex(8), "team_id": TEAM_ID, "app_id": APP_ID}
+    return accepted | {"hash": secrets.token_hex(8), "team_id": TEAM_ID, "app_id": APP_ID, "bot_id": BOT_ID}
 
 
 def _redeem(workspace: Workspace, arguments: Json) -> Trigger:

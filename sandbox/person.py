@@ -1,36 +1,53 @@
 """What a member of the workspace can do. The page and the tests both act through this."""
 
 import html
-import secrets
+import re
 import time
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
 
-from sandbox import chat, modals
-from sandbox.blockkit import Json, walk
+from sandbox import chat, controls
+from sandbox.blockkit import Json, options_of
+from sandbox.client import Client
+from sandbox.events import Events
+from sandbox.files import describe
 from sandbox.transport import Transport, UndeliveredError
-from sandbox.workspace import APP_ID, TEAM_ID, ApiError, Channel, ResponseUrl, Trigger, Workspace
+from sandbox.workspace import APP_ID, BOT_USER, TEAM_ID, ApiError, Channel, File, Workspace, new_id
 
 SYSTEM_USER = "USLACKBOT"
 
+Attachment = Path | tuple[str, bytes]
+"""A file on disk, or a name and bytes."""
 
-class Person:
-    def __init__(self, workspace: Workspace, transport: Transport, user_id: str, name: str) -> None:
-        self._workspace = workspace
-        self._transport = transport
-        self.id = user_id
-        self.name = name
+
+class Person(Client):
+    """A `field` is an action id or a block id, or the start of a label or a placeholder."""
+
+    def __init__(self, workspace: Workspace, transport: Transport, events: Events, user_id: str) -> None:
+        super().__init__(workspace, transport, user_id)
+        self._events = events
 
     @property
-    def modals(self) -> list[Json]:
-        return self._workspace.modals.setdefault(self.id, [])
+    def direct(self) -> Channel:
+        """The direct message with the bot: the app's Messages tab."""
+        return self._workspace.direct_channel(self.id)
 
-    async def say(self, channel: Channel, text: str, thread_ts: str | None = None) -> None:
-        """Types into the message box."""
+    def sees(self, channel: Channel, thread_ts: str | None = None) -> list[Json]:
+        """The messages of a channel, or the replies of a thread, with those for this person alone."""
+        shown = [message for message in channel.messages if message.get("visible_to") in (None, self.id)]
+        return [message for message in shown if message.get("thread_ts") == thread_ts]
+
+    async def say(
+        self, channel: Channel, text: str, thread_ts: str | None = None, files: Iterable[Attachment] = ()
+    ) -> Json | None:
+        """Types into the message box. Returns the message, if it became one."""
         command, _, rest = text.strip().replace("\xa0", " ", 1).partition(" ")
-        if not command.startswith("/"):
-            escaped = html.escape(text, quote=False)
-            self._workspace.add_message(
-                channel, user=self.id, username=self.name, text=escaped, thread_ts=thread_ts
-            )
+        attached = list(files)
+        if channel.user and not self._workspace.takes_direct_messages:
+            self._tell(channel, "Sending messages to this app has been turned off.", thread_ts)
+        elif attached or not command.startswith("/"):
+            return await self._post(channel, text, thread_ts, attached)
         elif thread_ts:
             self._tell(channel, f"{command} is not supported in threads.", thread_ts)
         elif command == "/invite" and channel.kind != "im":
@@ -40,6 +57,28 @@ class Person:
             self._tell(channel, f"{command} is not a valid command.")
         else:
             await self.send_command(channel, self.command_payload(channel, command, rest))
+        return None
+
+    async def send_files(self, *files: Attachment, text: str = "") -> Json | None:
+        """In the direct message with the bot."""
+        return await self.say(self.direct, text, files=files)
+
+    async def open_tab(self, tab: str) -> None:
+        """Opens the app's `home` or `messages` tab, and does not wait for the app to publish."""
+        if not self._workspace.has_tab(tab):
+            raise LookupError(f"The app has no {tab} tab.")
+        event: Json = {"type": "app_home_opened", "user": self.id, "channel": self.direct.id, "tab": tab}
+        if tab == "home" and self.home:
+            event["view"] = self.home
+        await self._events.send("app_home_opened", {**event, "event_ts": f"{time.time():.6f}"})
+
+    async def open_home(self) -> Json:
+        """Opens the Home tab, and returns the view that the app then publishes."""
+        if not self._events.wanted("app_home_opened"):
+            raise LookupError("The app does not subscribe to app_home_opened.")
+        before = self.home
+        await self.open_tab("home")
+        return await self._workspace.until(lambda: None if self.home is before else self.home)
 
     def command_payload(self, channel: Channel, command: str, text: str) -> Json:
         return {
@@ -51,7 +90,7 @@ class Person:
             "channel_name": channel.name,
             "user_id": self.id,
             "user_name": self.name,
-            "trigger_id": self._trigger(in_view=False),
+            "trigger_id": self._trigger(in_view=False, channel=channel),
             "response_url": self._response_url(channel, None),
         }
 
@@ -66,92 +105,105 @@ class Person:
         except (UndeliveredError, ApiError) as error:
             self._tell(channel, f"{payload['command']} failed with the error “{error}”.")
 
-    async def use(
-        self, surface: Json, block_id: str, action_id: str, chosen: list[str], state: Json | None = None
-    ) -> None:
-        """Works a control of a message or a view. `chosen` are the values of the options picked."""
-        block = next((block for block in surface["blocks"] if block["block_id"] == block_id), None)
-        control = next((node for node in walk(block) if node.get("action_id") == action_id), None)
-        if control is None:
-            raise LookupError("That control is no longer there.")
-        action = {"block_id": block_id, "action_id": action_id, "action_ts": f"{time.time():.6f}"}
-        if control["type"] == "button":
-            action |= {key: control[key] for key in ("type", "text", "value", "url") if key in control}
-        else:
-            action |= _value(control, chosen)
-
-        where: Json
-        if surface["type"] == "modal":
-            where = {
-                "container": {"type": "view", "view_id": surface["id"]},
-                "view": _with_state(surface, state or {}),
-            }
-        else:
-            channel = next(c for c in self._workspace.channels.values() if c.find(surface["ts"]))
-            private = "visible_to" in surface
-            where = {
-                "container": {
-                    "type": "message",
-                    "message_ts": surface["ts"],
-                    "channel_id": channel.id,
-                    "is_ephemeral": private,
-                },
-                "channel": {"id": channel.id, "name": channel.name},
-                "response_url": self._response_url(channel, surface),
-                **({} if private else {"message": surface}),
-            }
-        await self._interact("block_actions", {**where, "actions": [action]})
-
     async def press(self, surface: Json, label: str, nth: int = 0) -> None:
         """Presses the button, or picks the option, whose label starts so."""
         found = [
-            (block["block_id"], control["action_id"], [labelled.get("value")])
-            for block in surface["blocks"]
-            for control in walk(block)
-            if "action_id" in control
-            for labelled in control.get("options", [control])
+            (block["block_id"], control["action_id"], [labelled.get("value", "")])
+            for block, control in controls.controls_of(surface["blocks"])
+            for labelled in options_of(control) or [control]
             if labelled.get("text", {}).get("text", "").startswith(label)
         ]
         if nth >= len(found):
             raise LookupError(f"No control is labelled “{label}”.")
         await self.use(surface, *found[nth])
 
-    async def submit(self, state: Json) -> Json:
-        """`state` maps each input block's id to its text or chosen values. Returns the errors by block."""
-        view = self.modals[-1]
-        required = [b["block_id"] for b in view["blocks"] if b["type"] == "input" and not b.get("optional")]
-        if missing := {
-            block: "Please complete this required field."
-            for block in required
-            if not any(state.get(block, ()))
-        }:
-            return missing
-        answer = await self._interact("view_submission", {"view": _with_state(view, state)})
-        match answer.get("response_action"):
-            case "errors":
-                return dict(answer["errors"])
-            case "update":
-                modals.replace(self._workspace, self.modals, view, answer["view"])
-            case "push":
-                modals.push(self._workspace, self.id, answer["view"])
-            case action:
-                self.close_modal(everything=action == "clear")
-        return {}
+    async def search(self, surface: Json, field: str, text: str = "") -> list[Json]:
+        """Types into a select, and returns the options that it then lists."""
+        block, control = controls.by_name(surface, field)
+        if controls.is_external(control):
+            return options_of(await self.suggest(surface, block["block_id"], control["action_id"], text))
+        return [option for option in options_of(control) if text.lower() in option["text"]["text"].lower()]
 
-    def close_modal(self, *, everything: bool = False) -> None:
-        del self.modals[0 if everything else -1 :]
-        self._workspace.touch()
+    async def choose(self, surface: Json, field: str, *labels: str) -> None:
+        """Makes these options, or this channel's name, all that a field holds.
 
-    async def _interact(self, kind: str, fields: Json) -> Json:
-        payload = {
-            "type": kind,
-            "team": {"id": TEAM_ID, "domain": "sandbox"},
-            "user": {"id": self.id, "username": self.name, "name": self.name, "team_id": TEAM_ID},
-            "api_app_id": APP_ID,
-            "trigger_id": self._trigger(in_view="view" in fields),
-            **fields,
-        }
-        return await self._transport.deliver("interactive", payload)
+        An external select is searched for a label that it has not shown yet.
+        """
+        block, control = controls.by_name(surface, field)
+        chosen = []
+        for label in labels:
+            if control["type"] == "conversations_select":
+                chosen.append({c.name: c.id for c in self._workspace.channels.values()}[label.lstrip("#")])
+                continue
+            option = controls.labelled(self._options(surface, block, control), label)
+            if option is None and controls.is_external(control):
+                option = controls.labelled(await self.search(surface, field, label), label)
+            if option is None:
+                raise LookupError(f"“{field}” does not offer “{label}”.")
+            chosen.append(option["value"])
+        await self.use(surface, block["block_id"], control["action_id"], chosen)
+
+    async def tick(self, surface: Json, label: str, *, on: bool = True) -> None:
+        """Ticks or clears one checkbox, and leaves the others as they are."""
+        for block, control in controls.controls_of(surface["blocks"]):
+            if control["type"] == "checkboxes" and (box := controls.labelled(control["options"], label)):
+                others = [
+                    one["value"]
+                    for one in self._held(surface, block, control)
+                    if one["value"] != box["value"]
+                ]
+                chosen = [*others, box["value"]] if on else others
+                await self.use(surface, block["block_id"], control["action_id"], chosen)
+                return
+        raise LookupError(f"No checkbox is labelled “{label}”.")
+
+    async def type(self, surface: Json, field: str, text: str, *, enter: bool = False) -> None:
+        """Replaces a text input's text, and perhaps presses Enter."""
+        block, control = controls.by_name(surface, field)
+        if control["type"] != "plain_text_input":
+            raise LookupError(f"“{field}” is not a text input.")
+        triggers = control.get("dispatch_action_config", {}).get("trigger_actions_on", ["on_enter_pressed"])
+        if enter and not (controls.dispatches(block) and "on_enter_pressed" in triggers):
+            raise LookupError(f"Enter in “{field}” sends no action.")
+        if enter or "on_character_entered" in triggers:
+            await self.use(surface, block["block_id"], control["action_id"], [text])
+        else:
+            self._enter(surface, block, control, [text])
+
+    async def _post(
+        self, channel: Channel, text: str, thread_ts: str | None, files: list[Attachment]
+    ) -> Json:
+        workspace = self._workspace
+        message = workspace.add_message(
+            channel,
+            user=self.id,
+            text=_marked_up(text, {**workspace.users, BOT_USER: workspace.bot_name}),
+            team=TEAM_ID,
+            client_msg_id=str(uuid.uuid4()),
+            thread_ts=channel.thread_of(thread_ts),
+            subtype="file_share" if files else None,
+            files=[self._upload(channel, file) for file in files] or None,
+        )
+        if channel.user:
+            await self._events.send("message.im", chat.direct_event(channel, message))
+        elif f"<@{BOT_USER}>" in message["text"] and channel.kind != "im":
+            if channel.has_bot:
+                mention = {**message, "type": "app_mention", "channel": channel.id, "event_ts": message["ts"]}
+                mention.pop("subtype", None)
+                await self._events.send("app_mention", mention)
+            else:
+                self._tell(
+                    channel, f"You mentioned {workspace.bot_name}, who is not in this channel.", thread_ts
+                )
+        return message
+
+    def _upload(self, channel: Channel, attachment: Attachment) -> Json:
+        name, data = (
+            (attachment.name, attachment.read_bytes()) if isinstance(attachment, Path) else attachment
+        )
+        file = File(new_id("F"), name, len(data), data, ready_at=0, user=self.id, shared_in=channel)
+        self._workspace.files[file.id] = file
+        return describe(self._workspace, file)
 
     def _tell(self, channel: Channel, text: str, thread_ts: str | None = None) -> None:
         text = html.escape(text, quote=False)
@@ -159,32 +211,14 @@ class Person:
             channel, user=SYSTEM_USER, username="Sandbox", text=text, visible_to=self.id, thread_ts=thread_ts
         )
 
-    def _trigger(self, *, in_view: bool) -> str:
-        trigger_id = f"{int(time.time())}.{secrets.token_hex(12)}"
-        self._workspace.triggers[trigger_id] = Trigger(self.id, in_view)
-        return trigger_id
 
-    def _response_url(self, channel: Channel, clicked: Json | None) -> str:
-        key = secrets.token_hex(12)
-        self._workspace.response_urls[key] = ResponseUrl(self.id, channel, clicked)
-        return f"{self._workspace.base_url}/respond/{key}"
-
-
-def _value(control: Json, chosen: list[str]) -> Json:
-    if control["type"] == "plain_text_input":
-        return {"type": control["type"], "value": "".join(chosen) or None}
-    options = [option for option in control["options"] if option["value"] in chosen]
-    if control["type"] == "checkboxes":
-        return {"type": control["type"], "selected_options": options}
-    return {"type": control["type"], "selected_option": options[0] if options else None}
-
-
-def _with_state(view: Json, state: Json) -> Json:
-    values = {
-        block["block_id"]: {
-            block["element"]["action_id"]: _value(block["element"], state.get(block["block_id"], []))
-        }
-        for block in view["blocks"]
-        if block["type"] == "input"
-    }
-    return {**view, "state": {"values": values}}
+def _marked_up(text: str, users: dict[str, str]) -> str:
+    """Typed text as Slack stores it: escaped, with links and mentions in angle brackets."""
+    ids = {name.lower(): user for user, name in users.items()}
+    names = "|".join(map(re.escape, ids))
+    parts = re.split(rf"(https?://[^\s<>]*[^\s<>.,;:!?)]|(?<![\w@])@(?:{names})(?![\w-]))", text, flags=re.I)
+    for index, part in enumerate(parts):
+        parts[index] = html.escape(part, quote=False)
+        if index % 2:
+            parts[index] = f"<@{ids[part[1:].lower()]}>" if part.startswith("@") else f"<{parts[index]}>"
+    return "".join(parts)

@@ -8,14 +8,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from sandbox.blockkit import Json
+from sandbox.events import Events
 from sandbox.faults import Faults
 from sandbox.page import Page
 from sandbox.person import Person
 from sandbox.transport import Transport
 from sandbox.webapi import WebApi
-from sandbox.workspace import Workspace
+from sandbox.workspace import Workspace, new_id
 
 HOST = "127.0.0.1"
+_LARGEST_FILE = 1024**3
 
 
 class Sandbox:
@@ -25,9 +27,16 @@ class Sandbox:
         self.workspace = Workspace(manifest)
         self.faults = Faults()
         self.transport = Transport(self.workspace, session)
+        self.events = Events(self.workspace, self.transport)
         self.channel = self.workspace.add_channel("evals")
-        self.you = Person(self.workspace, self.transport, "U0YOU0000", "you")
+        self.you = self.add_person("you", "U0YOU0000")
         self.page = Page(self.workspace, self.you)
+
+    def add_person(self, name: str, user_id: str | None = None) -> Person:
+        """A member of every channel, with their own modals, Home tab and direct message."""
+        user_id = user_id or new_id("U")
+        self.workspace.users[user_id] = name
+        return Person(self.workspace, self.transport, self.events, user_id)
 
     @property
     def url(self) -> str:
@@ -49,7 +58,7 @@ async def open_sandbox(
 ) -> AsyncIterator[Sandbox]:
     async with aiohttp.ClientSession() as session:
         sandbox = Sandbox(manifest, session)
-        app = web.Application(middlewares=[_local_only], client_max_size=32 * 1024 * 1024)
+        app = web.Application(middlewares=[_local_only], client_max_size=_LARGEST_FILE)
         app.add_routes(
             [*WebApi(sandbox.workspace, sandbox.faults).routes(), *sandbox.page.routes(), *extra_routes]
         )
@@ -63,6 +72,7 @@ async def open_sandbox(
         finally:
             sandbox.page.closing = True
             sandbox.workspace.touch()
+            await sandbox.events.close()
             await sandbox.transport.close()
             await runner.cleanup()
 

@@ -1,4 +1,4 @@
-"""Delivers commands and clicks to the app, over Socket Mode or signed HTTP, as its manifest says."""
+"""Delivers commands, clicks and events to the app, over Socket Mode or signed HTTP, as its manifest says."""
 
 import asyncio
 import hashlib
@@ -7,6 +7,7 @@ import json
 import random
 import time
 import uuid
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 import aiohttp
@@ -20,6 +21,11 @@ class UndeliveredError(Exception):
     """The app did not acknowledge. The message is Slack's name for why."""
 
 
+class Retry(NamedTuple):
+    number: int
+    timed_out: bool = True
+
+
 class Transport:
     def __init__(self, workspace: Workspace, session: aiohttp.ClientSession) -> None:
         self._workspace = workspace
@@ -27,12 +33,12 @@ class Transport:
         self.sockets: list[web.WebSocketResponse] = []
         self._waiting: dict[str, asyncio.Future[Json]] = {}
 
-    async def deliver(self, kind: str, payload: Json) -> Json:
-        """`kind` is `slash_commands` or `interactive`. Returns what the acknowledgement carried."""
+    async def deliver(self, kind: str, payload: Json, retry: Retry | None = None) -> Json:
+        """`kind` is `slash_commands`, `interactive` or `events_api`. Returns what the ack carried."""
         socket_mode = self._workspace.manifest["settings"].get("socket_mode_enabled")
         try:
             async with asyncio.timeout(self._workspace.timings.acknowledgement):
-                return await (self._over_socket if socket_mode else self._over_http)(kind, payload)
+                return await (self._over_socket if socket_mode else self._over_http)(kind, payload, retry)
         except TimeoutError:
             raise UndeliveredError("operation_timeout") from None
         except (aiohttp.ClientError, ConnectionError):
@@ -67,7 +73,7 @@ class Transport:
         for socket in list(self.sockets):
             await socket.close()
 
-    async def _over_socket(self, kind: str, payload: Json) -> Json:
+    async def _over_socket(self, kind: str, payload: Json, retry: Retry | None) -> Json:
         if not self.sockets:
             raise UndeliveredError("dispatch_failed")
         envelope_id = str(uuid.uuid4())
@@ -77,21 +83,33 @@ class Transport:
                 "envelope_id": envelope_id,
                 "type": kind,
                 "payload": payload,
-                "accepts_response_payload": True,
+                "accepts_response_payload": kind != "events_api",
             }
+            if kind == "events_api":
+                envelope["retry_attempt"] = retry.number if retry else 0
+                envelope["retry_reason"] = "timeout" if retry else ""
             await random.choice(self.sockets).send_json(envelope)
             return await self._waiting[envelope_id]
         finally:
             del self._waiting[envelope_id]
 
-    async def _over_http(self, kind: str, payload: Json) -> Json:
-        workspace = self._workspace
+    async def _over_http(self, kind: str, payload: Json, retry: Retry | None) -> Json:
+        workspace, settings = self._workspace, self._workspace.manifest["settings"]
         if kind == "slash_commands":
-            url, body = workspace.commands[payload["command"]]["url"], urlencode(payload)
+            url, body = workspace.commands[payload["command"]].get("url"), urlencode(payload)
+        elif kind == "events_api":
+            url, body = settings["event_subscriptions"].get("request_url"), json.dumps(payload)
         else:
-            url = workspace.manifest["settings"]["interactivity"]["request_url"]
-            body = urlencode({"payload": json.dumps(payload)})
+            setting = "message_menu_options_url" if payload["type"] == "block_suggestion" else "request_url"
+            url, body = settings["interactivity"].get(setting), urlencode({"payload": json.dumps(payload)})
+        if not url:
+            raise UndeliveredError("dispatch_failed")
         headers = signed_headers(workspace.signing_secret, body, int(time.time()))
+        if kind == "events_api":
+            headers["Content-Type"] = "application/json"
+        if retry:
+            headers["X-Slack-Retry-Num"] = str(retry.number)
+            headers["X-Slack-Retry-Reason"] = "http_timeout" if retry.timed_out else "http_error"
         async with self._session.post(url, data=body, headers=headers) as response:
             if response.status != 200:
                 raise UndeliveredError("dispatch_failed")

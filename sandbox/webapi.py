@@ -1,4 +1,4 @@
-"""The HTTP side of the Web API: tokens, scopes, argument encodings, uploads, response URLs and faults."""
+"""The HTTP side of the Web API: tokens, scopes, argument encodings, files, response URLs and faults."""
 
 import asyncio
 import json
@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from sandbox import chat, modals
+from sandbox import chat, files, modals
 from sandbox.blockkit import Json
 from sandbox.faults import Fault, Faults
 from sandbox.workspace import BOT_ID, BOT_USER, TEAM_ID, ApiError, Workspace
 
 _RESPONSE_URL_USES = 5
+_SIGN_IN = "<!DOCTYPE html><html><head><title>Sign in</title></head><body>Sign in to Sandbox</body></html>"
 _JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
 
 
@@ -32,11 +33,15 @@ _METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "chat.postMessage": (chat.post_message, "chat:write"),
     "chat.postEphemeral": (chat.post_ephemeral, "chat:write"),
     "chat.update": (chat.update, "chat:write"),
+    "chat.getPermalink": (chat.permalink, None),
+    "conversations.open": (chat.open_direct, "im:write"),
     "conversations.join": (chat.join, "channels:join"),
     "conversations.history": (chat.history, None),
     "conversations.replies": (chat.replies, None),
-    "files.getUploadURLExternal": (chat.start_upload, "files:write"),
+    "files.getUploadURLExternal": (files.start_upload, "files:write"),
     "files.completeUploadExternal": (chat.complete_upload, "files:write"),
+    "files.info": (files.info, "files:read"),
+    "views.publish": (modals.publish_view, None),
     "views.open": (modals.open_view, None),
     "views.push": (modals.push_view, None),
     "views.update": (modals.update_view, None),
@@ -52,6 +57,7 @@ class WebApi:
         return [
             web.route("*", "/api/{method}", self._call),
             web.post("/upload/{file}", self._upload),
+            web.get(f"/files-pri/{TEAM_ID}-{{file}}/{{name:.+}}", self._download),
             web.post("/respond/{key}", self._respond),
         ]
 
@@ -107,6 +113,15 @@ class WebApi:
         file.data = data
         return web.Response(text=f"OK - {len(data)}")
 
+    async def _download(self, request: web.Request) -> web.Response:
+        """Like Slack, it answers a request that may not have the file with a page, not an error."""
+        workspace = self._workspace
+        file = files.readable(workspace, request.match_info["file"])
+        signed_in = request.headers.get("Authorization") == f"Bearer {workspace.bot_token}"
+        if not (file and signed_in and "files:read" in workspace.scopes):
+            return web.Response(text=_SIGN_IN, content_type="text/html")
+        return files.as_download(file)
+
     async def _respond(self, request: web.Request) -> web.Response:
         workspace = self._workspace
         url = workspace.response_urls.get(request.match_info["key"])
@@ -124,9 +139,11 @@ class WebApi:
         if url.clicked and body.get("replace_original", True):
             url.clicked.update(content)
             workspace.touch()
+        elif body.get("response_type") == "in_channel":
+            thread_ts = url.channel.thread_of(body.get("thread_ts"))
+            chat.from_bot(workspace, url.channel, **content, thread_ts=thread_ts)
         else:
-            private = None if body.get("response_type") == "in_channel" else url.user
-            chat.from_bot(workspace, url.channel, **content, visible_to=private)
+            chat.privately(workspace, url.channel, url.user, content, body.get("thread_ts"))
         return web.Response(text="ok")
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
-from sandbox.blockkit import Json, walk
+from sandbox.blockkit import Json
+from sandbox.controls import controls_of
 
 TEAM_ID = "T0SANDBOX"
 APP_ID = "A0SANDBOX"
@@ -34,6 +35,8 @@ class Timings:
     trigger: float = 3
     response_url: float = 1800
     image_delay: float = 1
+    event_retries: tuple[float, ...] = (0, 60, 300)
+    """The wait before each further try of an event that was not acknowledged."""
 
 
 @dataclass
@@ -45,6 +48,8 @@ class Channel:
     archived: bool = False
     messages: list[Json] = field(default_factory=list)
     """Thread replies have a `thread_ts`, and private ones a `visible_to`."""
+    user: str | None = None
+    """Whose direct message with the bot this is."""
 
     @property
     def posts(self) -> list[Json]:
@@ -56,6 +61,11 @@ class Channel:
     def find(self, ts: object) -> Json | None:
         return next((message for message in self.messages if message["ts"] == ts), None)
 
+    def thread_of(self, ts: object) -> str | None:
+        """The thread that a reply to this message lands in."""
+        message = self.find(ts)
+        return message.get("thread_ts", message["ts"]) if message and "visible_to" not in message else None
+
 
 @dataclass
 class File:
@@ -64,6 +74,10 @@ class File:
     length: int
     data: bytes | None = None
     ready_at: float | None = None
+    title: str | None = None
+    user: str = BOT_USER
+    shared_in: Channel | None = None
+    created: int = field(default_factory=lambda: int(time.time()))
 
     @property
     def ready(self) -> bool:
@@ -78,6 +92,7 @@ class File:
 class Trigger:
     user: str
     in_view: bool
+    channel_id: str | None = None
     issued_at: float = field(default_factory=time.time)
     used: bool = False
 
@@ -105,12 +120,19 @@ class Workspace:
         self.response_urls: dict[str, ResponseUrl] = {}
         self.modals: dict[str, list[Json]] = {}
         """Each person's stack of views."""
+        self.homes: dict[str, Json] = {}
+        self.users: dict[str, str] = {}
+        """Each person's name, by id."""
+        self.on_event: Callable[[str, Json], object] = lambda _name, _event: None
+        """Is told of what the bot itself causes, with the name that a manifest subscribes to it by."""
 
         # What tests ask about afterwards.
         self.calls: list[tuple[str, Json]] = []
         self.invalid: list[str] = []
         self.pings: list[str] = []
         self.unfurls: list[str] = []
+        self.unseen: list[Json] = []
+        """Private replies that Slack took and showed to nobody, because their thread had not begun."""
 
         self.version = 0
         self._changed = asyncio.Event()
@@ -128,6 +150,26 @@ class Workspace:
     @property
     def bot_name(self) -> str:
         return str(self.manifest["features"]["bot_user"]["display_name"])
+
+    def has_tab(self, tab: str) -> bool:
+        """`tab` is `home` or `messages`."""
+        return bool(self.manifest["features"].get("app_home", {}).get(f"{tab}_tab_enabled"))
+
+    @property
+    def takes_direct_messages(self) -> bool:
+        read_only = self.manifest["features"].get("app_home", {}).get("messages_tab_read_only_enabled", True)
+        return self.has_tab("messages") and not read_only
+
+    def direct_channel(self, user: str) -> Channel:
+        channel = next((channel for channel in self.channels.values() if channel.user == user), None)
+        if channel is None:
+            channel = self.add_channel("directmessage", "im")
+            channel.user = user
+        return channel
+
+    def files_of(self, message: Json) -> dict[str, bytes]:
+        """The bytes of a message's files, by name."""
+        return {entry["name"]: self.files[entry["id"]].data or b"" for entry in message.get("files", ())}
 
     def add_channel(
         self, name: str, kind: Literal["public", "private", "im"] = "public", *, has_bot: bool = True
@@ -165,7 +207,6 @@ def with_ids(blocks: list[Json]) -> list[Json]:
     """Slack names the blocks and controls that came without an id."""
     for block in blocks:
         block.setdefault("block_id", secrets.token_urlsafe(4))
-    for node in walk(blocks):
-        if "options" in node or node.get("type") in ("button", "plain_text_input"):
-            node.setdefault("action_id", secrets.token_urlsafe(4))
+    for _, control in controls_of(blocks):
+        control.setdefault("action_id", secrets.token_urlsafe(4))
     return blocks

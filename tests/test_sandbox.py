@@ -44,6 +44,7 @@ def modal(*blocks, **fields):
 
 TABLE = {"type": "table", "rows": [[{"type": "raw_text", "text": "cell"}]]}
 OPTION = {"text": plain("One"), "value": "1"}
+GROUP = {"label": plain("Group"), "options": [OPTION]}
 NOTE = {
     "type": "input",
     "block_id": "note",
@@ -83,6 +84,17 @@ LIMITS = {
     "actions": (25, lambda n: [actions(*(button(str(k)) for k in range(n)))]),
     "label": (75, lambda n: [actions(button(label="x" * n))]),
     "value": (2000, lambda n: [actions(button(value="x" * n))]),
+    "checkboxes": (10, lambda n: [actions({"type": "checkboxes", "options": [OPTION] * n})]),
+    "groups": (100, lambda n: [actions({"type": "static_select", "option_groups": [GROUP] * n})]),
+    "placeholder": (150, lambda n: [actions({"type": "external_select", "placeholder": plain("x" * n)})]),
+    "description": (
+        75,
+        lambda n: [
+            actions({"type": "radio_buttons", "options": [{**OPTION, "description": plain("x" * n)}]})
+        ],
+    ),
+    "multi": (100, lambda n: [section(accessory={"type": "multi_static_select", "options": [OPTION] * n})]),
+    "hint": (2000, lambda n: [{**NOTE, "hint": plain("x" * n)}]),
     "overflow": (5, lambda n: [actions({"type": "overflow", "action_id": "a", "options": [OPTION] * n})]),
 }
 
@@ -107,6 +119,24 @@ async def test_limits_agree_with_slackblocks(sandbox, client, limit, build):
         ([section(block_id="a")] * 2, "invalid_blocks"),
         ([actions(button(), button())], "invalid_blocks"),
         ([section(colour="red")], "invalid_blocks"),
+        ([actions({"type": "multi_static_select", "options": [OPTION]})], "invalid_blocks"),
+        (
+            [actions({"type": "static_select", "options": [OPTION], "option_groups": [GROUP]})],
+            "invalid_blocks",
+        ),
+        (
+            [
+                actions(
+                    {
+                        "type": "static_select",
+                        "option_groups": [GROUP],
+                        "initial_option": {**OPTION, "value": "2"},
+                    }
+                )
+            ],
+            "invalid_blocks",
+        ),
+        ([actions(button(style="default"))], "invalid_blocks"),
         ([TABLE, TABLE], "invalid_blocks"),
         ([{"type": "alert", "text": plain("x")}], "invalid_blocks"),
         ([section("x" * 3000)] * 4, "msg_blocks_too_long"),
@@ -123,6 +153,7 @@ async def test_illegal_messages(sandbox, client, blocks, error):
     ("view", "error"),
     [
         (modal(TABLE), "invalid_arguments"),
+        ({"type": "home", "blocks": []}, "invalid_arguments"),
         (modal(NOTE), "invalid_arguments"),
         (modal(title=plain("x" * 25)), "invalid_arguments"),
         (modal(*[section()] * 101), "invalid_arguments"),

@@ -1,11 +1,18 @@
-// The workspace page: channels, messages, the thread pane, modals and the sidebar's extras.
-import { drawBlock, mrkdwn, picture, valuesOf } from "./blocks.js";
+// The workspace page: channels, the app's tabs, messages, the thread pane, modals and the sidebar's extras.
+import { drawBlock, drawFile } from "./blocks.js";
 import { el, reconcile } from "./dom.js";
+import { Form } from "./form.js";
+import { mrkdwn, names } from "./text.js";
 
 const $ = (id) => document.getElementById(id);
+const TABS = { home: "Home", messages: "Messages" };
+const forms = new Map();
+// A permalink opens the page on its message.
+const [, linkedChannel, linkedTs] = location.pathname.match(/^\/archives\/(\w+)\/p(\d+)$/) ?? [];
 let state = { version: -1, channels: [], modals: [], panel: {} };
-let channelId = null;
-let threadTs = null;
+let channelId = linkedChannel;
+let threadTs = new URLSearchParams(location.search).get("thread_ts");
+let tab = "messages";
 let toastTimer = null;
 
 function toast(text) {
@@ -26,24 +33,44 @@ async function send(path, body) {
   }
 }
 
-function say(text, thread = null) {
-  if (!text.trim()) return;
+function say(text, thread = null, files = []) {
+  if (!text.trim() && !files.length) return;
   const list = $(thread ? "replies" : "messages");
   list.scrollTop = list.scrollHeight;
-  send("/page/say", { channel: channelId, text, thread });
+  if (!files.length) return send("/page/say", { channel: channelId, text, thread });
+  const form = new FormData();
+  for (const [name, value] of Object.entries({ channel: channelId, text, thread: thread ?? "" })) form.append(name, value);
+  for (const file of files) form.append("file", file);
+  send("/page/attach", form);
 }
 
+function title({ id, kind, name }) {
+  if (id === state.app?.channel) return state.bot;
+  return kind === "public" ? `# ${name}` : `${name} (private)`;
+}
+
+function formOf(surface) {
+  const key = surface.id ?? surface.ts;
+  const address = surface.id ? { view: surface.id } : { channel: channelId, ts: surface.ts };
+  const conversations = () => state.channels.map((channel) => ({ ...channel, title: title(channel) }));
+  if (!forms.has(key)) forms.set(key, new Form(address, send, conversations));
+  return forms.get(key).show(surface);
+}
+
+const author = (message) => message.username ?? state.users[message.user];
+
 function drawMessage({ message, replies }) {
-  const use = (block, action, chosen) => send("/page/use", { channel: channelId, ts: message.ts, block, action, chosen });
-  const name = message.bot_id ? state.bot : message.username;
+  const name = author(message);
+  const form = formOf(message);
   const time = new Date(message.ts * 1000).toLocaleTimeString([], { hour: "numeric", minute: "2-digit" });
-  const body = message.blocks?.length ? message.blocks.map((block) => drawBlock(block, use)) : el("div.block", {}, mrkdwn(message.text));
+  const body = message.blocks?.length ? message.blocks.map((block) => drawBlock(block, form)) : message.text && el("div.block", {}, mrkdwn(message.text));
   const open = () => {
     threadTs = message.ts;
     draw();
   };
+  const linked = message.ts.replace(".", "") === linkedTs;
   return el(
-    message.visible_to ? "article.private" : "article",
+    message.visible_to ? "article.private" : linked ? "article.linked" : "article",
     {},
     message.bot_id ? el("img.avatar", { src: "/static/icon.svg", alt: "" }) : el("div.avatar", {}, name[0].toUpperCase()),
     el(
@@ -51,9 +78,10 @@ function drawMessage({ message, replies }) {
       {},
       el("div.byline", {}, el("strong", {}, name), message.bot_id && el("span.badge", {}, "APP"), el("time", {}, time), message.visible_to && el("span", {}, "Only visible to you")),
       body,
-      (message.files ?? []).map((file) => picture(file.id, file.name)),
+      message.files && el("div.files", {}, message.files.map(drawFile)),
       replies > 0 && el("button.replies", { onclick: open }, `${replies} ${replies === 1 ? "reply" : "replies"}`),
     ),
+    !message.thread_ts && !message.visible_to && el("button.plain.hover", { onclick: open }, "Reply in thread"),
   );
 }
 
@@ -67,36 +95,76 @@ function drawList(list, entries) {
   for (const image of list.querySelectorAll("img")) if (!image.complete) image.onload = follow;
 }
 
+// An update of the same view keeps the focus and, unless every block is new, the place that was scrolled to.
+function drawView(container, view) {
+  if (container.shown?.hash === view.hash) return;
+  const same = container.shown?.id === view.id;
+  const focused = same && container.contains(document.activeElement) && document.activeElement.dataset.field;
+  const [form, before] = [formOf(view), [...container.children]];
+  reconcile(container, view.blocks.map((block) => [view.id, block]), ([, block]) => drawBlock(block, form));
+  if (!before.some((node) => node.isConnected)) container.scrollTop = 0;
+  const fields = [...container.querySelectorAll("[data-field]")];
+  fields.find(({ dataset }) => (same ? dataset.field === focused : "first" in dataset))?.focus({ preventScroll: same });
+  container.shown = view;
+}
+
 function drawModal() {
-  const dialog = $("modal");
-  const view = state.modals.at(-1);
+  const [dialog, content, view] = [$("modal"), $("modal-content"), state.modals.at(-1)];
   if (!view) {
     dialog.close();
-    dialog.shown = null;
+    content.replaceChildren();
+    content.shown = null;
     return;
   }
-  if (dialog.shown?.hash === view.hash) return;
-  const inputs = () => [...dialog.querySelectorAll(".input")];
-  const values = () => Object.fromEntries(inputs().map((node) => [node.blockId, valuesOf(node)]));
-  const use = (block, action, chosen) => send("/page/use", { view: view.id, block, action, chosen, state: values() });
-  const close = (everything) => () => send("/page/close", { everything });
+  if (content.shown?.hash === view.hash) return;
   const submit = async () => {
-    const { errors = {} } = await send("/page/submit", { state: values() });
-    for (const node of inputs()) node.querySelector(".error").textContent = errors[node.blockId] ?? "";
+    const { errors = {} } = await send("/page/submit", { state: forms.get(view.id).state });
+    for (const node of content.querySelectorAll(".input")) node.querySelector(".error").textContent = errors[node.blockId] ?? "";
+    content.querySelector(".error:not(:empty)")?.scrollIntoView({ block: "nearest" });
   };
-  // What was typed survives an update of the same view.
-  const typed = new Map(dialog.shown?.id === view.id ? inputs().map((node) => [node.blockId, node]) : []);
-  dialog.replaceChildren(
-    el("header", {}, el("h2", {}, view.title.text), el("button.icon", { ariaLabel: "Close all", onclick: close(true) }, "×")),
-    el("div.content", { tabIndex: -1, autofocus: true }, view.blocks.map((block) => typed.get(block.block_id) ?? drawBlock(block, use))),
-    el("footer", {}, el("button.plain", { onclick: close(false) }, view.close?.text ?? "Close"), view.submit && el("button.primary", { onclick: submit }, view.submit.text)),
+  $("modal-title").textContent = view.title.text;
+  $("modal-footer").replaceChildren(
+    el("button.plain", { onclick: () => closeModal(false) }, view.close?.text ?? "Close"),
+    view.submit ? el("button.primary", { onclick: submit }, view.submit.text) : "",
   );
-  dialog.shown = view;
-  dialog.oncancel = (event) => {
-    event.preventDefault();
-    close(false)();
-  };
   if (!dialog.open) dialog.showModal();
+  drawView(content, view);
+}
+
+const closeModal = (everything) => send("/page/close", { everything });
+
+function openTab(name) {
+  [channelId, threadTs, tab] = [state.app.channel, null, name];
+  send("/page/tab", { tab });
+  draw();
+}
+
+function drawSidebar() {
+  const entry = ([id, label, current]) => {
+    const onclick = () => {
+      if (id === state.app?.channel) return openTab(state.app.tabs[0]);
+      [channelId, threadTs] = [id, null];
+      draw();
+    };
+    const icon = id === state.app?.channel && el("img", { src: "/static/icon.svg", alt: "" });
+    return el(current ? "button.current" : "button", { onclick }, icon, label);
+  };
+  const entries = state.channels.map((one) => [one.id, title(one), one.id === channelId]);
+  reconcile($("channels"), entries.filter(([id]) => id !== state.app?.channel), entry);
+  reconcile($("app"), entries.filter(([id]) => id === state.app?.channel), entry);
+  $("apps").hidden = !state.app;
+  reconcile($("panel"), [state.panel], drawPanel);
+}
+
+function drawThread(channel) {
+  const [list, parent] = [$("replies"), channel.messages.find(({ ts }) => ts === threadTs)];
+  const replies = parent ? channel.messages.filter((message) => message.thread_ts === threadTs) : [];
+  const grown = list.thread === threadTs && replies.length > list.children.length;
+  $("thread").hidden = !parent;
+  $("parent").replaceChildren(...(parent ? [el("strong", {}, author(parent)), " ", ...mrkdwn(parent.text)] : []));
+  reconcile(list, replies.map((message) => ({ message })), drawMessage);
+  if (grown) list.lastElementChild.scrollIntoView({ block: "nearest" });
+  list.thread = threadTs;
 }
 
 function drawPanel({ note, suggestions = [], buttons = [], drop }) {
@@ -123,36 +191,61 @@ function drawPanel({ note, suggestions = [], buttons = [], drop }) {
 }
 
 function draw() {
-  channelId ??= state.channels[0].id;
-  const channel = state.channels.find(({ id }) => id === channelId);
-  const title = ({ kind, name }) => (kind === "public" ? `# ${name}` : `${name} (private)`);
-  reconcile($("channels"), state.channels.map((one) => [one.id, title(one), one === channel]), ([id, label, current]) => {
-    const onclick = () => {
-      [channelId, threadTs] = [id, null];
-      draw();
-    };
-    return el(current ? "button.current" : "button", { onclick }, label);
-  });
-  reconcile($("panel"), [state.panel], drawPanel);
+  const channel = state.channels.find(({ id }) => id === channelId) ?? state.channels[0];
+  channelId = channel.id;
+  const inApp = channelId === state.app?.channel;
+  const atHome = inApp && tab === "home";
+  for (const [id, name] of [...Object.entries(state.users), ...state.channels.map(({ id, name }) => [id, name])]) names.set(id, name);
+  drawSidebar();
   $("channel-name").replaceChildren(title(channel), el("small", {}, channel.hasBot ? "" : `${state.bot} is not a member`));
-  $("composer").firstElementChild.placeholder = `Message ${title(channel)}, or type a slash command`;
+  $("tabs").hidden = !inApp;
+  reconcile($("tabs"), inApp ? state.app.tabs.map((name) => [name, name === tab]) : [], ([name, current]) =>
+    el("button", { role: "tab", ariaSelected: String(current), onclick: () => openTab(name) }, TABS[name]),
+  );
+  $("home").hidden = !atHome;
+  if (state.home) drawView($("home"), state.home);
+  $("messages").hidden = atHome;
+  $("composer").hidden = inApp && (atHome || !state.app.writable);
+  $("read-only").hidden = !inApp || atHome || state.app.writable;
+  $("composer").elements.text.placeholder = `Message ${title(channel)}, or type a slash command`;
 
-  const repliesTo = (ts) => channel.messages.filter((message) => message.thread_ts === ts);
+  const replies = (ts) => channel.messages.filter((message) => message.thread_ts === ts && !message.visible_to).length;
   const posts = channel.messages.filter((message) => !message.thread_ts);
-  drawList($("messages"), posts.map((message) => ({ message, replies: repliesTo(message.ts).length })));
-  $("thread").hidden = !threadTs;
-  reconcile($("replies"), threadTs ? repliesTo(threadTs).map((message) => ({ message })) : [], drawMessage);
+  drawList($("messages"), posts.map((message) => ({ message, replies: replies(message.ts) })));
+  drawThread(channel);
   drawModal();
 }
 
-for (const [id, thread] of [["composer", () => null], ["reply", () => threadTs]]) {
-  $(id).onsubmit = (event) => {
+function wireComposer(form, thread) {
+  let files = [];
+  const attach = (chosen) => {
+    files = chosen;
+    const remove = (file) => el("button", { type: "button", ariaLabel: `Remove ${file.name}`, onclick: () => attach(files.filter((one) => one !== file)) }, "×");
+    form.querySelector(".chips").replaceChildren(...files.map((file) => el("span.chip", {}, el("bdi", {}, file.name), remove(file))));
+    form.elements.text.focus();
+  };
+  const chooser = el("input", { type: "file", multiple: true, onchange: () => (attach([...files, ...chooser.files]), (chooser.value = "")) });
+  form.elements.attach.onclick = () => chooser.click();
+  form.parentElement.ondragover = (event) => event.preventDefault();
+  form.parentElement.ondrop = (event) => {
     event.preventDefault();
-    const input = $(id).firstElementChild;
-    say(input.value, thread());
-    input.value = "";
+    if (!form.hidden) attach([...files, ...event.dataTransfer.files]);
+  };
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    say(form.elements.text.value, thread(), files);
+    form.elements.text.value = "";
+    attach([]);
   };
 }
+
+wireComposer($("composer"), () => null);
+wireComposer($("reply"), () => threadTs);
+$("close-modals").onclick = () => closeModal(true);
+$("modal").oncancel = (event) => {
+  event.preventDefault();
+  closeModal(false);
+};
 $("close-thread").onclick = () => {
   threadTs = null;
   draw();
@@ -161,8 +254,10 @@ $("close-thread").onclick = () => {
 for (;;) {
   const next = await fetch(`/page/state?after=${state.version}`).then((response) => response.json()).catch(() => null);
   if (next) {
+    const first = state.version < 0;
     state = next;
     draw();
+    if (first) document.querySelector(".linked")?.scrollIntoView();
   } else {
     toast("The sandbox has stopped.");
     await new Promise((resume) => setTimeout(resume, 2000));
