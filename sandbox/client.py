@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from contextlib import suppress
 from typing import Any
 
 from sandbox import blockkit, controls, modals
@@ -42,7 +43,9 @@ class Client:
         `state` is entered first, as for `submit`. An input block tells the app only with `dispatch_action`.
         """
         block, control = controls.by_id(surface, block_id, action_id)
-        self._fill(surface, state or {})
+        # A choice that another control no longer offers does not stop this one from working.
+        with suppress(LookupError):
+            self._fill(surface, state or {})
         action = {key: control[key] for key in _ECHOED if key in control}
         action |= {"block_id": block_id, "action_id": action_id, "action_ts": f"{time.time():.6f}"}
         if control["type"] != "button":

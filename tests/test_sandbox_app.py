@@ -92,7 +92,7 @@ HOME = {
         {"type": "header", "text": plain("Recent runs")},
         section("nightly-5", accessory=button("pick", "Compare", style="primary")),
         {"type": "divider"},
-        actions(button("forget", "Forget", style="danger")),
+        actions(button("forget", "Forget", style="danger"), {"type": "overflow", "options": RUNS}),
     ],
 }
 
@@ -537,6 +537,8 @@ async def test_browser_from_the_home_tab_to_a_form_files_and_a_thread(rig, page,
     await page.goto(rig.sandbox.url)
     await page.get_by_role("navigation").get_by_role("button", name="runcompare").click()
     await expect(page.get_by_role("tabpanel", name="Home")).to_contain_text("Recent runs")
+    await page.get_by_label("More").click()
+    await expect(page.get_by_role("button", name="nightly-1")).to_be_in_viewport(ratio=1)
     await page.screenshot(path=tmp_path / "home.png")
     await page.get_by_role("button", name="Compare", exact=True).click()
     await rig.body(), await rig.body()

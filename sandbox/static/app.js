@@ -163,7 +163,11 @@ function drawThread(channel) {
   $("thread").hidden = !parent;
   $("parent").replaceChildren(...(parent ? [el("strong", {}, author(parent)), " ", ...mrkdwn(parent.text)] : []));
   reconcile(list, replies.map((message) => ({ message })), drawMessage);
-  if (grown) list.lastElementChild.scrollIntoView({ block: "nearest" });
+  if (grown) {
+    const reveal = () => list.lastElementChild?.scrollIntoView({ block: "nearest" });
+    reveal();
+    for (const image of list.lastElementChild.querySelectorAll(".picture img")) image.onload = reveal;
+  }
   list.thread = threadTs;
 }
 

@@ -46,6 +46,12 @@ const CONTROLS = {
     };
     const items = control.options.map((option) => el("button", { type: "button", onclick: pick(option) }, option.text.text));
     const menu = el("details.overflow", {}, el("summary", { ariaLabel: "More" }, "•••"), el("div", {}, items));
+    // Open towards the room that there is, or a modal's edge would cut the menu off.
+    menu.onclick = () => {
+      const [own, room] = [menu, menu.closest(".content, .messages, #home")].map((node) => node.getBoundingClientRect());
+      menu.classList.toggle("down", own.top - room.top < 170);
+      menu.classList.toggle("rightward", own.left - room.left < room.right - own.right);
+    };
     return menu;
   },
   static_select: (control, field) => select(control, field, control.option_groups ?? [control]),
