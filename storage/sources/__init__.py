@@ -1,0 +1,1 @@
+"""Places that hold finished runs, which the bot reads by itself."""

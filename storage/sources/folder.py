@@ -1,0 +1,161 @@
+"""A folder that jobs write their result files to."""
+
+import asyncio
+import hashlib
+import re
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from storage.errors import NotFoundError, UnusableError
+from storage.formats.paths import ResultFile
+from storage.sources.options import Options
+from storage.sources.source import Fetched, NotFinishedError, SourceDownError, SourceRun
+from storage.sources.tree import Tree, paths_of, results_in
+from storage.text import shorten
+
+_T = TypeVar("_T")
+_DIGITS = 16
+_VERSIONED = re.compile(rf"(.+)@([0-9a-f]{{{_DIGITS}}})", re.DOTALL)
+
+
+class _Stamp(NamedTuple):
+    """What changes when a file is written to."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+
+    @classmethod
+    def of(cls, path: Path) -> "_Stamp":
+        status = path.stat()
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+class _Sighting(NamedTuple):
+    stamp: _Stamp
+    written_at: float
+    digest: str | None = None
+
+
+class FolderSource:
+    """An id is a file's relative path and the hash of its content, so touching a file makes no new run.
+
+    Companions must be quiet too, but are no part of the id: one CPU file can stand beside many old runs.
+    """
+
+    def __init__(self, options: Options) -> None:
+        options.allow("path", "include", "quiet_seconds")
+        self._options = options
+        self._root = options.path("path")
+        self._include = options.texts("include", ["*"])
+        self._quiet_s = options.number("quiet_seconds", 60, most=86_400)
+        self._seen: dict[Path, _Sighting] = {}
+
+    async def list_finished(self, limit: int) -> list[SourceRun]:
+        return await self._in_thread(lambda tree: self._list(tree, limit))
+
+    async def fetch(self, run_id: str, folder: Path) -> Fetched:
+        return await self._in_thread(lambda tree: self._fetch(tree, run_id, folder))
+
+    async def _in_thread(self, work: Callable[[Tree], _T]) -> _T:
+        try:
+            return await asyncio.to_thread(lambda: work(Tree(self._options.name, self._root, self._include)))
+        except OSError as error:
+            raise SourceDownError(
+                "source_down",
+                f"The source {self._options.name} cannot be read ({error.strerror}). "
+                f"Check that {self._options.key('path')} is a folder that is mounted and readable.",
+            ) from None
+
+    def _list(self, tree: Tree, limit: int) -> list[SourceRun]:
+        results = list(tree.results())
+        for gone in self._seen.copy().keys() - {path for result in results for path in paths_of(result)}:
+            self._seen.pop(gone, None)
+        finished = [(seen[0], result) for result in results if (seen := self._if_quiet(result))]
+        finished.sort(key=lambda pair: (pair[0].written_at, pair[1].path), reverse=True)
+        runs: list[SourceRun] = []
+        for sighting, result in finished:
+            if len(runs) >= limit:
+                break
+            if run_id := self._id(tree, result.path, sighting):
+                runs.append(SourceRun(run_id, result.run_name, sighting.written_at))
+        return runs
+
+    def _id(self, tree: Tree, path: Path, sighting: _Sighting) -> str | None:
+        """None if the file has changed since the sighting."""
+        if sighting.digest is None:
+            try:
+                sighting = sighting._replace(digest=_digest(path))
+                if _Stamp.of(path) != sighting.stamp:
+                    return None
+            except FileNotFoundError:
+                return None
+            except PermissionError:
+                # It is listed all the same, so that fetching it tells someone what is wrong.
+                return tree.relative(path)
+            self._seen[path] = sighting
+        return f"{tree.relative(path)}@{sighting.digest}"
+
+    def _fetch(self, tree: Tree, run_id: str, folder: Path) -> Fetched:
+        """Hands over copies, because the next job may overwrite the files before they are read."""
+        versioned = _VERSIONED.fullmatch(run_id)
+        result = tree.named(versioned[1] if versioned else run_id)
+        relative = tree.relative(result.path)
+        before = self._stamps_if_quiet(result)
+        copy = _copied(tree, result, folder) if before else None
+        if not copy or self._stamps_if_quiet(result) != before:
+            raise NotFinishedError(
+                "not_finished",
+                f"{shorten(relative, 120)} is still being written. It counts as finished once it holds "
+                f"something and has not changed for {self._quiet_s:g} s.",
+            )
+        digest = _digest(copy)
+        if versioned and versioned[2] != digest:
+            raise NotFoundError(
+                "unknown_run",
+                f"{shorten(relative, 120)} has been overwritten, and that run is gone. "
+                "Give each run a file of its own.",
+            )
+        files = [one for one in results_in(copy.parent) if one.path == copy]
+        return Fetched(f"{relative}@{digest}", files or [ResultFile(copy, result.name)])
+
+    def _stamps_if_quiet(self, result: ResultFile) -> list[_Stamp]:
+        return [sighting.stamp for sighting in self._if_quiet(result) or ()]
+
+    def _if_quiet(self, result: ResultFile) -> list[_Sighting] | None:
+        try:
+            sightings = [self._look(path) for path in paths_of(result)]
+        except FileNotFoundError:
+            return None
+        quiet = time.time() - max(one.written_at for one in sightings) >= self._quiet_s
+        # `job > results.json` leaves the file empty for as long as the job runs.
+        return sightings if quiet and sightings[0].stamp.size else None
+
+    def _look(self, path: Path) -> _Sighting:
+        stamp, sighting = _Stamp.of(path), self._seen.get(path)
+        if sighting is None or sighting.stamp != stamp:
+            # A file server's clock can be ahead of ours.
+            sighting = self._seen[path] = _Sighting(stamp, min(stamp.modified_ns / 1e9, time.time()))
+        return sighting
+
+
+def _copied(tree: Tree, result: ResultFile, folder: Path) -> Path:
+    # The root's name is kept, since a run can be named after it.
+    root = folder / tree.root.name
+    for path in paths_of(result):
+        copy = root / tree.relative(path)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            shutil.copyfile(path, copy)
+        except PermissionError:
+            name = shorten(tree.relative(path), 120)
+            raise UnusableError("unreadable", f"{name} may not be read. Give the service access.") from None
+    return root / tree.relative(result.path)
+
+
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]

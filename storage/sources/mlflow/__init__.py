@@ -1,0 +1,1 @@
+"""An MLflow tracking server, read over REST."""

@@ -1,0 +1,129 @@
+"""MLflow's runs and traces as the header and the items of `runcompare/1`."""
+
+import json
+import re
+from typing import Any
+
+from storage.labels import MAX_NAME, Labels, read_labels
+from storage.sources.mlflow.scores import Scored, checks
+from storage.sources.mlflow.wire import Pair, Run, Span
+from storage.text import shorten
+
+ENDINGS = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "stopped"}
+_SECRET = re.compile(
+    r"secret|passw|credential|authorization|headers?$|(api|access|private)[_.\- ]?key|(^|[_.\- ])key$|token$",
+    re.IGNORECASE,
+)
+# The same, within a parameter that holds a client's whole configuration or an address.
+_HOLDS_SECRET = re.compile(
+    r"""(secret|password|authorization|api[_-]?key|token)['"]?\s*[:=]|://[^/\s]*:[^/\s]*@""", re.IGNORECASE
+)
+_MODEL_SPANS = ("LLM", "CHAT_MODEL")
+_LONGEST_TAG = 60
+
+
+def labels(run: Run, experiment: str, url: str) -> Labels:
+    info, tags = run.info, _by_key(run.data.tags)
+    # MLflow calls every list or table "dataset", and its digest changes with any row or given output.
+    datasets = sorted({one.dataset.name for one in run.inputs.dataset_inputs} - {"dataset", ""})
+    texts = {
+        "name": info.run_name or tags.get("mlflow.runName") or info.run_id,
+        "project": experiment,
+        "dataset": " + ".join(datasets) or experiment,
+        "branch": tags.get("mlflow.source.git.branch"),
+        "commit": tags.get("mlflow.source.git.commit"),
+    }
+    params = _by_key(run.data.params).items()
+    return read_labels(
+        {
+            **{key: shorten(text, MAX_NAME) for key, text in texts.items() if text},
+            "status": ENDINGS[info.status],
+            "link": f"{url}/#/experiments/{info.experiment_id}/evaluation-runs?selectedRunUuid={info.run_id}",
+            "config": {k: v for k, v in params if not (_SECRET.search(k) or _HOLDS_SECRET.search(v))},
+        }
+    )
+
+
+def item(scored: Scored, spans: list[Span]) -> dict[str, Any]:
+    """It has no id, so its input serves: nothing else of a trace is the same in two runs."""
+    trace = scored.trace
+    root = next((span for span in spans if not span.parent_span_id), spans[0])
+    given = _attribute(root, "mlflow.spanInputs")
+    # For outputs that came with the dataset MLflow makes up a span, and its time is no model's.
+    made_up = len(spans) == 1 and root.name == "root_span" and _kind(root) == "CHAIN"
+    timed = not made_up and trace.state != "IN_PROGRESS"
+    return {
+        "id": trace.trace_id if given in (None, "", {}) else None,
+        "input": given,
+        "output": _attribute(root, "mlflow.spanOutputs"),
+        "expected": _expected(scored),
+        "error": (root.status.message or "The prediction failed.") if trace.state == "ERROR" else None,
+        "duration_s": trace.execution_duration.removesuffix("s") if timed else None,
+        "tokens": _total(trace.trace_metadata.get("mlflow.trace.tokenUsage"), "total_tokens"),
+        "cost": _total(trace.trace_metadata.get("mlflow.trace.cost"), "total_cost"),
+        "calls": _calls(spans),
+        "tags": [
+            f"{key}:{value}"
+            for key, value in sorted(trace.tags.items())
+            if not key.startswith("mlflow.") and 0 < len(value) <= _LONGEST_TAG and not _SECRET.search(key)
+        ],
+        "checks": checks(scored.assessments),
+    }
+
+
+def _by_key(pairs: tuple[Pair, ...]) -> dict[str, str]:
+    return {pair.key: "" if pair.value is None else str(pair.value) for pair in pairs}
+
+
+def _expected(scored: Scored) -> Any:
+    """An expectation is logged only by the first run that needs it, so any run's counts."""
+    expected = {}
+    for one in (*scored.trace.assessments, *scored.assessments):
+        if one.expectation and one.valid:
+            packed = one.expectation.serialized_value
+            expected[one.assessment_name] = _json(packed.value) if packed else one.expectation.value
+    return expected["expected_response"] if list(expected) == ["expected_response"] else expected or None
+
+
+def _total(text: str | None, key: str) -> Any:
+    figures = _json(text)
+    return figures.get(key) if isinstance(figures, dict) else None
+
+
+def _calls(spans: list[Span]) -> int | None:
+    """A framework's model span can wrap its client's, and the two are one call."""
+    models = {span.span_id for span in spans if _kind(span) in _MODEL_SPANS}
+    wrappers = {span.parent_span_id for span in spans if span.span_id in models}
+    return len(models - wrappers) + sum(_kind(span) == "TOOL" for span in spans) or None
+
+
+def _kind(span: Span) -> Any:
+    return _attribute(span, "mlflow.spanType")
+
+
+def _attribute(span: Span, key: str) -> Any:
+    if isinstance(span.attributes, dict):
+        return _json(span.attributes.get(key))
+    return next((_untyped(pair.value) for pair in span.attributes if pair.key == key), None)
+
+
+def _untyped(value: Any) -> Any:
+    match value:
+        case {"kvlist_value": dict(pairs)}:
+            return {pair.get("key", ""): _untyped(pair.get("value")) for pair in pairs.get("values", ())}
+        case {"array_value": dict(parts)}:
+            return [_untyped(part) for part in parts.get("values", ())]
+        case {"int_value": number}:
+            return int(number)
+        case {"double_value": number}:
+            return float(number)
+        case {"string_value": plain} | {"bool_value": plain} | {"bytes_value": plain}:
+            return plain
+    return None
+
+
+def _json(text: Any) -> Any:
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):
+        return text

@@ -1,0 +1,83 @@
+"""Which of a run's traces are its items, and which of their assessments are its checks."""
+
+from collections import defaultdict
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from storage.sources.mlflow.wire import Assessment, TraceInfo
+from storage.text import preview
+
+_RUN = "mlflow.assessment.sourceRunId"
+_ROW = "mlflow.eval.requestId"
+_SCORER = "mlflow.trace.sourceScorer"
+_VERDICTS = {"yes": True, "pass": True, "true": True, "no": False, "fail": False, "false": False}
+
+
+class Scored(NamedTuple):
+    trace: TraceInfo
+    assessments: list[Assessment]
+    """Those that this run made, or that have overridden them."""
+
+
+def evaluated(traces: list[TraceInfo], run_id: str) -> list[Scored]:
+    """A run also holds traces of scorers, of calls outside the evaluation, and of repeated tries."""
+    traces = sorted((t for t in traces if _SCORER not in t.tags), key=lambda t: (t.request_time, t.trace_id))
+    # A harness that logs its feedback by hand names no run in it.
+    named = any(_RUN in one.metadata for trace in traces for one in trace.assessments)
+    if not named and not any(_ROW in trace.tags for trace in traces):
+        by_hand = [Scored(trace, _of_run(trace.assessments, None)) for trace in traces]
+        return by_hand if any(one.assessments for one in by_hand) else []
+    rows: dict[str, list[Scored]] = defaultdict(list)
+    for trace in traces:
+        own = _of_run(trace.assessments, run_id if named else None)
+        if own or (_ROW in trace.tags and trace.state != "IN_PROGRESS"):
+            rows[trace.tags.get(_ROW, trace.trace_id)].append(Scored(trace, own))
+    return [one for tries in rows.values() for one in [t for t in tries if t.assessments] or tries[-1:]]
+
+
+def _of_run(assessments: list[Assessment], run_id: str | None) -> list[Assessment]:
+    """A trace that is evaluated again keeps what every run said of it."""
+    own = [one for one in assessments if one.metadata.get(_RUN) == run_id]
+    for one in own:  # The list grows, so an override of an override is found too.
+        own += [a for a in assessments if a.overrides and a.overrides == one.assessment_id and a not in own]
+    return [one for one in own if one.valid]
+
+
+def checks(assessments: list[Assessment]) -> dict[str, dict[str, Any]]:
+    by_name = defaultdict(list)
+    for one in assessments:
+        if one.feedback:
+            by_name[one.assessment_name].append(_check(one))
+    return {name: _merged(parts) for name, parts in sorted(by_name.items())}
+
+
+class _Check(NamedTuple):
+    passed: bool | None
+    score: float | None
+    reason: str | None
+
+
+def _check(assessment: Assessment) -> _Check:
+    assert assessment.feedback
+    value, error, reason = assessment.feedback.value, assessment.feedback.error, assessment.rationale
+    if error:
+        return _Check(None, None, f"The scorer failed: {error.error_message or error.error_code}")
+    if value is None or isinstance(value, bool):
+        return _Check(value, None, reason)
+    if isinstance(value, int | float):
+        return _Check(None, value, reason)
+    if isinstance(value, str) and value.strip().lower() in _VERDICTS:
+        return _Check(_VERDICTS[value.strip().lower()], None, reason)
+    # A category such as "formal" is neither good nor bad, but a reader should see it.
+    return _Check(None, None, ": ".join(filter(None, [preview(value, 200), reason])))
+
+
+def _merged(parts: list[_Check]) -> dict[str, Any]:
+    """A retrieval scorer reports once for each document. The check passes if all do."""
+    verdicts = [part.passed for part in parts]
+    scores = [part.score for part in parts if part.score is not None]
+    return {
+        "passed": False if False in verdicts else None if None in verdicts else True,
+        "score": fmean(scores) if len(scores) == len(parts) else None,
+        "reason": "\n".join(dict.fromkeys(part.reason for part in parts if part.reason)) or None,
+    }

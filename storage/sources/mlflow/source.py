@@ -1,0 +1,178 @@
+"""The evaluation runs of some experiments."""
+
+import asyncio
+import json
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from storage.errors import NotFoundError, UnusableError, UserError
+from storage.formats.paths import ResultFile
+from storage.sources.mlflow import records, wire
+from storage.sources.mlflow.access import CREDENTIALS, Access
+from storage.sources.mlflow.client import Client, Server
+from storage.sources.mlflow.scores import Scored, evaluated
+from storage.sources.options import Options
+from storage.sources.source import Fetched, NotFinishedError, SourceRun
+from storage.text import shorten
+
+_RUN_ID = re.compile(r"[0-9a-f]{32}")
+_ENDED_EVALUATIONS = "tags.`mlflow.runType` = 'genai_evaluate' AND attributes.status != 'RUNNING'"
+_PAGE = 500
+# Their ids go in the address, and the server takes only 4 KB of it.
+_TRACES_AT_ONCE = 40
+_IN_THE_STORE = ("TRACKING_STORE", "ARCHIVE_REPO")
+
+
+class MlflowSource:
+    def __init__(self, options: Options) -> None:
+        for key in options.table.keys() & {"token", "username", "password"}:
+            raise options.error(key, f"does not belong in a file. Remove it, and set {CREDENTIALS}.")
+        options.allow("url", "experiments", "timeout_seconds", "retry_seconds", "max_mb")
+        self._options = options
+        self._experiments = options.texts("experiments")
+        self._server = Server(
+            options,
+            Access.of(options, os.environ),
+            timeout_s=options.number("timeout_seconds", 30, least=0.1, most=3600),
+            retry_s=options.number("retry_seconds", 1, most=60),
+            max_mb=options.number("max_mb", 500, least=0.01),
+        )
+
+    async def list_finished(self, limit: int) -> list[SourceRun]:
+        if limit < 1:
+            return []
+        runs: dict[str, SourceRun] = {}
+        async with self._server.connect() as client:
+            names = {await self._experiment_id(client, name): name for name in self._experiments}
+            search = {
+                "experiment_ids": list(names),
+                "filter": _ENDED_EVALUATIONS,
+                "order_by": ["attributes.end_time DESC"],
+                "max_results": min(limit, _PAGE),
+            }
+            async for page in client.pages("/api/2.0/mlflow/runs/search", search, wire.RunPage):
+                for run in page.runs:
+                    if run.info.status in records.ENDINGS and run.info.experiment_id in names:
+                        runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
+                if len(runs) >= limit:
+                    break
+        return sorted(runs.values(), key=lambda run: -run.finished_at)[:limit]
+
+    async def fetch(self, run_id: str, folder: Path) -> Fetched:
+        # The id goes into a search filter, so nothing else may pass for one.
+        if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
+            raise UserError(
+                "bad_run_id",
+                f"A run of the source {self._options.name} is named by MLflow's run id, "
+                "32 hexadecimal digits. This id is not one.",
+            )
+        path = folder / f"{run_id}.jsonl"
+        async with self._server.connect() as client:
+            run, experiment = await self._ended_run(client, run_id)
+            labels = records.labels(run, experiment, self._server.access.url)
+            traces = await _evaluated_traces(client, run)
+            if not traces and labels["status"] == "completed":
+                raise UnusableError(
+                    "empty",
+                    f"The MLflow run {labels['name']} has no evaluated traces, and its metrics are only "
+                    "averages. Name a run of mlflow.genai.evaluate.",
+                )
+            await asyncio.to_thread(_write, path, "wb", [{"format": "runcompare/1", **labels}])
+            for start in range(0, len(traces), _TRACES_AT_ONCE):
+                batch = traces[start : start + _TRACES_AT_ONCE]
+                spans = await _spans(client, [one.trace for one in batch])
+                self._server.check_size(await asyncio.to_thread(_append_items, path, batch, spans))
+        return Fetched(run_id, [ResultFile(path, path.name)], labels)
+
+    def _listed(self, run: wire.Run, experiment: str) -> SourceRun:
+        labels = records.labels(run, experiment, self._server.access.url)
+        ended_ms = run.info.end_time or run.info.start_time
+        name = labels.get("name", run.info.run_id)
+        return SourceRun(run.info.run_id, name, ended_ms / 1000, labels.get("project"), labels.get("dataset"))
+
+    async def _experiment_id(self, client: Client, name: str) -> str:
+        route = "/api/2.0/mlflow/experiments/get-by-name"
+        try:
+            found = (await client.get(route, [("experiment_name", name)], wire.OneExperiment)).experiment
+            if found.lifecycle_stage == "active":
+                return found.experiment_id
+        except NotFoundError:
+            pass
+        raise NotFoundError(
+            "unknown_experiment",
+            f"{self._server.access.url} has no experiment “{shorten(name, 80)}”. "
+            f"Create it, or correct {self._options.key('experiments')}.",
+        )
+
+    async def _ended_run(self, client: Client, run_id: str) -> tuple[wire.Run, str]:
+        """Other experiments' runs do not exist for us, whatever our credentials could read."""
+        unknown = NotFoundError(
+            "unknown_run",
+            f"The source {self._options.name} has no run {run_id}. "
+            f"Check the id, and that its experiment is in {self._options.key('experiments')}.",
+        )
+        try:
+            run = (await client.get("/api/2.0/mlflow/runs/get", [("run_id", run_id)], wire.OneRun)).run
+            query = [("experiment_id", run.info.experiment_id)]
+            found = await client.get("/api/2.0/mlflow/experiments/get", query, wire.OneExperiment)
+        except NotFoundError:
+            raise unknown from None
+        if found.experiment.name not in self._experiments or run.info.lifecycle_stage != "active":
+            raise unknown
+        if run.info.status not in records.ENDINGS:
+            raise NotFinishedError(
+                "not_finished", f"The MLflow run {run_id} has not ended. Wait until it has."
+            )
+        return run, found.experiment.name
+
+
+async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
+    location = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": run.info.experiment_id}}
+    search = {
+        "locations": [location],
+        "filter": f"attribute.run_id = '{run.info.run_id}'",
+        "max_results": _PAGE,
+    }
+    # Pages are cut by position, so a trace that arrives meanwhile makes another appear twice.
+    traces = {
+        trace.trace_id: trace
+        async for page in client.pages("/api/3.0/mlflow/traces/search", search, wire.TracePage)
+        for trace in page.traces
+    }
+    return await asyncio.to_thread(evaluated, list(traces.values()), run.info.run_id)
+
+
+async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list[wire.Span]]:
+    """A search gives only the start of each input, which cannot tell long ones apart."""
+    spans: dict[str, list[wire.Span]] = {}
+    stored = [t.trace_id for t in traces if t.tags.get("mlflow.trace.spansLocation") in _IN_THE_STORE]
+    if stored:
+        query = [("trace_ids", trace_id) for trace_id in stored]
+        answer = await client.get("/api/3.0/mlflow/traces/batchGet", query, wire.Traces)
+        spans = {trace.trace_info.trace_id: trace.spans for trace in answer.traces}
+    for trace in traces:
+        if trace.trace_id not in stored:
+            route = "/ajax-api/2.0/mlflow/get-trace-artifact"
+            spans[trace.trace_id] = (
+                await client.get(route, [("request_id", trace.trace_id)], wire.Spans)
+            ).spans
+        if not spans.get(trace.trace_id):
+            raise NotFinishedError(
+                "not_finished",
+                f"MLflow does not have all of the trace {shorten(trace.trace_id, 40)} yet. "
+                "If that lasts, delete the trace.",
+            )
+    return spans
+
+
+def _append_items(path: Path, batch: list[Scored], spans: dict[str, list[wire.Span]]) -> int:
+    return _write(path, "ab", [records.item(one, spans[one.trace.trace_id]) for one in batch])
+
+
+def _write(path: Path, mode: str, rows: list[dict[str, Any]]) -> int:
+    """Returns the file's size."""
+    with path.open(mode) as file:
+        file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n".encode(errors="replace") for row in rows)
+        return int(file.tell())

@@ -1,0 +1,53 @@
+"""From a `[sources.NAME]` table to the source, ours or another package's."""
+
+from collections.abc import Mapping
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from storage.errors import UserError
+from storage.sources.options import Options
+from storage.sources.source import RunSource
+from storage.text import listing
+
+GROUP = "runcompare.sources"
+# Named as entry points are, so that each is imported only if it is used.
+_BUILT_IN = {
+    "folder": "storage.sources.folder:FolderSource",
+    "mlflow": "storage.sources.mlflow.source:MlflowSource",
+}
+
+
+def open_source(name: str, table: Mapping[str, Any], base: Path) -> RunSource:
+    """Only checks the table: a source that is down must not keep the service from starting."""
+    if not isinstance(table, Mapping):
+        raise UserError("bad_config", f"sources.{name} must be a table. Start it with [sources.{name}].")
+    options = Options(name, {key: value for key, value in table.items() if key != "type"}, base)
+    types = {point.name: point for point in entry_points(group=GROUP)}
+    types |= {kind: EntryPoint(kind, target, GROUP) for kind, target in _BUILT_IN.items()}
+    kind = table.get("type")
+    if not isinstance(kind, str) or kind not in types:
+        raise options.error(
+            "type",
+            f"{'is missing' if kind is None else 'is not a known type'}. There are "
+            f"{listing(sorted(types), 20)}; any other needs its package installed.",
+        )
+    point = types[kind]
+    try:
+        source = point.load()(options)
+    except UserError:
+        raise
+    except Exception as error:
+        if kind in _BUILT_IN:
+            raise
+        # Another package's words could hold anything. Those of a failed import are safe, and say most.
+        cause = f"{type(error).__name__}: {error}" if isinstance(error, ImportError) else type(error).__name__
+        raise options.error(
+            "type", f"leads to {point.value}, which failed ({cause}). Mend or upgrade its package."
+        ) from error
+    if not isinstance(source, RunSource):
+        raise options.error(
+            "type",
+            f"leads to {point.value}, which gave nothing with list_finished and fetch. Mend its package.",
+        )
+    return source

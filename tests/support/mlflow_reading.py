@@ -1,0 +1,27 @@
+"""A source's runs, read as the bot reads them."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bot import heavy
+from bot.analysis import evals
+from storage.formats.files import read_file
+
+
+async def fetched(source, run_id):
+    """The id that the source gave, and the one run with its items."""
+    with TemporaryDirectory() as folder:
+        got = await source.fetch(run_id, Path(folder))
+        (results,) = [one for file in got.files for one in read_file(file, got.labels, 10**8).runs]
+    return got.id, results
+
+
+async def measured(source, run_id):
+    """The run with its totals, and its items."""
+    _, results = await fetched(source, run_id)
+    return heavy.measure(*results)[0], results.items
+
+
+async def compared(source, *run_ids):
+    sides = [heavy.measure(*(await fetched(source, run_id))[1]) for run_id in run_ids]
+    return evals.compare(*zip(*sides, strict=True))
