@@ -2,15 +2,20 @@
 
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.analysis.comparison import MAX_RUNS
+from bot import trends
+from bot.analysis import gate, headline
+from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.compare import Sides, Stored, baseline_of, compare_runs
 from bot.context import Context
 from bot.delivery.jobs import Asker, Summary, enqueue
+from bot.views import matrix
 from bot.views.names import describe_run, describe_series, origin
 from bot.views.summary import Intro
 from storage.database import runs, subscriptions
@@ -24,6 +29,7 @@ from storage.text import listing, shorten
 class Plan(NamedTuple):
     stored: Stored
     intro: Intro
+    is_news: bool = True
 
 
 async def queue_announcements(
@@ -59,7 +65,7 @@ async def plan(context: Context, job: Summary) -> Plan | None:
     if not subjects:
         return None
     announcement = await _announcement(context, subjects, named)
-    return None if job.changes_only and not announcement.stored.comparison.is_news else announcement
+    return None if job.changes_only and not announcement.is_news else announcement
 
 
 async def _answer(context: Context, chosen: Sides, asker: Asker) -> Plan:
@@ -73,7 +79,9 @@ async def _answer(context: Context, chosen: Sides, asker: Asker) -> Plan:
 
 
 async def _announcement(context: Context, subjects: list[Run], named: Run | None) -> Plan:
-    first, each = subjects[0], [[run] for run in subjects]
+    first = subjects[0]
+    standings, any_news = await _matrix(context, subjects) if subjects[1:] else ([], False)
+    each = [[run] for run in ([one.run for one in standings] if subjects[MAX_RUNS:] else subjects)]
     chosen: Sides
     if named:
         chosen = [[named], *each]
@@ -91,10 +99,38 @@ async def _announcement(context: Context, subjects: list[Run], named: Run | None
         except UnusableError as error:
             notes = [f"Shown without a baseline, because {error.message}"]
     shown = {run.id for run in stored.comparison.runs}
-    if rest := [describe_run(run) for run in subjects if run.id not in shown]:
+    if rest := [describe_run(run) for run in subjects if run.id not in shown and not subjects[MAX_RUNS:]]:
         notes.append(f"Also stored, but not in this comparison: {listing(rest, 6)}")
     arrived = f"New run {first.short_id}" if len(subjects) == 1 else f"{len(subjects)} new runs"
-    return Plan(stored, Intro(" · ".join([arrived, *origin(first), *notes]), first.link))
+    past, turned = ("", False) if named or standings else await trends.standing(context, first)
+    intro = Intro(" · ".join([arrived, *origin(first), *notes]), first.link, past, tuple(standings))
+    # A matrix's runs differ from each other every time; its news is what differs from before.
+    known = not named and any(one.previous for one in standings)
+    return Plan(stored, intro, any_news if known else turned or _is_news(stored.comparison))
+
+
+async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.Standing], bool]:
+    """Ranked, and whether any is news."""
+    standings, any_news = [], False
+    for run in sorted(subjects, key=matrix.rank):
+        # Only the totals are shown, and the message stores what it shows.
+        standing, news = matrix.Standing(replace(run, config={}, warnings=())), True
+        if baseline := await baseline_of(context, [run]):
+            with suppress(UnusableError):
+                comparison = (await compare_runs(context, [[baseline.run], [run]])).comparison
+                gist = ", ".join(headline.gist_of(comparison, comparison.candidates[0]))
+                previous = replace(baseline.run, config={}, warnings=())
+                standing = replace(
+                    standing, previous=previous, gist=gist, worse=bool(gate.failures(comparison))
+                )
+                news = _is_news(comparison)
+        standings.append(standing)
+        any_news |= news
+    return standings, any_news
+
+
+def _is_news(comparison: Comparison) -> bool:
+    return comparison.is_news or bool(gate.missed(comparison))
 
 
 def _off_the_main_line(context: Context, baseline: Run) -> list[str]:

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.compare import load
 from bot.context import Context
 from bot.naming import Resolver, match_project, near_names
-from storage.database import contents, runs, subscriptions
+from bot.views import home
+from storage.database import comparisons, contents, runs, subscriptions
 from storage.errors import NotFoundError
 from storage.runs import Run
-from storage.text import listing, shorten
+from storage.text import listing, one_line, shorten
 
 RECENT = 15
+_FOUND = 50
 
 
 class Recent(NamedTuple):
@@ -64,6 +67,22 @@ async def recent_runs(context: Context, channel: str, project: str | None = None
             raise NotFoundError("unknown_project", no_such_project(project, known))
         pinned = {run.key for run in await runs.pinned(connection)}
         return Recent(await runs.newest(connection, projects, RECENT), pinned, projects)
+
+
+async def search_runs(context: Context, text: str) -> list[Run]:
+    async with context.database.read() as connection:
+        return await runs.search(connection, one_line(text), _FOUND)
+
+
+async def overview(context: Context) -> home.Overview:
+    async with context.database.read() as connection:
+        heads = await runs.series_heads(connection, context.main_branches)
+        pinned, newest = await runs.pinned(connection), await runs.newest(connection, (), home.RUNS)
+        posted = await comparisons.recently_posted(connection, 4 * home.COMPARISONS)
+    stored = [await load(context, key) for key in dict.fromkeys(message.comparison_id for message in posted)]
+    return home.Overview(
+        heads, pinned, newest, [one for one in stored if one.comparison.verdict][: home.COMPARISONS]
+    )
 
 
 def no_such_project(typed: str, known: list[str]) -> str:

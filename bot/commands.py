@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.catalogue import no_such_project, require_run
 from bot.compare import choose, choose_one, load
 from bot.context import Context
-from bot.delivery.jobs import Asker, Note, Payload, Retry, Summary, enqueue
+from bot.delivery.jobs import Answer, Asker, Note, ShowTrend, Summary, enqueue
 from bot.naming import match_project
+from bot.trends import series_head
 from bot.views.names import describe_run, describe_series
 from storage.database import runs, subscriptions
 from storage.database.outbox import Priority
@@ -26,6 +28,7 @@ class Request:
     """The same when Slack delivers one command twice."""
     channel: str
     asker: Asker
+    thread_ts: str | None = None
 
     @property
     def who(self) -> str:
@@ -34,16 +37,24 @@ class Request:
 
 async def compare(context: Context, request: Request, names: Sequence[str]) -> None:
     sides = await choose(context, names, await _subscribed(context, request))
-    job = Summary(
-        [run.key for side in sides for run in side], request.asker, side_sizes=list(map(len, sides))
+    await ask_for(
+        context,
+        request,
+        Summary([run.key for side in sides for run in side], side_sizes=list(map(len, sides))),
     )
+
+
+async def trend(context: Context, request: Request, name: str | None = None) -> None:
+    await ask_for(
+        context,
+        request,
+        ShowTrend((await series_head(context, name, await _subscribed(context, request))).key),
+    )
+
+
+async def ask_for(context: Context, request: Request, job: Answer) -> None:
     async with context.posting() as connection:
         await _post(connection, request, job)
-
-
-async def retry_report(context: Context, request: Request, comparison_id: str, ts: str) -> None:
-    async with context.posting() as connection:
-        await _post(connection, request, Retry(comparison_id, ts, request.asker))
 
 
 async def pin(context: Context, request: Request, name: str) -> None:
@@ -67,7 +78,7 @@ async def unpin(context: Context, request: Request, name: str) -> None:
             f"{request.who} unpinned {describe_run(pinned)}. "
             f"New runs of {describe_series(run)} are compared with the main line's previous run."
         )
-        await _post(connection, request, Note(text, request.asker))
+        await _post(connection, request, Note(text))
 
 
 async def subscribe(
@@ -85,7 +96,7 @@ async def subscribe(
         )
         if project not in known:
             text += f" {no_such_project(project, known)}"
-        await _post(connection, request, Note(text, request.asker))
+        await _post(connection, request, Note(text))
 
 
 async def unsubscribe(context: Context, request: Request, project: str) -> None:
@@ -100,7 +111,7 @@ async def unsubscribe(context: Context, request: Request, project: str) -> None:
             )
         await subscriptions.remove(connection, request.channel, found)
         text = f"{request.who} unsubscribed this channel from {shorten(found, 60)}."
-        await _post(connection, request, Note(text, request.asker))
+        await _post(connection, request, Note(text))
 
 
 async def _subscribed(context: Context, request: Request) -> list[str]:
@@ -125,8 +136,9 @@ async def _pin(context: Context, request: Request, run: Run) -> None:
         text += f", in place of {describe_run(before)}." if before and before.id != run.id else "."
         if run.status != "completed":
             text += " That run did not complete, so comparisons with it have Low confidence."
-        await _post(connection, request, Note(text, request.asker))
+        await _post(connection, request, Note(text))
 
 
-async def _post(connection: AsyncConnection, request: Request, payload: Payload) -> None:
-    await enqueue(connection, request.key, request.channel, payload, Priority.COMMAND)
+async def _post(connection: AsyncConnection, request: Request, job: Answer) -> None:
+    addressed = replace(job, asker=request.asker, thread_ts=request.thread_ts)
+    await enqueue(connection, request.key, request.channel, addressed, Priority.COMMAND)

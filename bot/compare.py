@@ -81,12 +81,16 @@ async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
     options = [Baseline(pin, "pinned")] if pin and pin not in side else []
     options += [Baseline(one, "previous") for one in earlier]
     for option in options:
-        if run.dataset:
-            return option
-        # Unnamed datasets share a series, so only their items can tell them apart.
-        if await context.analyst.run(heavy.same_dataset, await columns_of(context, [option.run, run])):
+        if await is_alike(context, option.run, run):
             return option
     return None
+
+
+async def is_alike(context: Context, one: Run, other: Run) -> bool:
+    """Of two runs of a series. Unnamed datasets share one, so only their items can tell them apart."""
+    return bool(one.dataset) or await context.analyst.run(
+        heavy.same_dataset, await columns_of(context, [one, other])
+    )
 
 
 async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None = None) -> Stored:

@@ -6,14 +6,19 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from cachetools import LRUCache
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.processes import Runner
+from bot.analysis.item_index import ItemIndex
+from bot.processes import Inline, Runner
 from bot.projects import Projects
+from storage.columns import Ints
 from storage.database.engine import Database
 
 if TYPE_CHECKING:
     from bot.findings.model import Model
+
+_LITTLE_TEXT = 20_000
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,13 @@ class Context:
     projects: Projects
     model: "Model | None"
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
+    indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))
+    searches: LRUCache[tuple[str, str], Ints] = field(default_factory=lambda: LRUCache(32))
+    """Both never change once made, so replicas need not agree on them."""
+
+    def runner_for(self, characters: int) -> Runner:
+        """Work on a little text is done sooner than it could be handed to another process."""
+        return self.analyst if characters > _LITTLE_TEXT else Inline()
 
     @asynccontextmanager
     async def posting(self) -> AsyncIterator[AsyncConnection]:

@@ -15,6 +15,8 @@ from storage.runs import Item, Run
 
 async def index_of(context: Context, stored: Stored) -> ItemIndex:
     """It is written after the summary is posted, or here if a click comes first."""
+    if known := context.indexes.get(stored.id):
+        return known
     comparison = stored.comparison
     async with context.database.read() as connection:
         packed = await comparisons.item_index(connection, stored.id)
@@ -24,7 +26,8 @@ async def index_of(context: Context, stored: Stored) -> ItemIndex:
         packed = await context.analyst.run(heavy.index_items, inputs)
         async with context.database.write() as connection:
             packed = await comparisons.keep_item_index(connection, stored.id, packed)
-    return ItemIndex.from_bytes(packed)
+    context.indexes[stored.id] = index = ItemIndex.from_bytes(packed)
+    return index
 
 
 async def entries_at(

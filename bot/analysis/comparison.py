@@ -81,6 +81,18 @@ class Slice(Struct, frozen=True):
     metric: str
     change: Change
 
+    @property
+    def order(self) -> tuple[bool, bool, float, str, str]:
+        """Those that changed come first, then those that moved most, then those too small to test."""
+        change = self.change
+        return (
+            change.state != "changed",
+            not change.state,
+            -round(abs(change.change or 0), 9),
+            self.name,
+            self.metric,
+        )
+
 
 class Signal(Struct, frozen=True):
     """Something that the averages hide. Any one lifts Similar to SomeDiscrepancies."""

@@ -1,12 +1,19 @@
 """Lines up the items of all runs of a comparison, marks them, and orders them worst first."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.analysis.item_index import FILTERS, ItemIndex, Mark, selected
 from bot.analysis.matching import Items, Pairing
 from storage.columns import Bools, Ints
+
+_Members = tuple[int, list[str], Ints, Ints]
+"""A run, its names, and entries with the codes of theirs."""
+# What one of Slack's menus holds, beside "any".
+_MOST_NAMES = 99
 
 
 class Entries:
@@ -65,7 +72,41 @@ class Entries:
         cell = np.concatenate(cells)
         rows = np.concatenate([np.arange(len(one)) for one in cells])[np.argsort(cell, kind="stable")]
         starts = np.concatenate([[0], np.cumsum(np.bincount(cell, minlength=self._marks.size))])
-        return ItemIndex(self._marks[order], starts.astype(np.int32), rows.astype(np.int32))
+        groups = (*_members(self._checks(), rank), *_members(self._tags(), rank))
+        return ItemIndex(self._marks[order], starts.astype(np.int32), rows.astype(np.int32), *groups)
+
+    def _checks(self) -> Iterator[_Members]:
+        for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
+            failed = side.cell_pass < 1
+            yield run, side.columns.check_names, entry[side.cell_item[failed]], side.cell_name[failed]
+        for run, pairing in enumerate(self._pairings, 1):
+            yield run, pairing.check_names, pairing.in_base[pairing.moves.pair], pairing.moves.name
+
+    def _tags(self) -> Iterator[_Members]:
+        for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
+            yield run, side.columns.tag_names, entry[side.tags[0]], side.tags[1]
 
     def _mark(self, run: int, entries: Ints, mark: Mark) -> None:
         self._marks[entries, run] |= mark.value
+
+
+def _members(found: Iterator[_Members], rank: Ints) -> tuple[list[str], NDArray[np.int32]]:
+    parts = list(found)
+    counts: Counter[str] = Counter()
+    for _, names, _, codes in parts:
+        counts.update({names[code]: int(n) for code, n in enumerate(np.bincount(codes)) if n})
+    common = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES]
+    place = {name: code for code, name in enumerate(common)}
+    members = np.concatenate(
+        [
+            np.column_stack(
+                [
+                    rank[entries],
+                    np.full(len(entries), run),
+                    np.array([place.get(n, -1) for n in names], np.int64)[codes],
+                ]
+            )
+            for run, names, entries, codes in parts
+        ]
+    )
+    return common, members[members[:, 2] >= 0].astype(np.int32)

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from bot.analysis import audit, headline
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.figures import amount, figure, moved, span
-from bot.analysis.requirements import misses
+from bot.analysis.requirements import Miss, misses
 from storage.text import count
 
 Result = Literal["pass", "fail", "inconclusive"]
@@ -21,21 +21,29 @@ class Gate(NamedTuple):
 
 
 def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
-    judged = [candidate.run for candidate in comparison.candidates] or [0]
-    missed = [miss for run in judged for miss in misses(comparison, run)]
-    failures = [miss.text for miss in missed if miss.certain]
+    failed = failures(comparison)
     doubts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
-    doubts += [miss.text for miss in missed if not miss.certain]
+    doubts += [miss.text for miss in missed(comparison) if not miss.certain]
     notes: list[str] = []
     if not comparison.candidates:
         doubts.append(f"{comparison.labels[0]} has no baseline to be compared with.")
     for candidate in comparison.candidates:
-        failures += _failures(comparison, candidate)
         doubts += [*suspicions(comparison, candidate), *gaps(comparison, candidate)]
         (doubts if strict else notes).extend(_unresolved(comparison, candidate))
         notes += _small(comparison, candidate)
-    result: Result = "fail" if failures else "inconclusive" if doubts else "pass"
-    return Gate(result, list(dict.fromkeys(failures + doubts)), notes)
+    result: Result = "fail" if failed else "inconclusive" if doubts else "pass"
+    return Gate(result, list(dict.fromkeys(failed + doubts)), notes)
+
+
+def failures(comparison: Comparison) -> list[str]:
+    worse = [text for candidate in comparison.candidates for text in _failures(comparison, candidate)]
+    return [*(miss.text for miss in missed(comparison) if miss.certain), *worse]
+
+
+def missed(comparison: Comparison) -> list[Miss]:
+    """By the candidates, or by a run that stands alone."""
+    judged = [candidate.run for candidate in comparison.candidates] or [0]
+    return [miss for run in judged for miss in misses(comparison, run)]
 
 
 def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:

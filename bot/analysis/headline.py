@@ -18,9 +18,9 @@ def title(comparison: Comparison) -> str:
     if not candidates:
         return endings[0] if endings else labels[0]
     if len(candidates) == 1:
-        text = f"{labels[1]} vs {labels[0]}: {', '.join(_gist(comparison, candidates[0]))}"
+        text = f"{labels[1]} vs {labels[0]}: {', '.join(gist_of(comparison, candidates[0]))}"
     else:
-        gists = [_gist(comparison, candidate) for candidate in candidates]
+        gists = [gist_of(comparison, candidate) for candidate in candidates]
         tally = Counter(word for gist in gists for word in gist)
         words = sorted(tally, key=lambda word: not any(gist.get(word) for gist in gists))
         text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(f"{w} ({tally[w]})" for w in words)
@@ -147,7 +147,7 @@ def _quality(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
     return more if "changed" not in states else ""
 
 
-def _gist(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
+def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
     """A few words, the bad news first, and whether each is bad news."""
     words = {signal.gist: True for signal in candidate.signals if signal.fails}
     for metric, value, change in moves(comparison, candidate, "changed", "small_shift", "suspected"):

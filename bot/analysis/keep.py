@@ -20,6 +20,8 @@ class Tally(NamedTuple):
     real: int = 0
     regressed_accepted: int = 0
     errors_accepted: int = 0
+    others_accepted: int = 0
+    """Changes that code did not call worse. A real regression among those counts in `real`."""
 
 
 Tallies = Mapping[int, Tally]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from bot.analysis.policy import Policy, matching
+from storage.runs import Totals
 from storage.text import shorten
 
 Unit = Literal["rate", "score", "count", "dollars", "seconds"]
@@ -69,6 +70,10 @@ class Measure:
     label: str
     unit: Unit
     metric: Metric | None = None
+
+    def of(self, totals: Totals) -> float | None:
+        value: float | None = getattr(totals, self.total)
+        return value
 
 
 PASS_RATE = Metric(

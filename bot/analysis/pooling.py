@@ -16,7 +16,7 @@ from storage.text import as_text, count, listing, preview
 def pool(side: Sequence[tuple[Run, Columns]]) -> tuple[Run, Columns]:
     if len(side) == 1:
         return side[0]
-    columns = _joined([one for _, one in side])
+    columns = joined([one for _, one in side])
     return pooled_run([run for run, _ in side], totals_of(columns)), columns
 
 
@@ -48,23 +48,23 @@ def _notices(runs: Sequence[Run]) -> Iterator[Notice]:
         yield Notice("pooled_unlike", f"Its runs are not reruns: they differ in {listing(unlike)}.")
 
 
-def _joined(parts: Sequence[Columns]) -> Columns:
+def joined(parts: Sequence[Columns]) -> Columns:
     first = Items(parts[0])
     offsets = np.cumsum([0, *(len(part.item) for part in parts)])
     ids, item = _recoded([_ids_as_in(first, part) for part in parts], [part.item for part in parts])
     check_names, check_name = _recoded([p.check_names for p in parts], [p.check_name for p in parts])
     tag_names, tag_name = _recoded([p.tag_names for p in parts], [p.tag_name for p in parts])
-    joined = {"ids": ids, "item": item, "check_names": check_names, "check_name": check_name}
-    joined |= {"tag_names": tag_names, "tag_name": tag_name}
-    for name in (field.name for field in fields(Columns) if field.name not in joined):
+    merged = {"ids": ids, "item": item, "check_names": check_names, "check_name": check_name}
+    merged |= {"tag_names": tag_names, "tag_name": tag_name}
+    for name in (field.name for field in fields(Columns) if field.name not in merged):
         shifts = offsets if name in ("check_row", "tag_row") else None
-        joined[name] = np.concatenate(
+        merged[name] = np.concatenate(
             [
                 getattr(p, name) if shifts is None else getattr(p, name) + shifts[n]
                 for n, p in enumerate(parts)
             ]
         )
-    return Columns(**joined)  # type: ignore[arg-type]
+    return Columns(**merged)  # type: ignore[arg-type]
 
 
 def _ids_as_in(first: Items, part: Columns) -> list[str]:

@@ -115,25 +115,14 @@ class Quality:
     def _family(
         self, family: str, members: Sequence[tuple[str, Metric, Estimate]], fewest: int
     ) -> list[Slice]:
-        """Those that changed, then those that moved most. A small one has figures and no state."""
+        """A small one has figures and no state."""
         large = [(metric, estimate) for _, metric, estimate in members if estimate.items >= fewest]
         judged = iter(judged_together(large, self._candidates))
         slices = [
             Slice(family, name, m.key, next(judged) if estimate.items >= fewest else unjudged(m, estimate))
             for name, m, estimate in members
         ]
-        return sorted(slices, key=slice_order)[:_KEPT_A_FAMILY]
-
-
-def slice_order(one: Slice) -> tuple[bool, bool, float, str, str]:
-    change = one.change
-    return (
-        change.state != "changed",
-        not change.state,
-        -round(abs(change.change or 0), 9),
-        one.name,
-        one.metric,
-    )
+        return sorted(slices, key=lambda one: one.order)[:_KEPT_A_FAMILY]
 
 
 def _by_name(cells: Cells) -> list[tuple[int, Cells]]:

@@ -1,17 +1,19 @@
 """What a chart shows, and how it names its runs. Messages say so too, so it does not import matplotlib."""
 
 import re
+from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from bot.analysis.comparison import Comparison
-from bot.analysis.measures import ERROR_RATE, PASS_RATE, Metric, Unit
+from bot.analysis.comparison import Change, Comparison
+from bot.analysis.measures import ERROR_RATE, PASS_RATE, SCORE, Metric, Unit
 from bot.analysis.table import leading_scores
 from storage.text import shorten
 
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9")
 _LONGEST = 18
+_SLICE_BARS = 20
 # The Latin, Greek and Cyrillic letters that matplotlib's own font has.
 _DRAWABLE = re.compile("[ -~\u00a1-\u024f\u0391-\u03a1\u03a3-\u03ce\u0400-\u045f]+")
 
@@ -20,11 +22,12 @@ class Panel(NamedTuple):
     """One metric in a chart: a bar for each run, and the changes beside them."""
 
     title: str
-    metric: Metric
+    metric: Metric | None
     unit: Unit
     values: list[float | None]
     partial: list[bool]
     """For each run, whether its value is only a lower bound."""
+    key: str
 
 
 def panels(comparison: Comparison) -> list[Panel]:
@@ -34,7 +37,7 @@ def panels(comparison: Comparison) -> list[Panel]:
     unwanted = {metric.key for metric in comparison.scores if metric not in scores}
     unwanted |= {PASS_RATE.key} if scores else set()
     unwanted |= set() if any(run.totals.errors for run in runs) else {ERROR_RATE.key}
-    return [panel for panel in shown if panel.metric.key not in unwanted]
+    return [panel for panel in shown if panel.metric and panel.key not in unwanted]
 
 
 def all_panels(comparison: Comparison) -> list[Panel]:
@@ -46,11 +49,37 @@ def all_panels(comparison: Comparison) -> list[Panel]:
             measure.unit,
             [getattr(one, measure.total) for one in totals],
             [measure.total in one.missing and measure.unit != "seconds" for one in totals],
+            measure.metric.key if measure.metric else measure.total,
         )
         for measure in comparison.measures
-        if measure.metric
     )
     return [first, *(_score_panel(comparison, n, m) for n, m in enumerate(comparison.scores, 1)), *rest]
+
+
+class SliceRow(NamedTuple):
+    title: str
+    unit: Unit
+    changes: dict[int, Change]
+    """By run."""
+    name: str
+    """What `title` stands for, where the font cannot draw it."""
+
+
+def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list[SliceRow]:
+    """The checks or tags that moved most in these runs."""
+    chosen = [
+        candidate for candidate in comparison.candidates if candidate.run in runs
+    ] or comparison.candidates
+    found = [(c.run, one) for c in chosen for one in c.slices if one.family == family]
+    changes: dict[tuple[str, str], dict[int, Change]] = {}
+    for run, one in sorted(found, key=lambda pair: pair[1].order):
+        changes.setdefault((one.name, one.metric), {})[run] = one.change
+    rows = []
+    for number, ((name, key), by_run) in enumerate(list(changes.items())[: _SLICE_BARS // len(runs)], 1):
+        name += f" · {key.removeprefix(SCORE)}" if key.startswith(SCORE) else ""
+        title = drawable(name, 44) or f"{family.capitalize()} {number}"
+        rows.append(SliceRow(title, "score" if key.startswith(SCORE) else "rate", by_run, shorten(name, 44)))
+    return rows
 
 
 def drawable(text: str, length: int) -> str | None:
@@ -64,7 +93,7 @@ def _score_panel(comparison: Comparison, number: int, metric: Metric) -> Panel:
     widest = max(changes, key=lambda change: change.items)
     title = drawable(metric.noun.removesuffix(" score"), 20) or f"Score {number}"
     values = [widest.baseline, *(change.candidate for change in changes)]
-    return Panel(title, metric, "score", values, [False] * len(values))
+    return Panel(title, metric, "score", values, [False] * len(values), metric.key)
 
 
 def key(comparison: Comparison) -> str:

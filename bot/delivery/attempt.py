@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bot.context import Context
-from bot.delivery.slack import BusyError, RefusedError, Slack
+from bot.delivery.slack import BusyError, File, RefusedError, Slack
 from bot.views.blocks import Message
 from storage.database import outbox
 
@@ -50,7 +50,10 @@ class Attempt:
             await outbox.end(connection, self.job, state, error)
 
     async def once(
-        self, send: Callable[[], Awaitable[str]], find: Callable[[float], Awaitable[str | None]]
+        self,
+        send: Callable[[], Awaitable[str]],
+        find: Callable[[float], Awaitable[str | None]],
+        prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> str:
         """Sends, unless an earlier try turns out to have arrived. `find` looks for it from a given time."""
         progress = self.job.progress
@@ -60,6 +63,8 @@ class Attempt:
                 raise LaterError(wait)
             if found := await find(self.job.created_at):
                 return found
+        if prepare:
+            await prepare()
         progress["sending_at"] = time.time()
         await self.save()
         try:
@@ -76,6 +81,23 @@ class Attempt:
             ),
             lambda since: self.slack.find_post(channel, key, since, thread_ts),
         )
+
+    async def share_once(
+        self, make: Callable[[], Awaitable[Sequence[File]]], note: Message, thread_ts: str | None
+    ) -> None:
+        """Files, as one message. They are made only if they have not arrived."""
+        channel, titles = self.job.channel, dict[str, str]()
+        staged: list[str] = self.job.progress.setdefault("files", [])
+
+        async def prepare() -> None:
+            titles.update({await self.slack.stage(file): file.title for file in await make()})
+            staged.extend(titles)
+
+        async def send() -> str:
+            await self.slack.release(titles, channel, thread_ts, note)
+            return ""
+
+        await self.once(send, lambda since: self.slack.find_file(channel, staged, since, thread_ts), prepare)
 
 
 async def first_accepted(versions: Sequence[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.views.places import Drawing, Place
 from storage.database import outbox
 
 
@@ -17,24 +18,56 @@ class Asker(Struct, frozen=True):
     response_url: str | None
 
 
-class Summary(Struct, frozen=True, tag="summary"):
+class _Answer(Struct, frozen=True, kw_only=True):
+    """A job that someone may be waiting for, perhaps in a thread."""
+
+    asker: Asker | None = None
+    thread_ts: str | None = None
+
+
+class Summary(_Answer, frozen=True, tag="summary"):
     """Compares and posts. Without an asker, it announces runs that have just finished."""
 
     run_ids: list[int]
-    asker: Asker | None = None
     baseline_id: int | None = None
     changes_only: bool = False
     side_sizes: list[int] = []
     """How many of `run_ids`, in their order, each side pools. Empty means one each."""
 
 
-class Note(Struct, frozen=True, tag="note"):
+class Note(_Answer, frozen=True, tag="note"):
     text: str
-    asker: Asker | None = None
+
+
+class Reply(_Answer, frozen=True, tag="reply"):
+    """A finished message for the asker alone."""
+
+    text: str
+    blocks: list[dict[str, Any]]
+
+
+class Share(_Answer, frozen=True, tag="share"):
+    place: Place
+
+
+class Draw(_Answer, frozen=True, tag="draw"):
+    drawing: Drawing
+
+
+class Export(_Answer, frozen=True, tag="export"):
+    comparison: str
+
+
+class ShowTrend(_Answer, frozen=True, tag="trend"):
+    run_id: int
+    """The newest run of the series."""
 
 
 class Edit(Struct, frozen=True, tag="edit"):
-    """Renders a summary again, with its chart. A message has one such job, so edits cannot cross."""
+    """Renders a summary again, with its chart and its tally.
+
+    A message has one such job, so edits cannot cross.
+    """
 
     message: str
 
@@ -43,20 +76,21 @@ class Findings(Struct, frozen=True, tag="findings"):
     message: str
 
 
-class Retry(Struct, frozen=True, tag="retry"):
+class Retry(_Answer, frozen=True, tag="retry"):
     """Asks the model again, and puts its report in place of the one at `ts`."""
 
     comparison: str
     ts: str
-    asker: Asker
 
 
 class Index(Struct, frozen=True, tag="index"):
     comparison: str
 
 
-Payload = Summary | Note | Edit | Findings | Retry | Index
-WAIT_FOR_THE_MODEL = ("findings", "retry")
+Answer = Summary | Note | Reply | Share | Draw | Export | ShowTrend | Retry
+Payload = Answer | Edit | Findings | Index
+SLOW = ("findings", "retry", "export")
+"""The kinds that can take a minute."""
 
 
 async def enqueue(
@@ -64,6 +98,10 @@ async def enqueue(
 ) -> None:
     fields = msgspec.to_builtins(payload)
     await outbox.add(connection, key, fields.pop("type"), channel, fields, priority)
+
+
+async def edit_again(connection: AsyncConnection, message_key: str) -> None:
+    await outbox.run_again(connection, f"edit:{message_key}", {"pictured": True})
 
 
 def payload_of(job: outbox.Job) -> Payload:

@@ -1,8 +1,11 @@
 """Slack's Web API, with every failure sorted by what is safe to do next."""
 
-from collections.abc import Awaitable, Callable
+import json
+from collections.abc import Awaitable, Callable, Container, Mapping
 from contextlib import suppress
-from typing import Any
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackRequestError
@@ -16,6 +19,15 @@ _EVENT_TYPE = "runcompare_post"
 # Slack says of these that the call may have partly succeeded.
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _CLOCK_SKEW_S = 300
+_SLOWEST_UPLOAD = 200_000
+"""Bytes a second."""
+
+
+class File(NamedTuple):
+    name: str
+    title: str
+    content: bytes | Path
+    alt_text: str | None = None
 
 
 class SlackError(Exception):
@@ -83,25 +95,70 @@ class Slack:
 
         return await self._find(channel, ours, since, thread_ts)
 
-    async def find_file(self, channel: str, filename: str, since: float, thread_ts: str) -> str | None:
+    async def find_file(
+        self, channel: str, file_ids: Container[str], since: float, thread_ts: str | None
+    ) -> str | None:
         def ours(message: Json) -> bool:
-            return any(file.get("name") == filename for file in message.get("files", ()))
+            return any(file.get("id") in file_ids for file in message.get("files", ()))
 
         return await self._find(channel, ours, since, thread_ts)
 
     async def update(self, channel: str, ts: str, message: Message) -> None:
         await _call(self.client.chat_update(channel=channel, ts=ts, **message.fields))
 
-    async def upload(self, png: bytes, filename: str, **sharing: Any) -> str:
-        """Without a channel the file is not posted, and can be shown in an image block."""
-        uploaded = await _call(
-            self.client.files_upload_v2(file=png, filename=filename, title="Chart", **sharing)
-        )
-        return str(uploaded["file"]["id"])
+    async def stage(self, file: File) -> str:
+        """Sends the bytes, and returns the file's id.
 
-    async def whisper(self, channel: str, asker: Asker, message: Message) -> None:
+        Nobody sees it until `release`, so this is safe to repeat.
+        """
+        size = len(file.content) if isinstance(file.content, bytes) else file.content.stat().st_size
+        place = await _call(
+            self.client.files_getUploadURLExternal(filename=file.name, length=size, alt_txt=file.alt_text)
+        )
+        timeout = aiohttp.ClientTimeout(total=self.client.timeout + size / _SLOWEST_UPLOAD)
+        try:
+            with (
+                BytesIO(file.content) if isinstance(file.content, bytes) else file.content.open("rb") as data
+            ):
+                async with self._session.post(
+                    place["upload_url"], data=data, timeout=timeout, proxy=self.client.proxy
+                ) as reply:
+                    reply.raise_for_status()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise BusyError(f"upload failed: {type(error).__name__}") from None
+        return str(place["file_id"])
+
+    async def release(
+        self,
+        titles: Mapping[str, str],
+        channel: str | None = None,
+        thread_ts: str | None = None,
+        note: Message | None = None,
+    ) -> None:
+        """`titles` is by file id.
+
+        Without a channel a file is not posted, and can be shown in an image block.
+        """
+        files: list[Json] = [{"id": file_id, "title": title} for file_id, title in titles.items()]
+        # Older SDKs put the blocks in the query string as they are.
+        said: Json = {"blocks": json.dumps(note.blocks)} if note else {}
+        await _call(
+            self.client.files_completeUploadExternal(
+                files=files, channel_id=channel, thread_ts=thread_ts, **said
+            )
+        )
+
+    async def direct_channel(self, user: str) -> str:
+        return str((await _call(self.client.conversations_open(users=user)))["channel"]["id"])
+
+    async def publish_home(self, user: str, view: Json) -> None:
+        await _call(self.client.views_publish(user_id=user, view=view))
+
+    async def whisper(
+        self, channel: str, asker: Asker, message: Message, thread_ts: str | None = None
+    ) -> None:
         """Only the asker sees it. A response_url works where the bot is no member, but soon expires."""
-        if asker.response_url:
+        if asker.response_url and not thread_ts:
             body = {
                 **message.fields,
                 "response_type": "ephemeral",
@@ -114,20 +171,29 @@ class Slack:
                 ) as reply:
                     if reply.status == 200:
                         return
-        await _call(self.client.chat_postEphemeral(channel=channel, user=asker.user, **message.fields))
+        await _call(
+            self.client.chat_postEphemeral(
+                channel=channel, user=asker.user, thread_ts=thread_ts, **message.fields
+            )
+        )
 
     async def open_view(self, trigger_id: str, view: Json, *, on_top: bool) -> Json:
         method = self.client.views_push if on_top else self.client.views_open
         opened: Json = (await _call(method(trigger_id=trigger_id, view=view)))["view"]
         return opened
 
-    async def replace_view(self, old: Json, view: Json) -> None:
+    async def replace_view(self, old: Json, view: Json) -> Json | None:
+        """Returns the view as it now stands. Without a hash in `old`, it replaces whatever is there."""
         try:
-            await _call(self.client.views_update(view_id=old["id"], hash=old["hash"], view=view))
+            shown: Json = (
+                await _call(self.client.views_update(view_id=old["id"], hash=old.get("hash"), view=view))
+            )["view"]
         except RefusedError as refusal:
             # A later click has won, or the person has closed the modal.
             if refusal.code not in ("hash_conflict", "not_found"):
                 raise
+            return None
+        return shown
 
     async def _find(
         self, channel: str, ours: Callable[[Json], bool], since: float, thread_ts: str | None

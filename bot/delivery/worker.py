@@ -5,11 +5,13 @@ import logging
 import time
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from bot.analysis import headline
 from bot.compare import load
 from bot.context import Context
 from bot.delivery.attempt import Attempt, LaterError, Timing
-from bot.delivery.jobs import WAIT_FOR_THE_MODEL, Note, Payload, Summary, enqueue, payload_of
+from bot.delivery.jobs import SLOW, Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
 from bot.delivery.slack import BusyError, RefusedError, Slack, SlackError
 from bot.delivery.steps import perform
 from bot.faults import report_fault
@@ -21,7 +23,7 @@ log = logging.getLogger(__name__)
 
 _JOBS_AT_ONCE = 4
 # Each lane has its own places, so that a slow model never holds up a summary.
-_LANES = (outbox.Lane(WAIT_FOR_THE_MODEL, others=True), outbox.Lane(WAIT_FOR_THE_MODEL))
+_LANES = (outbox.Lane(SLOW, others=True), outbox.Lane(SLOW))
 _TRIES_AFTER_A_FAULT = 3
 
 
@@ -124,7 +126,10 @@ async def _try(attempt: Attempt, payload: Payload) -> None:
     except UserError as error:
         await _fail(attempt, payload, error.code, error.message)
     except RefusedError as refusal:
-        text = f"{replies.cannot_post(refusal.code)} {await _gist(attempt, payload)}".strip()
+        moved = " The whole answer is in your direct message with runcompare." * await _redirect(
+            attempt, payload
+        )
+        text = f"{replies.cannot_post(refusal.code)}{moved} {await _gist(attempt, payload)}".strip()
         await _fail(attempt, payload, str(refusal), text, channel_works=False)
     except SlackError as error:
         if time.time() - job.created_at > timing.give_up_after:
@@ -155,9 +160,9 @@ async def _fail(
     """Whoever was waiting is told: the asker in private, or else the channel."""
     job = attempt.job
     log.warning("Job %s (%s in %s) failed: %s", job.id, job.kind, job.channel, error)
-    if asker := getattr(payload, "asker", None):
+    if isinstance(payload, Answer) and payload.asker:
         try:
-            await attempt.slack.whisper(job.channel, asker, replies.note(text))
+            await attempt.slack.whisper(job.channel, payload.asker, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the asker of job %s: %s", job.id, undelivered)
     async with attempt.context.posting() as connection:
@@ -165,6 +170,21 @@ async def _fail(
         if isinstance(payload, Summary) and not payload.asker and channel_works:
             note = Note(f"Run r{payload.run_ids[0]} has finished and is stored, but has no summary. {text}")
             await enqueue(connection, f"failed:{job.key}", job.channel, note, outbox.Priority.AUTOMATIC)
+
+
+async def _redirect(attempt: Attempt, payload: Payload) -> bool:
+    """Where the bot cannot post, the asker still gets the answer."""
+    if not isinstance(payload, Summary | ShowTrend) or not payload.asker:
+        return False
+    try:
+        direct = await attempt.slack.direct_channel(payload.asker.user)
+    except SlackError:
+        return False
+    if direct != attempt.job.channel:
+        async with attempt.context.posting() as connection:
+            again = replace(payload, thread_ts=None)
+            await enqueue(connection, f"direct:{attempt.job.key}", direct, again, outbox.Priority.COMMAND)
+    return direct != attempt.job.channel
 
 
 async def _gist(attempt: Attempt, payload: Payload) -> str:

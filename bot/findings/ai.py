@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from bot.analysis.item_index import Mark
+from bot.analysis.item_index import WORSE, Mark
 from bot.findings.answer import Answer, ModelError
-from bot.findings.brief import WORSE, Brief, Case
+from bot.findings.brief import Brief, Case
 from bot.findings.guard import Guard
 from bot.findings.report import Part, Reading, ReadingKind, Report
 from bot.findings.rules import FEWEST_ACTIONS, MOST_ACTIONS, explore, urgent_actions, write_report
@@ -23,7 +23,7 @@ _FEWEST_FACTS, _MOST_FACTS, _MOST_THEMES = 3, 6, 4
 async def write_with(model: "Model", brief: Brief) -> Report:
     """If the model fails, the rule-written report with the cause."""
     try:
-        return replace(compose(brief, await model.ask(brief.prompt)), model=model.name)
+        return replace(compose(brief, await model.ask(brief)), model=model.name)
     except ModelError as error:
         return replace(write_report(brief.comparison), problem=str(error))
 
@@ -83,7 +83,7 @@ def _facts(brief: Brief, answer: Answer) -> list[str]:
     left_out = [ref for ref in brief.facts if ref not in picked]
     needed = [ref for ref in left_out if brief.facts[ref].essential]
     # What the model could not see, it could not pick.
-    unseen = [ref for ref in left_out if f'"{ref}":' not in brief.prompt and ref not in needed]
+    unseen = [ref for ref in left_out if ref not in brief.told and ref not in needed]
     refs = [*needed, *picked, *unseen]
     refs += [ref for ref in left_out if ref not in refs][: max(_FEWEST_FACTS - len(refs), 0)]
     return [brief.facts[ref].text for ref in refs]

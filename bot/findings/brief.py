@@ -10,7 +10,7 @@ import numpy as np
 
 from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.item_index import ItemIndex, Mark, selected
+from bot.analysis.item_index import CHANGED, WORSE, ItemIndex, Mark, selected
 from bot.findings.facts import Fact, facts_of, focus_of
 from bot.views.entry import Entry, Side
 from storage.text import as_text, preview, shorten
@@ -36,12 +36,10 @@ Fill in:
 - chart_metrics: the keys of the metrics most worth looking at.
 """
 MOST_ITEMS = 30
-WORSE = Mark.CRITICAL | Mark.GOT_WORSE
-_CHANGED = WORSE | Mark.IMPROVED | Mark.CHECK_CHANGED | Mark.OUTPUT_CHANGED
 _OUTPUT, _INPUT, _NOTE = 900, 600, 240
 # English is near four bytes a token, and most other text near three.
 _BYTES_A_TOKEN = 3
-_SCHEMA_TOKENS = 400
+_SCHEMA_TOKENS = 600
 
 
 class Sample(NamedTuple):
@@ -69,11 +67,14 @@ class Brief:
     cases: dict[str, Case]
     """Both by the refs that the model uses."""
     changed: int
+    told: list[str]
+    """The refs of the facts that are in the prompt."""
+    metrics: list[str]
     prompt: str
 
 
 def sample_of(index: ItemIndex) -> Sample:
-    worse, changed = selected(index.marks, WORSE), selected(index.marks, _CHANGED)
+    worse, changed = selected(index.marks, WORSE), selected(index.marks, CHANGED)
     improved = np.setdiff1d(selected(index.marks, Mark.IMPROVED), worse)
     order = [*worse[:MOST_ITEMS].tolist(), *improved[:MOST_ITEMS].tolist(), *changed[:MOST_ITEMS].tolist()]
     return Sample(list(dict.fromkeys(order))[:MOST_ITEMS], len(changed))
@@ -107,13 +108,14 @@ def brief_of(comparison: Comparison, sample: Sample | None, entries: Sequence[En
             break
         cases[f"I{len(cases) + 1}"] = case
     body["items"] = {ref: case.shown for ref, case in cases.items()}
-    return Brief(comparison, focus, facts, cases, sample.changed if sample else 0, _json(body))
+    changed = sample.changed if sample else 0
+    return Brief(comparison, focus, facts, cases, changed, list(body["facts"]), body["metrics"], _json(body))
 
 
 def _case(comparison: Comparison, focus: Candidate, place: int, entry: Entry) -> Case:
     def weight(run: int) -> tuple[bool, bool, bool, bool]:
         marks = entry.sides[run].marks
-        return bool(marks & WORSE), Mark.IMPROVED in marks, bool(marks & _CHANGED), run == focus.run
+        return bool(marks & WORSE), Mark.IMPROVED in marks, bool(marks & CHANGED), run == focus.run
 
     run = max(range(1, len(entry.sides)), key=weight)
     item, before, after = entry.item, entry.sides[0], entry.sides[run]

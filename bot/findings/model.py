@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import openai
 from pydantic import ValidationError
 
-from bot.findings.answer import Answer, ModelError
-from bot.findings.brief import INSTRUCTIONS
+from bot.findings.answer import Answer, ModelError, shape_for
+from bot.findings.brief import INSTRUCTIONS, Brief
 
 log = logging.getLogger(__name__)
 
@@ -39,10 +39,10 @@ class Model:
         """All that a stored report depends on."""
         return [str(self.client.base_url), self.name, self.reads_items, self.tokens, INSTRUCTIONS]
 
-    async def ask(self, prompt: str) -> Answer:
+    async def ask(self, brief: Brief) -> Answer:
         try:
             async with asyncio.timeout(self.deadline_s):
-                return await self._ask(prompt)
+                return await self._ask(brief)
         except ModelError:
             raise
         except Exception as error:
@@ -52,11 +52,11 @@ class Model:
             )
             raise ModelError(self._cause(error)) from None
 
-    async def _ask(self, prompt: str) -> Answer:
+    async def _ask(self, brief: Brief) -> Answer:
         completion = await self.client.chat.completions.parse(
             model=self.name,
-            messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": prompt}],
-            response_format=Answer,
+            messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": brief.prompt}],
+            response_format=shape_for(brief),
             max_completion_tokens=self.tokens - self.prompt_tokens,
             store=False,
             # Never sooner than the deadline, so that a slow answer is not asked for, and paid for, twice.

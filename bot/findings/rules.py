@@ -45,7 +45,7 @@ def explore(
     comparison: Comparison, focus: Candidate, wanted: Sequence[str] = ()
 ) -> tuple[Part, Suggestion | None]:
     """About the `wanted` metrics, or else about those that moved."""
-    shown = [panel.metric for panel in panels(comparison)]
+    shown = [panel.metric for panel in panels(comparison) if panel.metric]
     offered = [m for m in comparison.metrics if m.key in wanted] or shown
     charted = [(m, change) for m in offered if (change := focus.change(m)).state]
     pair = f"{comparison.labels[focus.run]} against {comparison.labels[0]}"

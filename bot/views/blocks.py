@@ -4,7 +4,7 @@ Users' text goes only into plain_text and rich_text, where Slack reads no markup
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from storage.text import without_colours
@@ -35,13 +35,23 @@ def message(text: str, blocks: Sequence[Json | None]) -> Message:
     return Message(escaped, [block for block in blocks if block])
 
 
-def modal(title: str, blocks: Sequence[Json | None], close: str = "Close") -> Json:
+def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state: str = "") -> Json:
+    """`state` comes back with every click in it."""
     return {
         "type": "modal",
         "title": plain(title, 24),
         "close": plain(close, 24),
         "blocks": [block for block in blocks if block],
+        **({"private_metadata": state} if state else {}),
     }
+
+
+def form(view: Json, callback_id: str, submit: str) -> Json:
+    return {**view, "callback_id": callback_id, "submit": plain(submit, 24)}
+
+
+def home(blocks: Sequence[Json | None]) -> Json:
+    return {"type": "home", "blocks": [block for block in blocks if block]}
 
 
 def clip(text: str, limit: int) -> str:
@@ -95,9 +105,14 @@ def image(file_id: str, alt_text: str) -> Json:
     return {"type": "image", "slack_file": {"id": file_id}, "alt_text": clip(alt_text, 1000)}
 
 
-def span(text: str, *, bold: bool = False, code: bool = False, italic: bool = False) -> Json:
-    style = {name: True for name, on in (("bold", bold), ("code", code), ("italic", italic)) if on}
+def span(text: str, **styles: bool) -> Json:
+    """The styles are bold, italic, code and strike."""
+    style = {name: True for name, on in styles.items() if on}
     return {"type": "text", "text": clip(text, TEXT_LIMIT), **({"style": style} if style else {})}
+
+
+def quote(spans: Sequence[Json]) -> Json:
+    return {"type": "rich_text_quote", "elements": list(spans)}
 
 
 def paragraph(*spans: Json) -> Json:
@@ -117,32 +132,42 @@ def rich(*parts: Json | None) -> Json:
     return {"type": "rich_text", "elements": [part for part in parts if part]}
 
 
-def table(rows: Sequence[Sequence[Sequence[Json]]]) -> Json:
-    """A cell is its spans. The first column is set left, and the figures right."""
+def table(rows: Sequence[Sequence[Sequence[Json]]], left: Container[int] = (0,)) -> Json:
+    """A cell is its spans. The `left` columns hold words; the others are set right."""
     return {
         "type": "table",
         "column_settings": [
-            {"align": "right" if n else "left", "is_wrapped": True} for n in range(len(rows[0]))
+            {"align": "left" if n in left else "right", "is_wrapped": True} for n in range(len(rows[0]))
         ],
         "rows": [[rich(paragraph(*cell)) for cell in row] for row in rows],
     }
 
 
-def actions(elements: Sequence[Json | None]) -> Json | None:
+def actions(elements: Sequence[Json | None], block_id: str = "") -> Json | None:
+    """A menu keeps what was chosen in it for as long as its block keeps its id."""
     present = [element for element in elements if element]
-    return {"type": "actions", "elements": present} if present else None
+    return (
+        {"type": "actions", "elements": present, **({"block_id": block_id} if block_id else {})}
+        if present
+        else None
+    )
 
 
-def button(label: str, action_id: str, value: str) -> Json:
-    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value}
+def button(label: str, action_id: str, value: str, style: str | None = None) -> Json:
+    styled = {"style": style} if style else {}
+    return {"type": "button", "text": plain(label, 75), "action_id": action_id, "value": value, **styled}
 
 
 def link_button(label: str, action_id: str, url: str) -> Json:
     return {"type": "button", "text": plain(label, 75), "action_id": action_id, "url": url}
 
 
-def option(label: str, value: str) -> Json:
-    return {"text": plain(label, 75), "value": value}
+def option(label: str, value: str, description: str = "") -> Json:
+    return {
+        "text": plain(label, 75),
+        "value": value,
+        **({"description": plain(description, 75)} if description else {}),
+    }
 
 
 def select(action_id: str, options: Sequence[Json], chosen: Json) -> Json:
@@ -156,3 +181,41 @@ def select(action_id: str, options: Sequence[Json], chosen: Json) -> Json:
 
 def overflow(action_id: str, options: Sequence[Json]) -> Json | None:
     return {"type": "overflow", "action_id": action_id, "options": list(options)} if options else None
+
+
+def several(kind: str, action_id: str, options: Sequence[Json], chosen: Container[str]) -> Json:
+    """`checkboxes` or a `multi_static_select`, with the options of these values chosen."""
+    initial = [one for one in options if one["value"] in chosen]
+    return {
+        "type": kind,
+        "action_id": action_id,
+        "options": list(options),
+        **({"initial_options": initial} if initial else {}),
+    }
+
+
+def finder(action_id: str, placeholder: str, most: int = 1) -> Json:
+    """A menu whose options come from the bot as the person types."""
+    kind = (
+        {"type": "external_select"}
+        if most == 1
+        else {"type": "multi_external_select", "max_selected_items": most}
+    )
+    return {**kind, "action_id": action_id, "placeholder": plain(placeholder, 150), "min_query_length": 0}
+
+
+def text_box(action_id: str, text: str, longest: int, placeholder: str, *, lines: bool = False) -> Json:
+    return {
+        "type": "plain_text_input",
+        "action_id": action_id,
+        "max_length": longest,
+        "multiline": lines,
+        "placeholder": plain(placeholder, 150),
+        **({"initial_value": clip(text, longest)} if text else {}),
+    }
+
+
+def field(label: str, element: Json, hint: str = "", **settings: Any) -> Json:
+    """An input block. Unless `settings` say otherwise, its id is its element's."""
+    named = {"block_id": element["action_id"], **({"hint": plain(hint, 2000)} if hint else {})}
+    return {"type": "input", "label": plain(label, 2000), "element": element, **named, **settings}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from bot.analysis.item_index import ItemIndex, Mark
 from storage.runs import Item
+from storage.text import as_text, short_hash
 
 SOME_ATTEMPTS = 20
 _MOVES = (
@@ -60,6 +61,18 @@ class Entry(NamedTuple):
     def item(self) -> Item:
         """As the first run that has it recorded it."""
         return next(side.attempts[0] for side in self.sides if side.attempts)
+
+    @property
+    def size(self) -> int:
+        """About how many characters its outputs have."""
+        return sum(len(as_text(item.output)) for side in self.sides for item in side.attempts)
+
+    def change_key(self, run: int, project: str) -> str:
+        """The same wherever this item gave these two outputs. It is stored."""
+        told = [side.telling if side.attempts else None for side in (self.sides[0], self.sides[run])]
+        return short_hash(
+            [project, self.item.id, *(item and [item.input, item.output, item.error] for item in told)], 16
+        )
 
 
 def entries_from(

@@ -1,41 +1,86 @@
 """The modal that lists a comparison's items, worst first."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.item_index import FILTERS
-from bot.views import blocks
+from bot.analysis.figures import figure
+from bot.analysis.item_index import FILTERS, ItemIndex
+from bot.views import blocks, marks
 from bot.views.blocks import Json, paragraph, span
+from bot.views.diff import laid_out
 from bot.views.entry import Entry, Side
-from bot.views.places import Action, Place
-from storage.text import listing, preview, shorten
+from bot.views.places import Action, Form, Place
+from storage.reviews import Review
+from storage.runs import Item
+from storage.text import listing, preview, short_hash, shorten
 
 PAGE = 10
+LONGEST_SEARCH = 100
+ANY = "any"
+COLUMNS = {
+    "input": "Input",
+    "expected": "Expected",
+    "tags": "Tags",
+    "output": "Output",
+    "checks": "Failed checks and scores",
+    "duration": "Duration",
+    "cost": "Cost",
+    "tokens": "Tokens",
+}
+USUAL_COLUMNS = ("input", "checks")
 
 
-def view(comparison: Comparison, place: Place, entries: Sequence[Entry], total: int) -> Json:
-    first = place.page * PAGE
-    labels = comparison.labels
+class Row(NamedTuple):
+    """An item with people's marks on it, by run."""
+
+    place: int
+    entry: Entry
+    reviews: dict[int, list[Review]]
+    earlier: dict[int, list[Review]]
+    """On the very same change, in other comparisons."""
+
+
+class Page(NamedTuple):
+    rows: Sequence[Row]
+    total: int
+    counts: dict[str, int]
+    """By filter."""
+    columns: Collection[str]
+
+
+def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Json:
+    first, labels = place.page * PAGE, comparison.labels
     runs = f"{listing(list(labels[1:]))} vs {labels[0]}" if labels[1:] else labels[0]
+    found = f" with “{place.search}”" if place.search else ""
+    last = first + len(page.rows)
     extent = (
-        f"{first + 1:,}–{first + len(entries):,} of {total:,}, worst first" if entries else "No such items"
+        f"{first + 1:,}–{last:,} of {page.total:,}{found}, worst first"
+        if page.rows
+        else f"No such items{found}"
     )
-    rows = [
-        block
-        for position, entry in enumerate(entries, first)
-        for block in _row(comparison, place.at(item=position, page=0), entry)
-    ]
     paging = turners(
         place.at(page=place.page - 1) if place.page else None,
-        place.at(page=place.page + 1) if first + PAGE < total else None,
+        place.at(page=place.page + 1) if last < page.total else None,
     )
-    return blocks.modal(
-        FILTERS[place.filter].label,
-        [
-            blocks.section(blocks.plain(f"{runs}\n{extent}"), _filters(comparison, place)),
-            *rows,
-            blocks.actions(paging),
-        ],
+    options = [blocks.option(label, key) for key, label in COLUMNS.items()]
+    columns = blocks.several("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
+    search = blocks.text_box(
+        Action.REFINE.id("search"), place.search, LONGEST_SEARCH, "An id, or words of any text"
+    )
+    # New ids for each place, or Slack would keep showing what was chosen before.
+    version = short_hash(place.at(page=0).value, 8)
+    body = [
+        blocks.actions(list(_menus(comparison, index, place, page)), f"menus-{version}"),
+        blocks.field("Search", search, optional=True, dispatch_action=True, block_id=f"search-{version}"),
+        blocks.section(
+            blocks.plain(f"{runs}\n{extent}"), {**columns, "placeholder": blocks.plain("Columns")}
+        ),
+        *(block for row in page.rows for block in _row(comparison, place, row, page.columns)),
+        blocks.actions(paging),
+    ]
+    return blocks.form(
+        blocks.modal(FILTERS[place.filter].label, body, state=place.value), Form.SEARCH, "Search"
     )
 
 
@@ -44,35 +89,78 @@ def turners(back: Place | None, on: Place | None, noun: str = "page") -> list[Js
     return [blocks.button(label, Action.UPDATE.id(name), to.value) for label, name, to in steps if to]
 
 
-def _filters(comparison: Comparison, place: Place) -> Json:
-    options = {
-        key: blocks.option(f"{one.label} ({number:,})", Place(place.comparison, key).value)
-        for key, one in FILTERS.items()
-        if (number := comparison.item_counts.get(key, 0)) or key == place.filter
+def figures(item: Item, wanted: Collection[str]) -> Iterator[str]:
+    """Those that are known."""
+    known = {
+        "duration": item.duration_s is not None and figure(item.duration_s, "seconds"),
+        "cost": item.cost is not None and figure(item.cost, "dollars"),
+        "tokens": item.tokens is not None and f"{item.tokens:,} token{'s' * (item.tokens != 1)}",
+        "calls": item.calls is not None and f"{item.calls:,} call{'s' * (item.calls != 1)}",
+        "cached": item.cached and "from a cache",
     }
-    return blocks.select(Action.UPDATE.id("filter"), list(options.values()), options[place.filter])
+    return (text for key, text in known.items() if text and key in wanted)
 
 
-def _row(comparison: Comparison, place: Place, entry: Entry) -> Iterator[Json | None]:
-    item = entry.item
+def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Iterator[Json]:
+    filters = {
+        key: blocks.option(f"{one.label} ({number:,})", key)
+        for key, one in FILTERS.items()
+        if (number := page.counts.get(key, 0)) or key == place.filter
+    }
+    yield blocks.select(Action.REFINE.id("filter"), list(filters.values()), filters[place.filter])
+    candidates = dict(enumerate(comparison.labels[1:], 1)) if comparison.labels[2:] else {}
+    for field, everything, names in (
+        ("candidate", "Any candidate", candidates),
+        ("check", "Any check", {code: f"Check: {name}" for code, name in enumerate(index.check_names)}),
+        ("tag", "Any tag", {code: f"Tag: {name}" for code, name in enumerate(index.tag_names)}),
+    ):
+        if names:
+            options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
+            first = blocks.option(everything, ANY)
+            yield blocks.select(
+                Action.REFINE.id(field), [first, *options.values()], options.get(getattr(place, field), first)
+            )
+
+
+def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str]) -> Iterator[Json | None]:
+    item = row.entry.item
     yield blocks.divider()
-    yield blocks.section(
-        blocks.strong(shorten(item.id, 80)), blocks.button("Open", Action.PUSH.id("item"), place.value)
-    )
-    spans = [] if item.input is None else [span(preview(item.input, 160) + "\n", italic=True)]
-    for position, (label, side) in enumerate(zip(comparison.labels, entry.sides, strict=True)):
-        spans.append(span(f"{chr(10) if position else ''}{label}: {side.status}"))
+    opener = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=row.place, from_list=True).value)
+    yield blocks.section(blocks.strong(shorten(item.id, 80)), opener)
+    about = {"input": item.input, "expected": item.expected, "tags": ", ".join(item.tags) or None}
+    spans = [
+        span(f"{'' if key == 'input' else f'{COLUMNS[key]}: '}{preview(value, 160)}\n", italic=True)
+        for key, value in about.items()
+        if key in columns and value is not None
+    ]
+    for run, (label, side) in enumerate(zip(comparison.labels, row.entry.sides, strict=True)):
+        spans.append(span(f"{chr(10) if run else ''}{label}: {side.status}"))
         if side.move:
             spans += [span(", "), span(side.move, bold=True)]
-        if cause := _cause(side):
-            spans.append(span(f" · {cause}"))
+        if details := " · ".join(_details(side, columns)):
+            spans.append(span(f" · {details}"))
+        for reviews, suffix in ((row.reviews, ""), (row.earlier, " before")):
+            if mark := next(iter(marks.standing(reviews.get(run, ()))), None):
+                spans += [
+                    span("  "),
+                    span(f"{marks.WORDS[mark.judgement]}{suffix}, by {marks.who(mark)}", code=True),
+                ]
+                break
     yield blocks.rich(paragraph(*spans))
 
 
-def _cause(side: Side) -> str:
+def _details(side: Side, columns: Collection[str]) -> Iterator[str]:
     if not side.attempts:
-        return ""
+        return
     item = side.telling
+    yield from figures(item, columns)
+    if "checks" in columns and (why := cause(item)):
+        yield why
+    if "output" in columns and item.output is not None:
+        yield f"“{preview(item.output if isinstance(item.output, str) else laid_out(item.output), 100)}”"
+
+
+def cause(item: Item) -> str:
     if item.error:
         return preview(item.error, 120)
     if failed := [check for check in item.checks if check.passed is False]:

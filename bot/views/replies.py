@@ -42,6 +42,10 @@ def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[st
     if not runs:
         return note("No runs are stored yet. Send one with runcompare push results.json")
     title = "Recent runs" + (f" of {listing([shorten(name, 40) for name in projects])}" if projects else "")
+    return blocks.message(title, [blocks.rich(paragraph(span(title, bold=True)), run_lines(runs, pinned))])
+
+
+def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
     lines = []
     for run in runs:
         rate = run.totals.pass_rate
@@ -60,7 +64,7 @@ def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[st
                 span(f" · {' · '.join(facts)}"),
             )
         )
-    return blocks.message(title, [blocks.rich(paragraph(span(title, bold=True)), blocks.bullets(lines))])
+    return blocks.bullets(lines)
 
 
 def help_message(command: str, recent: Sequence[Run]) -> Message:
@@ -75,6 +79,8 @@ def help_message(command: str, recent: Sequence[Run]) -> Message:
     examples = (
         (f"{a} {b}", "compares 2 to 5 runs; the first is the baseline"),
         (b, "compares one run with the pinned baseline, or else the main line's run before it"),
+        ("", "opens a picker"),
+        (f"trend {project}", "charts the main line's last 10 runs"),
         ("list", "shows recent runs; add a project to see only its runs"),
         (f"pin {a}", "makes that run the baseline for later ones; unpin clears it"),
         (
@@ -84,7 +90,9 @@ def help_message(command: str, recent: Sequence[Run]) -> Message:
     )
     naming = (
         "Name a run by its name, its id (r42), project/name, latest or pinned. "
-        "Add ~1 for the one before. Put quotes around a name with spaces."
+        "Add ~1 for the one before, and join reruns with + to pool them. Put quotes around a name "
+        "with spaces. "
+        "In a thread, mention @runcompare instead. You can also send it result files."
     )
     return blocks.message(
         f"How to use {command}",
@@ -93,7 +101,7 @@ def help_message(command: str, recent: Sequence[Run]) -> Message:
                 paragraph(span("Compare evaluation runs", bold=True)),
                 blocks.bullets(
                     [
-                        paragraph(span(f"{command} {text}", code=True), span(f" {does}"))
+                        paragraph(span(f"{command} {text}".strip(), code=True), span(f" {does}"))
                         for text, does in examples
                     ]
                 ),

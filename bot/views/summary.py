@@ -1,19 +1,20 @@
 """The summary message: the answer first, then the figures, the chart and the way into the items."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from msgspec import Struct
 
-from bot.analysis import headline, keep
-from bot.analysis.comparison import Comparison
+from bot.analysis import gate, headline, keep
+from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.item_index import FILTERS
 from bot.analysis.labels import shared_file
-from bot.analysis.requirements import misses
 from bot.analysis.table import Cell, Row, rows
 from bot.charts import legend
-from bot.views import blocks
+from bot.views import blocks, marks, matrix
 from bot.views.blocks import Json, Message, paragraph, span
 from bot.views.places import Action, Place
+from storage.reviews import Review
 from storage.text import as_text, count, listing, one_line, preview, shorten
 
 _NOTES_LENGTH = 1500
@@ -24,45 +25,73 @@ class Intro(Struct, frozen=True):
 
     text: str = ""
     link: str | None = None
+    standing: str = ""
+    """Whether a problem on the main line is new, ongoing or over."""
+    matrix: tuple[matrix.Standing, ...] = ()
+    """The runs of one file, ranked."""
 
 
-def message(
-    comparison_id: str, comparison: Comparison, intro: Intro, chart_file_id: str | None, *, simple: bool
-) -> Message:
-    """`simple` is the version to send if Slack refuses the other: no table block, and fewer notes."""
-    lines = headline.lines(comparison)
+class Summary(NamedTuple):
+    comparison_id: str
+    comparison: Comparison
+    intro: Intro
+    reviews: Sequence[Review] = ()
+    chart_file_id: str | None = None
+
+    @property
+    def versions(self) -> list[Message]:
+        """The second is to send if Slack refuses the first: it has no table block, and fewer notes."""
+        return [_message(self, simple=False), _message(self, simple=True)]
+
+
+def _message(summary: Summary, *, simple: bool) -> Message:
+    comparison_id, comparison, intro, reviews, chart_file_id = summary
+    lines, title = headline.lines(comparison), matrix.title(intro.matrix, headline.title(comparison))
     rating = f"{headline.rating(comparison)}. " if comparison.verdict else ""
-    spoken = f"{headline.title(comparison)}. {rating}{' '.join(lines)}"
+    spoken = " ".join(filter(None, (f"{title}.", intro.standing, f"{rating}{' '.join(lines)}")))
+    if len(intro.matrix) > MAX_RUNS:
+        figures = matrix.ranking(comparison, intro.matrix, simple=simple)
+    else:
+        figures = [
+            *(_sections(comparison) if simple else [_table(comparison)]),
+            matrix.against_previous(intro.matrix),
+        ]
     return blocks.message(
         spoken,
         [
-            blocks.header(headline.title(comparison)),
+            blocks.header(title),
             blocks.context(" · ".join(filter(None, (_scope(comparison), intro.text))), 900),
-            _answer(comparison, lines),
-            *(_sections(comparison) if simple else [_table(comparison)]),
+            _answer(comparison, lines, intro.standing),
+            *figures,
             blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
             blocks.context(legend.key(comparison) if chart_file_id else ""),
-            _decision(comparison),
+            _decision(comparison, reviews),
             blocks.context(_notes(comparison, _NOTES_LENGTH // 3 if simple else _NOTES_LENGTH)),
-            blocks.actions(list(_controls(Place(comparison_id), comparison, intro))),
+            blocks.actions([*_controls(Place(comparison_id), comparison, intro), matrix.menu(intro.matrix)]),
         ],
     )
 
 
-def _answer(comparison: Comparison, lines: list[str]) -> Json:
+def _answer(comparison: Comparison, lines: list[str], standing: str) -> Json:
     rating = [span(headline.rating(comparison), bold=True)] if comparison.verdict else []
+    past = paragraph(span(standing, bold=True)) if standing else None
     if len(comparison.candidates) > 1:
-        return blocks.rich(paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]))
-    return blocks.rich(paragraph(*rating, span("\n" * len(rating) + "\n".join(lines))))
+        return blocks.rich(
+            paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]), past
+        )
+    return blocks.rich(paragraph(*rating, span("\n" * len(rating) + "\n".join(lines))), past)
 
 
-def _decision(comparison: Comparison) -> Json | None:
-    """The run to keep, and the missed requirements that its reason does not name."""
-    reason = keep.choose(comparison).reason if comparison.candidates else ""
-    judged = [candidate.run for candidate in comparison.candidates] or [0]
-    missed = [miss.text for run in judged for miss in misses(comparison, run) if miss.text not in reason]
-    parts = (("To keep: ", reason), ("Requirements: ", " ".join(missed[:4])))
-    lines = [paragraph(span(label, bold=True), span(text)) for label, text in parts if text]
+def _decision(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
+    """The run to keep, the missed requirements that its reason does not name, and the tally."""
+    reason = keep.choose(comparison, marks.tallies(reviews)).reason if comparison.candidates else ""
+    missed = [miss.text for miss in gate.missed(comparison) if miss.text not in reason]
+    parts = {
+        "To keep": reason,
+        "Requirements": " ".join(missed[:4]),
+        "Review": marks.tally_text(comparison, reviews),
+    }
+    lines = [paragraph(span(f"{label}: ", bold=True), span(text)) for label, text in parts.items() if text]
     return blocks.rich(*lines) if lines else None
 
 
@@ -148,6 +177,8 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
     for key in filter(counts.get, keys):
         label = FILTERS[key].label + ("" if key == "all" else f" {counts[key]:,}")
         yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value)
+    if comparison.candidates:
+        yield blocks.button("Explore chart", Action.OPEN.id("explore"), place.at(show="explore").value)
     if intro.link:
         yield blocks.link_button("Open the job", Action.LINK.id(), intro.link)
     pins = [
@@ -155,4 +186,6 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
         for position, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True))
         if run.id and run.status == "completed" and not run.pull_request
     ]
-    yield blocks.overflow(Action.PIN.id(), pins)
+    # The menu holds five, and the first run can be pinned by name like any other.
+    export = blocks.option("Export as CSV and HTML", place.at(show="export").value)
+    yield blocks.overflow(Action.PIN.id(), [export, *pins[-4:]])

@@ -5,12 +5,14 @@ from bot.analysis.comparison import Comparison
 from bot.findings.report import Part, Report
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
-from bot.views.places import Action, Place
+from bot.views.places import Action, Drawing, Place
 from storage.text import count
 
 
 def message(comparison_id: str, comparison: Comparison, report: Report) -> Message:
     retry = blocks.button("Retry", Action.RETRY.id(), Place(comparison_id).value)
+    drawing = report.chart and Drawing(comparison_id, report.chart.metrics[:6], report.chart.runs).value
+    draw = blocks.button("Explore", Action.DRAW.id(), drawing) if drawing and len(drawing) <= 2000 else None
     return blocks.message(
         f"Findings: {headline.rating(comparison)}. {report.findings.summary}",
         [
@@ -18,7 +20,7 @@ def message(comparison_id: str, comparison: Comparison, report: Report) -> Messa
             _part("Findings", report.findings),
             _part("Recommendations", report.recommendations, numbered=True),
             _part("Explore in the chart", report.explore),
-            blocks.actions([retry if report.problem else None]),
+            blocks.actions([draw, retry if report.problem else None]),
         ],
     )
 

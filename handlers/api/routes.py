@@ -14,6 +14,8 @@ from bot.context import Context
 from bot.ingest import Intake, store_files
 from bot.report import report_json, run_json
 from bot.reports import written_by_ai
+from bot.review import reviews_of
+from bot.views.marks import tallies
 from handlers.api.bodies import received
 from handlers.api.guard import guard
 from handlers.config import gate_options
@@ -130,7 +132,8 @@ async def compare(request: web.Request) -> web.Response:
             raise
     stored = await compare_runs(context, sides, options)
     report = await written_by_ai(context, stored.id)
-    return web.json_response(report_json(stored.comparison, report, strict=options.strict))
+    marked = tallies(await reviews_of(context, stored.id))
+    return web.json_response(report_json(stored.comparison, report, marked, strict=options.strict))
 
 
 async def _sides(context: Context, names: list[str]) -> Sides:

@@ -2,7 +2,8 @@
 
 import asyncio
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,9 +15,11 @@ from bot.analysis.comparison import Comparison
 from bot.charts import legend
 from bot.findings.report import Report
 from bot.findings.rules import write_report
+from bot.processes import Inline
 from bot.projects import GateOptions
 from bot.report import report_json, run_json
 from bot.views.entry import entries_from
+from bot.views.item_list import Row
 from handlers.cli import gather, gating, terminal
 from handlers.model import open_model
 from handlers.settings import Settings
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
 class Outputs(NamedTuple):
     as_json: bool
     chart: Path | None
+    html: Path | None
+    csv: Path | None
 
 
 def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
@@ -52,7 +57,9 @@ def compare(
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
-    sides, earlier = gather.to_compare(settings, typed, labels, with_text=with_ai)
+    sides, earlier = gather.to_compare(
+        settings, typed, labels, with_text=bool(with_ai or outputs.html or outputs.csv)
+    )
     if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
     policy = options.over(projects.policy_for([side[0].run for side in sides]))
@@ -62,9 +69,12 @@ def compare(
     report = asyncio.run(_ask(settings, analysis, comparison, items)) if with_ai else write_report(comparison)
 
     if outputs.chart:
-        _write(outputs.chart, "chart", heavy.draw(comparison))
+        with _writing(outputs.chart):
+            outputs.chart.write_bytes(heavy.draw(comparison))
         if key := legend.key(comparison):
             print(key, file=sys.stderr)
+    if outputs.html or outputs.csv:
+        asyncio.run(_export(outputs, analysis, comparison, report, items))
     whole = report_json(comparison, report, strict=options.strict)
     if outputs.as_json:
         terminal.print_json(whole)
@@ -87,8 +97,28 @@ async def _ask(
         return await write_with(model, brief_of(comparison, sample, entries, model.prompt_tokens))
 
 
-def _write(path: Path, what: str, content: bytes) -> None:
+async def _export(
+    outputs: Outputs, analysis: "Analysis", comparison: Comparison, report: Report, items: list[list[Item]]
+) -> None:
+    from bot.export import Exporter
+
+    index = analysis.index()
+
+    async def rows(places: Sequence[int]) -> list[Row]:
+        return [
+            Row(*pair, {}, {}) for pair in zip(places, entries_from(index, places, items, None), strict=True)
+        ]
+
+    exporter = Exporter(comparison, report, (), index, rows, Inline())
+    for path, write in ((outputs.html, exporter.write_html), (outputs.csv, exporter.write_csv)):
+        if path:
+            with _writing(path):
+                await write(path)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
     try:
-        path.write_bytes(content)
+        yield
     except OSError as error:
-        raise UserError("usage", f"Cannot write the {what} to {path}: {error.strerror}.") from None
+        raise UserError("usage", f"Cannot write {path}: {error.strerror}.") from None

@@ -112,6 +112,10 @@ def compare(
     runs: Runs,
     as_json: AsJson = False,
     chart: Annotated[Path | None, Option(metavar="FILE", help="Write the chart as a PNG.")] = None,
+    html: Annotated[
+        Path | None, Option(metavar="FILE", help="Write one page with the items and their diffs.")
+    ] = None,
+    csv: Annotated[Path | None, Option(metavar="FILE", help="Write every item as CSV.")] = None,
     project: Annotated[str | None, Option(help="Whose settings in runcompare.toml hold for files.")] = None,
     gate: Gate = False,
     strict: Strict = False,
@@ -123,7 +127,9 @@ def compare(
     from handlers.cli import gating, labels, local
 
     given, judging = labels.from_flags(context.params), gating.from_flags(context.params)
-    raise typer.Exit(local.compare(_settings(), runs, given, local.Outputs(as_json, chart), judging))
+    raise typer.Exit(
+        local.compare(_settings(), runs, given, local.Outputs(as_json, chart, html, csv), judging)
+    )
 
 
 @app.command()

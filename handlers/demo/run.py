@@ -35,6 +35,8 @@ _PANEL = {
     "suggestions": [
         _FIRST_COMMAND,
         "/compare nightly-4 nightly-5 nightly-6",
+        "/compare trend order-bot",
+        "/compare",
         "/compare list",
         "/compare help",
     ],

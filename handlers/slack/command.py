@@ -1,28 +1,18 @@
 """The slash command, and the buttons that stand for one."""
 
 from collections.abc import Awaitable
-from hashlib import sha256
-from typing import Any
 
 from bot import catalogue, commands
 from bot.commands import Request
 from bot.context import Context
-from bot.delivery.jobs import Asker
 from bot.faults import report_fault
 from bot.views import replies
 from bot.views.blocks import Message
 from handlers.slack.grammar import Command, parse, spell
 from storage.errors import UserError
 
-
-def request_of(body: dict[str, Any]) -> Request:
-    """From a slash command, or from a click in a message."""
-    user = body.get("user") or {"id": body["user_id"], "username": body.get("user_name")}
-    channel = body.get("channel_id") or body["channel"]["id"]
-    key = sha256(body["trigger_id"].encode()).hexdigest()[:24]
-    return Request(
-        f"command:{key}", channel, Asker(user["id"], user.get("username") or "", body.get("response_url"))
-    )
+# Slack waits three seconds for an acknowledgement.
+PATIENCE_S = 2
 
 
 async def answer(context: Context, request: Request, text: str) -> Message | None:
@@ -52,12 +42,14 @@ async def explained(work: Awaitable[Message | None]) -> Message | None:
 
 async def _run(context: Context, request: Request, command: Command) -> Message | None:
     match command.verb:
-        case "help":
+        case "help" | "pick":
             return replies.help_message(
                 context.command, (await catalogue.recent_runs(context, request.channel)).runs
             )
         case "list":
             return replies.run_list(*await catalogue.recent_runs(context, request.channel, *command.names))
+        case "trend":
+            await commands.trend(context, request, *command.names)
         case "pin":
             await commands.pin(context, request, command.names[0])
         case "unpin":

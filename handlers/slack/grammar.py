@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from storage.errors import UserError
 
-_VERBS = ("help", "list", "pin", "unpin", "subscribe", "unsubscribe")
+_VERBS = ("help", "list", "pin", "unpin", "subscribe", "unsubscribe", "trend")
 _LINK = re.compile(r"<(?:[^<>|]*\|([^<>]*)|(?:mailto:)?([^<>]*))>")
 # A quote counts only at the start of a word, so an apostrophe or an unmatched quote is just text.
 _WORD = re.compile(r"""(?:["“”„](.+?)["“”]|['‘’](.+?)['‘’]|`(.+?)`)(?=[\s,]|$)|([^\s,]+)""")
@@ -19,7 +19,7 @@ class Word(NamedTuple):
 
 class Command(NamedTuple):
     verb: str
-    """One of the verbs, or `compare`."""
+    """One of the verbs, `compare`, or `pick` for no text at all."""
     names: list[str]
     changes_only: bool = False
     branch: str | None = None
@@ -28,7 +28,7 @@ class Command(NamedTuple):
 def parse(text: str, slash: str) -> Command:
     words = _words(text)
     if not words:
-        return Command("help", [])
+        return Command("pick", [])
     verb = words[0].text.lower()
     if words[0].quoted or verb not in _VERBS:
         between = [
@@ -41,7 +41,7 @@ def parse(text: str, slash: str) -> Command:
         return _subscription(rest, slash)
     # Only one name can follow, so it needs no quotes.
     name = " ".join(word.text for word in rest)
-    if not name and verb not in ("help", "list"):
+    if not name and verb not in ("help", "list", "trend"):
         noun = "project" if verb == "unsubscribe" else "run"
         raise UserError("usage", f"Name the {noun}: {slash} {verb} {noun.upper()}")
     return Command(verb, [name] if name else [])
@@ -59,7 +59,7 @@ def spell(command: Command, typed: str, meant: str) -> str:
             meant if name == typed else "+".join(meant if part == typed else part for part in name.split("+"))
         )
 
-    names = [quoted(mended(name)) for name in command.names]
+    names = [quoted(mended(name)) for name in command.names or [""]]
     return " ".join(names if command.verb == "compare" else [command.verb, *names])
 
 

@@ -1,74 +1,85 @@
-"""Connects Bolt to the handlers."""
+"""Connects Bolt to the handlers: the command and the buttons of messages here, and the rest by module."""
 
 import asyncio
 import logging
-import re
-from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot import commands
+from bot.catalogue import search_runs
 from bot.context import Context
+from bot.delivery.jobs import Draw, Export, Retry
 from bot.delivery.slack import RefusedError, Slack, SlackError
 from bot.faults import report_fault
 from bot.views import replies
 from bot.views.blocks import Message
-from bot.views.places import Action, Place
-from handlers.slack import modals
-from handlers.slack.command import answer, explained, request_of
+from bot.views.places import Action, Drawing, Place
+from handlers.slack import events, items, picker
+from handlers.slack.command import PATIENCE_S, answer, explained
+from handlers.slack.payloads import Body, ids, replies_of, request_of, value_of
 
 log = logging.getLogger(__name__)
 
-# Slack waits three seconds for an acknowledgement.
-_PATIENCE_S = 2
-
 
 def register(app: AsyncApp, context: Context, slack: Slack) -> None:
-    async def whisper(body: dict[str, Any], reply: Message | None) -> None:
+    for module in (events, items, picker):
+        module.register(app, context, slack)
+
+    async def whisper(body: Body, reply: Message | None) -> None:
         if reply:
-            request = request_of(body)
-            await slack.whisper(request.channel, request.asker, reply)
+            request = await request_of(slack, body)
+            await slack.whisper(request.channel, request.asker, reply, request.thread_ts)
 
     @app.command(context.command)
-    async def on_command(ack: AsyncAck, body: dict[str, Any]) -> None:
+    async def on_command(ack: AsyncAck, body: Body) -> None:
+        if not (text := (body.get("text") or "").strip()) and await search_runs(context, ""):
+            await ack()
+            await picker.open_picker(context, slack, body)
+            return
         # Recorded before it is acknowledged, where that is quick, so that a crash cannot lose it silently.
-        work = asyncio.create_task(answer(context, request_of(body), body.get("text") or ""))
-        done, _ = await asyncio.wait([work], timeout=_PATIENCE_S)
+        work = asyncio.create_task(answer(context, await request_of(slack, body), text))
+        done, _ = await asyncio.wait([work], timeout=PATIENCE_S)
         if done and (reply := work.result()):
             await ack({**reply.fields, "response_type": "ephemeral"})
             return
         await ack()
         await whisper(body, await work)
 
-    @app.action(_ids(Action.COMMAND))
-    async def on_choice(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+    @app.action(ids(Action.COMMAND))
+    async def on_choice(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await whisper(body, await answer(context, request_of(body), _value(action)))
+        await whisper(body, await answer(context, await request_of(slack, body), value_of(action)))
 
-    @app.action(_ids(Action.PIN))
-    async def on_pin(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+    @app.action(ids(Action.PIN))
+    async def on_menu(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        place = Place.read(_value(action))
-        pinning = commands.pin_from_summary(context, request_of(body), place.comparison, place.run or 0)
-        await whisper(body, await explained(pinning))
+        place = Place.read(value_of(action))
+        if place.show == "export":
+            request = await request_of(slack, body, thread_ts=replies_of(body))
+            await commands.ask_for(context, request, Export(place.comparison))
+        else:
+            pinning = commands.pin_from_summary(
+                context, await request_of(slack, body), place.comparison, place.run or 0
+            )
+            await whisper(body, await explained(pinning))
 
-    @app.action(_ids(Action.RETRY))
-    async def on_retry(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+    @app.action(ids(Action.RETRY))
+    async def on_retry(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        place = Place.read(_value(action))
-        await commands.retry_report(context, request_of(body), place.comparison, body["message"]["ts"])
+        job = Retry(Place.read(value_of(action)).comparison, body["message"]["ts"])
+        await commands.ask_for(context, await request_of(slack, body), job)
 
-    @app.action(_ids(Action.OPEN, Action.PUSH, Action.UPDATE))
-    async def on_browse(ack: AsyncAck, body: dict[str, Any], action: dict[str, Any]) -> None:
+    @app.action(ids(Action.DRAW))
+    async def on_draw(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await modals.show(context, slack, body, Action(action["action_id"].split(":")[0]), _value(action))
+        await commands.ask_for(context, await request_of(slack, body), Draw(Drawing.read(value_of(action))))
 
-    @app.action(_ids(Action.LINK))
+    @app.action(ids(Action.LINK))
     async def on_link(ack: AsyncAck) -> None:
         await ack()
 
     @app.error
-    async def on_error(error: Exception, body: dict[str, Any]) -> None:
+    async def on_error(error: Exception, body: Body) -> None:
         ours = not isinstance(error, SlackError) or (
             isinstance(error, RefusedError) and "trigger" not in error.code
         )
@@ -80,17 +91,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             else "Slack did not take the answer in time. Try again."
         )
         try:
-            if "view" in body:
+            if body.get("view", {}).get("type") == "modal":
                 await slack.replace_view(body["view"], replies.notice_view(text))
-            else:
+            elif "trigger_id" in body:
                 await whisper(body, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the user: %s", undelivered)
-
-
-def _ids(*actions: Action) -> re.Pattern[str]:
-    return re.compile(f"^({'|'.join(actions)}):")
-
-
-def _value(action: dict[str, Any]) -> str:
-    return str(action.get("selected_option", action)["value"])

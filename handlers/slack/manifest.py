@@ -7,7 +7,11 @@ from urllib.parse import quote, urlencode
 from storage.errors import UserError
 
 # docs/setup.md gives the reason for each.
-SCOPES = ("commands", "chat:write", "files:write", "channels:join", "channels:history", "groups:history")
+SCOPES = (
+    *("commands", "chat:write", "files:write", "channels:join", "channels:history", "groups:history"),
+    *("app_mentions:read", "im:history", "im:write", "files:read"),
+)
+EVENTS = ("app_home_opened", "app_mention", "message.im")
 
 
 def manifest(command: str, url: str | None) -> dict[str, Any]:
@@ -17,25 +21,37 @@ def manifest(command: str, url: str | None) -> dict[str, Any]:
             "usage", "--url must be the service's public address, such as https://compare.example.com."
         )
     endpoint = url and url.rstrip("/").removesuffix("/slack/events") + "/slack/events"
+
+    def at(*keys: str) -> dict[str, str]:
+        return dict.fromkeys(keys, endpoint) if endpoint else {}
+
     slash_command = {
         "command": command,
-        "description": "Compare evaluation runs",
-        "usage_hint": "run-a run-b | list | pin | subscribe | help",
+        "description": "Compare evaluation runs or load tests",
+        "usage_hint": "run-a run-b | list | trend | pin | subscribe | help",
         "should_escape": False,
     }
     return {
         "display_information": {
             "name": "runcompare",
-            "description": "Compares LLM evaluation runs and says whether anything really changed",
+            "description": (
+                "Compares LLM evaluation runs and load tests, and says whether anything really changed"
+            ),
         },
         "features": {
             "bot_user": {"display_name": "runcompare", "always_online": False},
-            "slash_commands": [slash_command | ({"url": endpoint} if endpoint else {})],
+            "app_home": {
+                "home_tab_enabled": True,
+                "messages_tab_enabled": True,
+                "messages_tab_read_only_enabled": False,
+            },
+            "slash_commands": [slash_command | at("url")],
         },
         "oauth_config": {"scopes": {"bot": list(SCOPES)}},
         "settings": {
             "socket_mode_enabled": not endpoint,
-            "interactivity": {"is_enabled": True, **({"request_url": endpoint} if endpoint else {})},
+            "interactivity": {"is_enabled": True, **at("request_url", "message_menu_options_url")},
+            "event_subscriptions": {"bot_events": list(EVENTS), **at("request_url")},
             "org_deploy_enabled": False,
             "token_rotation_enabled": False,
         },

@@ -17,6 +17,13 @@ class Message(NamedTuple):
     comparison_id: str
     intro: dict[str, Any]
     chart_file_id: str | None = None
+    thread_ts: str | None = None
+    """Of the thread that it is a reply in."""
+
+    @property
+    def thread(self) -> str:
+        """Where replies to it go."""
+        return self.thread_ts or self.ts
 
 
 async def find(connection: AsyncConnection, key: str) -> str | None:
@@ -62,6 +69,20 @@ async def add_message(connection: AsyncConnection, message: Message) -> None:
 
 async def message(connection: AsyncConnection, key: str) -> Message:
     return Message(*(await connection.execute(select(messages).where(messages.c.key == key))).one())
+
+
+async def message_keys(connection: AsyncConnection, comparison_id: str, limit: int) -> list[str]:
+    """The newest first."""
+    query = select(messages.c.key).where(messages.c.comparison_id == comparison_id)
+    return list(await connection.scalars(query.order_by(messages.c.ts.desc()).limit(limit)))
+
+
+async def recently_posted(connection: AsyncConnection, limit: int) -> list[Message]:
+    """The newest first. A ts is a time, and has the same length until 2286."""
+    return [
+        Message(*row)
+        for row in await connection.execute(select(messages).order_by(messages.c.ts.desc()).limit(limit))
+    ]
 
 
 async def set_chart(connection: AsyncConnection, key: str, file_id: str | None) -> None:

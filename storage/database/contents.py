@@ -1,7 +1,7 @@
 """A run's numbers and item text: written while hidden, read by row, and swept once nothing points at them."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import AsyncIterator, Collection, Iterable
 
 from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -9,7 +9,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.database.engine import Database
 from storage.database.tables import contents, item_texts, runs
 from storage.packing import decode_item, item_lines
-from storage.runs import Item
+from storage.runs import Item, Run
 
 _ROWS_AT_ONCE = 2000
 ABANDONED_AFTER_S = 3600
@@ -79,3 +79,17 @@ async def items(connection: AsyncConnection, run_id: int, rows: Collection[int])
         )
         found.update({row: decode_item(text) for row, text in some})
     return found
+
+
+async def texts_like(database: Database, run: Run, hint: str) -> AsyncIterator[list[tuple[int, str]]]:
+    """The rows whose JSON holds these small ASCII letters in any case, a short transaction at a time."""
+    content_id = select(runs.c.content_id).where(runs.c.id == run.key).scalar_subquery()
+    query = select(item_texts.c.row, item_texts.c.json).where(
+        item_texts.c.content_id == content_id, item_texts.c.json.icontains(hint)
+    )
+    for first in range(0, run.totals.items, _ROWS_AT_ONCE):
+        async with database.read() as connection:
+            found = await connection.execute(
+                query.where(item_texts.c.row.between(first, first + _ROWS_AT_ONCE - 1))
+            )
+        yield [(row, text) for row, text in found]

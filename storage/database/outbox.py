@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from enum import IntEnum
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, case, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import outbox
@@ -65,6 +65,15 @@ async def add(
     )
 
 
+async def run_again(connection: AsyncConnection, key: str, progress: dict[str, Any]) -> None:
+    """Once more from now, whatever state it is in. `progress` is where a job that has ended starts."""
+    job, now = update(outbox).where(outbox.c.key == key), time.time()
+    await connection.execute(job.where(_PENDING).values(again=True))
+    await connection.execute(
+        job.where(~_PENDING).values(state="pending", progress=progress, created_at=now, due_at=now)
+    )
+
+
 async def is_pending(connection: AsyncConnection, job_id: int | None) -> bool:
     return bool(await connection.scalar(select(exists().where(outbox.c.id == job_id, _PENDING))))
 
@@ -81,7 +90,7 @@ async def claim(connection: AsyncConnection, lane: Lane, lease_s: float) -> Job 
     claimed = (
         update(outbox)
         .where(outbox.c.id == first.limit(1).with_for_update(skip_locked=True).scalar_subquery())
-        .values(lease=outbox.c.lease + 1, due_at=now + lease_s)
+        .values(lease=outbox.c.lease + 1, due_at=now + lease_s, again=False)
         .returning(*(outbox.c[field.name] for field in fields(Job)))
     )
     row = (await connection.execute(claimed)).first()
@@ -98,7 +107,9 @@ async def release(connection: AsyncConnection, job: Job, wait_s: float, error: s
 
 
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
-    await _fenced(connection, job, state=state, error=error)
+    """A job that was asked for again meanwhile is due at once instead."""
+    after = case((outbox.c.again, "pending"), else_=state)
+    await _fenced(connection, job, state=after, error=error, due_at=time.time(), lease=job.lease + 1)
 
 
 async def _fenced(connection: AsyncConnection, job: Job, **values: Any) -> None:

@@ -1,5 +1,6 @@
 """Queries on runs. "Newest" means the last to finish, with unfinished runs ahead of those."""
 
+import re
 import time
 from collections.abc import Collection
 from typing import Any
@@ -72,6 +73,28 @@ async def page(connection: AsyncConnection, project: str | None, before: int | N
 
 async def newest(connection: AsyncConnection, projects: Collection[str], limit: int) -> list[Run]:
     return await _runs(connection, _of_projects(projects).limit(limit))
+
+
+async def search(connection: AsyncConnection, text: str, limit: int) -> list[Run]:
+    """Finished runs that have each word of the text in their name, project, dataset, branch or id."""
+    query = _NEWEST_FIRST.where(_FINISHED)
+    for word in text.split()[:8]:
+        places = [runs.c[name].icontains(word, autoescape=True) for name in ("project", "dataset", "branch")]
+        if short := re.fullmatch(r"r(\d{1,9})", word, re.IGNORECASE):
+            places.append(runs.c.id == int(short[1]))
+        query = query.where(or_(runs.c.folded_name.contains(fold(word), autoescape=True), *places))
+    return await _runs(connection, query.limit(limit))
+
+
+async def series_heads(
+    connection: AsyncConnection, main_branches: Collection[str], project: str | None = None
+) -> list[Run]:
+    """The newest main-line run of each series, the newest first."""
+    heads = select(func.max(runs.c.finish_order)).where(_main_line(main_branches))
+    heads = heads.group_by(*(runs.c[name] for name in Series._fields))
+    return await _runs(
+        connection, _of_projects([project] if project else ()).where(runs.c.finish_order.in_(heads))
+    )
 
 
 async def last_finished(

@@ -13,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
 )
 
 metadata = MetaData(
@@ -140,6 +141,28 @@ reports = Table(
     Column("asked_by", Integer),
 )
 
+reviews = Table(
+    "reviews",
+    metadata,
+    Column("comparison_id", ForeignKey("comparisons.id", ondelete="CASCADE"), primary_key=True),
+    Column("entry", Integer, primary_key=True),
+    Column("run", Integer, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("user_name", Text, nullable=False),
+    Column("judgement", Text, nullable=False),
+    Column("note", Text, nullable=False),
+    Column("marked_at", Double, nullable=False),
+    Column("marks", Integer, nullable=False),
+    Column("change_key", Text, nullable=False, index=True),
+)
+
+preferences = Table(
+    "preferences",
+    metadata,
+    Column("user_id", Text, primary_key=True),
+    Column("columns", JSON, nullable=False),
+)
+
 # A posted summary: all that is needed to render it again.
 messages = Table(
     "messages",
@@ -147,9 +170,10 @@ messages = Table(
     Column("key", Text, primary_key=True),
     Column("channel", Text, nullable=False),
     Column("ts", Text, nullable=False),
-    Column("comparison_id", ForeignKey("comparisons.id"), nullable=False),
+    Column("comparison_id", ForeignKey("comparisons.id"), nullable=False, index=True),
     Column("intro", JSON, nullable=False),
     Column("chart_file_id", Text),
+    Column("thread_ts", Text),
 )
 
 outbox = Table(
@@ -168,5 +192,7 @@ outbox = Table(
     Column("due_at", Double, nullable=False),
     Column("lease", Integer, nullable=False),
     Column("error", Text),
+    # Asked for once more while it was held.
+    Column("again", Boolean, nullable=False, server_default=false()),
     Index("ix_outbox_due", "state", "due_at"),
 )

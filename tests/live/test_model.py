@@ -58,6 +58,7 @@ async def test_no_figure_or_direction_of_the_models_reaches_the_thread(idle_worl
     await world.you.say(world.channel, "/compare " + " ".join(await world.store(*contents)))
     await world.workspace.until(lambda: world.channel.messages[1:], timeout_s=300)
     posted = text_of(world.channel.messages[1])
+    assert said, f"the server did not answer in time: {posted}"
     print(f"\nThe model said: {json.dumps(said[-1].get('choices', said[-1]))}\nThe thread says: {posted}")
     assert said[-1]["choices"], "the server gave no completion"
 

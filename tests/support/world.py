@@ -203,8 +203,11 @@ class World:
         assert self.workspace.invalid == []
         assert self.workspace.pings == []
         assert self.workspace.unfurls == []
+        assert self.workspace.unseen == []
         for _, arguments in self.workspace.calls:
             if "view" in arguments:
                 independent.check_view(arguments["view"])
+            elif "options" in arguments:
+                independent.check_options(arguments)
             elif "blocks" in arguments:
                 independent.check_message(arguments)

@@ -1,0 +1,89 @@
+"""What all charts share: their size, their key, and panels stacked from the top.
+
+Slack shows a chart about 400 pixels wide, which is 80 to the inch here: 10 points of text come to 11 pixels.
+"""
+
+from collections.abc import Sequence
+from io import BytesIO
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from bot.charts.legend import COLOURS
+
+INK, MUTED, BAND = "#1d1c1d", "#5c5b5e", "#e4e4e8"
+# In inches.
+WIDTH, EDGE = 5.0, 0.15
+LINE, TITLE, GAP, FOOT = 0.24, 0.28, 0.14, 0.28
+
+
+class Canvas:
+    def __init__(self, key: Sequence[tuple[str, str]], panels: Sequence[float], foot: str = "") -> None:
+        """`key` is names and their colours. `panels` is the height of each, without its title."""
+        columns = len(key) if sum(len(name) + 5 for name, _ in key) <= 48 else 2
+        head = 0.2 + LINE * -(-len(key) // columns) if key else 0.1
+        self._height = head + sum(TITLE + height + GAP for height in panels) + FOOT * bool(foot)
+        self._top = self._height - head
+        self._figure = Figure(figsize=(WIDTH, self._height), dpi=200, facecolor="white")
+        if key:
+            self._key(key, columns)
+        self.write(EDGE, FOOT / 2 + 0.04, foot, 9.5, MUTED)
+
+    def panel(self, title: str, height: float, note: str = "", note_at: float = 2.4) -> float:
+        """Writes the next panel's title, and returns its bottom."""
+        self.write(EDGE, self._top - TITLE / 2, title, 11, INK, "bold")
+        self.write(note_at, self._top - TITLE / 2, note, 10, MUTED)
+        self._top -= TITLE + height + GAP
+        return self._top + GAP
+
+    def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
+        """With quiet ticks, and a line only along the bottom."""
+        added = self._figure.add_axes(
+            (left / WIDTH, bottom / self._height, width / WIDTH, height / self._height)
+        )
+        added.spines[["top", "right", "left"]].set_visible(False)
+        added.spines["bottom"].set_color(BAND)
+        added.tick_params(length=0, labelsize=9.5, labelcolor=MUTED)
+        added.set_axisbelow(True)
+        return added
+
+    def write(self, x: float, y: float, text: str, size: float, colour: str, weight: str = "normal") -> None:
+        self._figure.text(
+            x / WIDTH,
+            y / self._height,
+            text,
+            size=size,
+            color=colour,
+            weight=weight,
+            va="center",
+            parse_math=False,
+        )
+
+    def png(self) -> bytes:
+        png = BytesIO()
+        self._figure.savefig(png, format="png")
+        return png.getvalue()
+
+    def _key(self, key: Sequence[tuple[str, str]], columns: int) -> None:
+        legend = self._figure.legend(
+            [Patch(color=colour) for _, colour in key],
+            [name for name, _ in key],
+            loc="upper left",
+            bbox_to_anchor=(EDGE / WIDTH, 1 - 0.1 / self._height),
+            ncols=columns,
+            fontsize=11,
+            frameon=False,
+            borderpad=0,
+            borderaxespad=0,
+            handlelength=0.9,
+            handletextpad=0.5,
+            columnspacing=1.2,
+        )
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+
+
+def run_key(names: Sequence[str], runs: Sequence[int]) -> list[tuple[str, str]]:
+    """A run keeps its colour, whichever others are drawn."""
+    return [(names[run], COLOURS[run]) for run in runs]

@@ -1,0 +1,34 @@
+"""Draws a stored comparison's charts, in a worker process."""
+
+from collections.abc import Sequence
+
+from bot import heavy
+from bot.analysis.comparison import Comparison
+from bot.compare import columns_of
+from bot.context import Context
+from bot.views.places import Drawing
+from storage.columns import Columns
+
+
+async def overview(context: Context, comparison: Comparison) -> bytes:
+    """The summary's own."""
+    return await context.analyst.run(heavy.draw, comparison)
+
+
+async def draw(context: Context, comparison: Comparison, drawing: Drawing) -> bytes:
+    runs = drawing.runs or tuple(range(len(comparison.runs)))
+    wanted = runs if drawing.by == "distribution" else ()
+    packed = [await columns_of(context, comparison.sides[run]) for run in wanted]
+    return await context.analyst.run(_draw, comparison, drawing.at(runs=runs), packed)
+
+
+def _draw(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
+    from bot.analysis.pooling import joined
+    from bot.charts import breakdown, overview
+
+    if drawing.by == "distribution":
+        columns = [joined([Columns.from_bytes(data) for data in side]) for side in packed]
+        return breakdown.distributions(comparison, drawing.metrics, drawing.runs, columns)
+    if drawing.by in ("check", "tag"):
+        return breakdown.by_slice(comparison, drawing.by, drawing.runs)
+    return overview.draw(comparison, drawing.metrics, drawing.runs)

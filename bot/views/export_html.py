@@ -1,0 +1,84 @@
+"""A comparison as one page that needs nothing else: no network, and no file beside it."""
+
+import base64
+from collections.abc import Sequence
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from bot.analysis import headline, keep
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import figure
+from bot.analysis.table import rows as table_rows
+from bot.charts import legend
+from bot.findings.report import Report
+from bot.views import item_text, marks, thread
+from bot.views.diff import Piece, laid_out
+from bot.views.item_list import Row
+from storage.reviews import Review
+from storage.text import preview, without_colours
+
+MOST_ITEMS = 2000
+_LONGEST_TEXT = 50_000
+_FOLDER = Path(__file__).with_name("page")
+
+
+class Contents(NamedTuple):
+    comparison: Comparison
+    report: Report | None
+    reviews: Sequence[Review]
+    chart: bytes
+    rows: Sequence[Row]
+    """The worst ones, out of `total`."""
+    total: int
+
+
+def page(contents: Contents) -> bytes:
+    comparison = contents.comparison
+    templates = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    script = (_FOLDER / "page.js").read_text(encoding="utf-8")
+    return (
+        templates.get_template("page.html.jinja")
+        .render(
+            contents._asdict(),
+            headline=headline,
+            marks=marks,
+            item_text=item_text,
+            figure=figure,
+            preview=preview,
+            text=_text,
+            diff=_diff,
+            table=table_rows(comparison),
+            keep=keep.choose(comparison, marks.tallies(contents.reviews)).reason
+            if comparison.candidates
+            else "",
+            byline=thread.byline,
+            colours=legend.COLOURS,
+            chart_key=legend.key(comparison),
+            chart=base64.b64encode(contents.chart).decode(),
+            style=(_FOLDER / "page.css").read_text(encoding="utf-8"),
+            script=script,
+            script_hash=base64.b64encode(sha256(script.encode()).digest()).decode(),
+        )
+        .encode(errors="replace")
+    )
+
+
+def _text(value: Any) -> str:
+    text = without_colours(laid_out(value))
+    cut = f"\n[The first {_LONGEST_TEXT:,} of {len(text):,} characters. The CSV has all of it.]"
+    return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + cut
+
+
+def _diff(row: Row, run: int) -> list[Piece]:
+    """Empty where the outputs are the same, or too long to show whole."""
+    pieces = item_text.diff_of(row.entry, run) if row.entry.size <= 2 * _LONGEST_TEXT else []
+    return [] if all(piece.same for piece in pieces) else pieces

@@ -1,0 +1,85 @@
+"""The app's Home tab."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from bot.analysis import headline
+from bot.analysis.comparison import Comparison
+from bot.views import blocks, replies
+from bot.views.blocks import Json, paragraph, span
+from bot.views.names import describe_run, describe_series, when
+from bot.views.places import Action, Place
+from storage.runs import Run
+from storage.text import count
+
+SERIES, RUNS, COMPARISONS = 12, 10, 5
+
+
+class Overview(NamedTuple):
+    heads: Sequence[Run]
+    """The newest main-line run of each series."""
+    pinned: Sequence[Run]
+    runs: Sequence[Run]
+    comparisons: Sequence[tuple[str, Comparison]]
+
+
+def view(overview: Overview, command: str) -> Json:
+    if not overview.runs:
+        return blocks.home([blocks.header("Welcome to runcompare"), _guide(command)])
+    picker = blocks.button("Compare runs", Action.PICK.id(), "picker", "primary")
+    return blocks.home(
+        [
+            blocks.actions([picker]),
+            blocks.context("What you ask for here comes to you in the Messages tab."),
+            *_comparisons(overview.comparisons),
+            *_series(overview),
+            blocks.header("Recent runs"),
+            blocks.rich(replies.run_lines(overview.runs, {run.key for run in overview.pinned})),
+            blocks.header("How it works"),
+            _guide(command),
+        ]
+    )
+
+
+def _guide(command: str) -> Json:
+    steps = (
+        (
+            "Bring two runs. Drop their result files in the Messages tab, or end your job with ",
+            "runcompare push results.json",
+        ),
+        ("Compare them in any channel with ", f"{command} run-a run-b"),
+        ("Have each new run posted in a channel with ", f"{command} subscribe PROJECT"),
+        ("See everything else with ", f"{command} help"),
+    )
+    return blocks.rich(
+        blocks.bullets([paragraph(span(text), span(code, code=True)) for text, code in steps], numbered=True)
+    )
+
+
+def _comparisons(comparisons: Sequence[tuple[str, Comparison]]) -> Iterator[Json | None]:
+    yield blocks.header("Recent comparisons") if comparisons else None
+    for comparison_id, comparison in comparisons:
+        place = Place(comparison_id, "worse" if comparison.item_counts.get("worse") else "all")
+        opener = blocks.button("Open", Action.OPEN.id("items"), place.value)
+        yield blocks.section(blocks.plain(headline.title(comparison), 300), opener)
+        yield blocks.context(f"{headline.rating(comparison)} · {describe_series(comparison.runs[-1])}")
+
+
+def _series(overview: Overview) -> Iterator[Json | None]:
+    pins = {run.series: run for run in overview.pinned}
+    yield blocks.header("Projects") if overview.heads else None
+    for head in overview.heads[:SERIES]:
+        pin = pins.get(head.series)
+        facts = f"\nNewest: {describe_run(head)}, {when(head)} · " + (
+            f"Pinned: {describe_run(pin)}" if pin else "Nothing pinned"
+        )
+        yield blocks.rich(paragraph(span(describe_series(head), bold=True), span(facts)))
+        commands = {"Compare the newest": f"id:{head.id}", "Trend": f"trend id:{head.id}"}
+        yield blocks.actions(
+            [
+                blocks.button(label, Action.COMMAND.id(n), text)
+                for n, (label, text) in enumerate(commands.items())
+            ]
+        )
+    if more := len(overview.heads[SERIES:]):
+        yield blocks.context(f"And {count(more, 'older one')}.")

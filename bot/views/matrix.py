@@ -1,0 +1,108 @@
+"""The runs of one file: ranked, and each against its own predecessor."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from bot.analysis.comparison import MAX_RUNS, Comparison
+from bot.analysis.figures import figure
+from bot.views import blocks
+from bot.views.blocks import Json, paragraph, span
+from bot.views.places import Action
+from storage.runs import Run
+from storage.text import count, shorten
+
+MOST_RANKED = 25
+_FIGURES = 4
+
+
+class Standing(Struct, frozen=True):
+    run: Run
+    previous: Run | None = None
+    gist: str = ""
+    """What changed since `previous`, in a few words."""
+    worse: bool = False
+
+    @property
+    def label(self) -> str:
+        return shorten(self.run.variant or self.run.name, 40)
+
+
+def rank(run: Run) -> tuple[float, float, float, float]:
+    """The best first: by quality with errors counted as failures, then by errors, cost and duration."""
+    totals, unknown = run.totals, float("inf")
+    answered = 1 - totals.errors / (totals.items or 1)
+    cost, duration = totals.total_cost, totals.avg_duration_s
+    return (
+        unknown if totals.pass_rate is None else round(-totals.pass_rate * answered, 9),
+        -answered,
+        unknown if cost is None or "total_cost" in totals.missing else cost,
+        unknown if duration is None else duration,
+    )
+
+
+def title(matrix: Sequence[Standing], usual: str) -> str:
+    """A change that hurts all runs alike does not show among them, so it leads."""
+    if worse := sum(standing.worse for standing in matrix):
+        usual = f"{worse:,} of {len(matrix):,} runs worse than before. {usual}"
+    return usual
+
+
+def against_previous(matrix: Sequence[Standing]) -> Json | None:
+    if not any(standing.previous for standing in matrix):
+        return None
+    lines = [paragraph(span(f"{one.label}: "), span(_since(one), bold=one.worse)) for one in matrix]
+    return blocks.rich(paragraph(span("Each against its own baseline", bold=True)), blocks.bullets(lines))
+
+
+def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool) -> list[Json | None]:
+    measures, shown = comparison.measures[:_FIGURES], matrix[:MOST_RANKED]
+    history = any(standing.previous for standing in matrix)
+    head = ["Run", *(measure.label for measure in measures), *["Against its baseline"] * history]
+    rows = [
+        [
+            f"{place}. {one.label} ({one.run.short_id})",
+            *(figure(measure.of(one.run.totals), measure.unit) for measure in measures),
+            *[_since(one)] * history,
+        ]
+        for place, one in enumerate(shown, 1)
+    ]
+    rest = (
+        f" {count(len(matrix) - len(shown), 'more run')} are stored and not listed."
+        if matrix[MOST_RANKED:]
+        else ""
+    )
+    note = (
+        f"All {len(matrix):,} runs by their totals, with errors counted as failures. A rank is not a "
+        "test: the verdict, "
+        f"chart and items are of the first {MAX_RUNS}.{rest}"
+    )
+    if simple:
+        table = blocks.rich(*(paragraph(span(" · ".join(row))) for row in (head, *rows)))
+    else:
+        cells = [[[span(text, bold=row is head)] for text in row] for row in (head, *rows)]
+        table = blocks.table(cells, left=(0, _FIGURES + 1))
+    return [table, blocks.context(note)]
+
+
+def menu(matrix: Sequence[Standing]) -> Json | None:
+    options = [
+        blocks.option(one.label, f"id:{one.previous.id} id:{one.run.id}")
+        for one in matrix[:MOST_RANKED]
+        if one.previous
+    ]
+    placeholder = blocks.plain("Compare one with its baseline")
+    return (
+        {
+            "type": "static_select",
+            "action_id": Action.COMMAND.id(),
+            "placeholder": placeholder,
+            "options": options,
+        }
+        if options
+        else None
+    )
+
+
+def _since(standing: Standing) -> str:
+    return f"{shorten(standing.gist, 60)} ({standing.previous.short_id})" if standing.previous else "new"

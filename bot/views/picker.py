@@ -1,0 +1,48 @@
+"""The form that chooses runs to compare."""
+
+from collections.abc import Sequence
+
+from bot.analysis.comparison import MAX_RUNS
+from bot.views import blocks
+from bot.views.blocks import Json
+from bot.views.names import describe_series, when
+from bot.views.places import Action, Form, Origin
+from storage.runs import Run
+from storage.text import shorten
+
+BASELINE, CANDIDATES, CHANNEL = Action.FIND.id("baseline"), Action.FIND.id("candidates"), "channel"
+
+
+def form(origin: Origin, command: str) -> Json:
+    search = "Search by name, project, dataset or branch"
+    where = {
+        "type": "conversations_select",
+        "action_id": CHANNEL,
+        "placeholder": blocks.plain("Choose a channel"),
+    }
+    body = [
+        blocks.field("Baseline", blocks.finder(BASELINE, search)),
+        blocks.field(
+            "Compare it with", blocks.finder(CANDIDATES, search, MAX_RUNS - 1), f"1 to {MAX_RUNS - 1} runs."
+        ),
+        None
+        if origin.channel
+        else blocks.field("Post it in", where, "Leave it empty for a direct message.", optional=True),
+        blocks.context(f"Or type {command} run-a run-b. {command} help shows the rest."),
+    ]
+    return blocks.form(
+        blocks.modal("Compare runs", body, close="Cancel", state=origin.value), Form.PICKER, "Compare"
+    )
+
+
+def options(runs: Sequence[Run]) -> list[Json]:
+    """An option's value is the name that reaches its run."""
+    return [
+        blocks.option(
+            f"{shorten(run.name, 48)} "
+            f"({run.short_id}{'' if run.status == 'completed' else f', {run.status}'})",
+            f"id:{run.id}",
+            f"{shorten(describe_series(run), 50)} · {when(run)}",
+        )
+        for run in runs
+    ]

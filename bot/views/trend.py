@@ -1,0 +1,47 @@
+"""The trend's message."""
+
+from collections.abc import Sequence
+
+from bot.analysis.trend import POOLED, Trend
+from bot.views import blocks
+from bot.views.blocks import Message, paragraph, span
+from bot.views.names import describe_run, describe_series, typeable
+from bot.views.places import Action
+from storage.runs import Run
+from storage.text import count, listing, shorten
+
+
+def title(trend: Trend) -> str:
+    return f"Trend of {describe_series(trend.runs[-1])}" + (f": {trend.label}" if trend.label else "")
+
+
+def message(trend: Trend, others: Sequence[Run], chart_file_id: str | None) -> Message:
+    """`others` are the newest runs of the project's other series."""
+    runs = trend.runs
+    scope = [
+        f"The main line's last {count(len(runs), 'run')}, {describe_run(runs[0])} to {describe_run(runs[-1])}"
+    ]
+    scope += [f"The newest {POOLED} are set against the oldest {POOLED}"] if trend.label else []
+    scope += [f"Pinned: {describe_run(trend.pinned)}"] if trend.pinned else []
+    steps = sorted({onset.at for onset in trend.onsets})[:3]
+    buttons = [
+        blocks.button(
+            f"Compare {runs[at - 1].short_id} and {runs[at].short_id}",
+            Action.COMMAND.id(at),
+            f"id:{runs[at - 1].id} id:{runs[at].id}",
+        )
+        for at in steps
+    ]
+    spoken = f"{title(trend)}. {' '.join(trend.lines)}"
+    also = listing([f"{shorten(describe_series(run), 60)} (trend {typeable(run)})" for run in others])
+    return blocks.message(
+        spoken,
+        [
+            blocks.header(title(trend)),
+            blocks.context(" · ".join(scope)),
+            blocks.rich(paragraph(span("\n".join(trend.lines)))),
+            blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
+            blocks.context(f"Other series: {also}" if also else ""),
+            blocks.actions(buttons),
+        ],
+    )

@@ -1,0 +1,59 @@
+"""Mentions, direct messages and the Home tab."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from slack_bolt.async_app import AsyncApp, AsyncBoltContext
+
+from bot import catalogue, commands
+from bot.commands import Request
+from bot.context import Context
+from bot.delivery.jobs import Asker, Reply
+from bot.delivery.slack import Slack
+from bot.views import home
+from handlers.slack.command import PATIENCE_S, answer
+from handlers.slack.payloads import Body
+
+
+def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
+    async def record(event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]) -> None:
+        """This runs before Bolt acknowledges, which a listener does not, so a crash loses nothing."""
+        context["work"] = work = asyncio.create_task(_answer(bot, event, context.bot_user_id))
+        await asyncio.wait([work], timeout=PATIENCE_S)
+        await next_()
+
+    @app.event("app_mention", middleware=[record])
+    @app.event("message", middleware=[record])
+    async def on_message(context: AsyncBoltContext) -> None:
+        await context["work"]
+
+    @app.event("app_home_opened")
+    async def on_home(event: Body) -> None:
+        if event.get("tab") == "home":
+            await slack.publish_home(event["user"], home.view(await catalogue.overview(bot), bot.command))
+
+
+async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
+    direct = event.get("channel_type") == "im"
+    by_a_person = (
+        event.get("user")
+        and not event.get("bot_id")
+        and event.get("subtype") in (None, "file_share", "thread_broadcast")
+    )
+    if not by_a_person or event.get("edited") or (event["type"] == "message" and not direct):
+        return
+    before, *after = re.split(rf"<@{bot_user}(?:\|[^>]*)?>[:,]?", event.get("text") or "", maxsplit=1)
+    # Words before the mention are meant for other people, unless there are no others.
+    text = "".join(after).strip() or before.strip()
+    inside = event.get("thread_ts")
+    request = Request(
+        f"event:{event['channel']}:{event['ts']}",
+        event["channel"],
+        Asker(event["user"], "", None),
+        inside or (None if direct else event["ts"]),
+    )
+    if reply := await answer(context, request, text.removeprefix(context.command)):
+        # Slack shows a private reply only in a thread that already has replies.
+        await commands.ask_for(context, replace(request, thread_ts=inside), Reply(*reply))

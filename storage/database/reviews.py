@@ -1,0 +1,68 @@
+"""People's marks, one row a person and change, so that nobody's overwrites another's.
+
+And their preferences.
+"""
+
+from collections.abc import Collection
+from typing import Any
+
+from sqlalchemy import Select, delete, insert, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database.tables import preferences, reviews
+from storage.reviews import Review
+
+_ALL = select(*(reviews.c[name] for name in Review._fields)).order_by(reviews.c.marked_at)
+_KEY = ("comparison_id", "entry", "run", "user_id")
+
+
+async def put(connection: AsyncConnection, review: Review) -> None:
+    """A person who changes their mind keeps their note."""
+    fields = review._asdict()
+    mine = update(reviews).filter_by(**{name: fields[name] for name in _KEY})
+    if not (
+        await connection.execute(mine.values(judgement=review.judgement, marked_at=review.marked_at))
+    ).rowcount:
+        await connection.execute(insert(reviews).values(fields))
+
+
+async def set_note(connection: AsyncConnection, key: tuple[str, int, int, str], note: str) -> bool:
+    """False if there is no such mark."""
+    mine = update(reviews).filter_by(**dict(zip(_KEY, key, strict=True)))
+    return bool((await connection.execute(mine.values(note=note))).rowcount)
+
+
+async def remove(connection: AsyncConnection, key: tuple[str, int, int, str]) -> None:
+    await connection.execute(delete(reviews).filter_by(**dict(zip(_KEY, key, strict=True))))
+
+
+async def of_comparison(connection: AsyncConnection, comparison_id: str) -> list[Review]:
+    return await _reviews(connection, _ALL.where(reviews.c.comparison_id == comparison_id))
+
+
+async def of_entries(
+    connection: AsyncConnection, comparison_id: str, entries: Collection[int]
+) -> list[Review]:
+    return await _reviews(
+        connection, _ALL.where(reviews.c.comparison_id == comparison_id, reviews.c.entry.in_(entries))
+    )
+
+
+async def of_changes(connection: AsyncConnection, change_keys: Collection[str]) -> list[Review]:
+    return await _reviews(connection, _ALL.where(reviews.c.change_key.in_(change_keys)))
+
+
+async def columns_of(connection: AsyncConnection, user_id: str) -> list[str] | None:
+    found: list[str] | None = await connection.scalar(
+        select(preferences.c["columns"]).where(preferences.c.user_id == user_id)
+    )
+    return found
+
+
+async def set_columns(connection: AsyncConnection, user_id: str, columns: list[str]) -> None:
+    await connection.execute(delete(preferences).where(preferences.c.user_id == user_id))
+    await connection.execute(insert(preferences).values(user_id=user_id, columns=columns))
+
+
+async def _reviews(connection: AsyncConnection, query: Select[Any]) -> list[Review]:
+    return [Review._make(row) for row in await connection.execute(query)]
