@@ -10,8 +10,8 @@ from aiohttp import BodyPartReader, ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
 
 from storage.errors import UserError
-from storage.formats.document import MEGABYTE, too_large
-from storage.formats.paths import ResultFile
+from storage.formats.limits import MEGABYTE, too_large
+from storage.formats.paths import ResultFile, grouped
 from storage.text import one_line, shorten
 
 _MOST_FILES = 100
@@ -19,11 +19,11 @@ _MOST_FILES = 100
 
 @asynccontextmanager
 async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
-    """The body as one file, or each part of a multipart body. They are removed afterwards."""
+    """The body as one file, or a multipart body's files with their companions. All are removed afterwards."""
     with TemporaryDirectory(prefix="runcompare-") as folder:
         try:
             if request.content_type == "multipart/form-data":
-                files = await _parts(request, Path(folder), max_bytes)
+                files = grouped(await _parts(request, Path(folder), max_bytes))
             else:
                 path = await _spool(request.content.read, Path(folder, "body"), max_bytes)
                 files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]

@@ -7,15 +7,21 @@ import math
 import re
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from storage.errors import TooLargeError, UnusableError
+from storage.errors import UnusableError
+from storage.formats.archive import Archive
+from storage.formats.limits import MEGABYTE, read_within, too_large
+from storage.formats.tables.records import table_of
+from storage.formats.tables.table import Table
 from storage.text import preview
 
-MEGABYTE = 1024 * 1024
+__all__ = ["MEGABYTE", "Document", "decoded", "is_json", "parse", "parse_text", "too_large", "unpacked"]
+
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -28,50 +34,60 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 @dataclass(frozen=True)
 class Document:
-    """Either one JSON object (`whole`), or a sequence of records with where each stands."""
+    """What a reader is given: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
 
     whole: dict[str, Any]
     records: list[Any]
     lines: list[int] | None = None
+    sheet: Table | None = None
+    archive: Archive | None = None
+    name: str = ""
+    """The file's name, without its folder."""
+    companions: tuple[tuple[str, bytes], ...] = ()
+    mapping: tuple[tuple[str, str], ...] = ()
 
     def place(self, index: int) -> str:
         return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
 
+    @property
+    def first(self) -> dict[str, Any]:
+        return self.records[0] if self.records and isinstance(self.records[0], dict) else {}
 
-def too_large(max_bytes: int) -> TooLargeError:
-    return TooLargeError(
-        "too_large",
-        f"The file is over the limit of {max_bytes / MEGABYTE:,g} MB, unpacked. "
-        "Raise RUNCOMPARE_MAX_FILE_MB, or send the items in chunks.",
-    )
+    @cached_property
+    def table(self) -> Table | None:
+        """The sheet, or the JSON laid out as one."""
+        return self.sheet or table_of(self.whole, self.records, self.lines)
 
 
 def unpacked(path: Path, max_bytes: int) -> bytes:
     """The file's content, gunzipped if need be. Reading stops at the limit."""
-    parts: list[bytes] = []
-    size = 0
     with path.open("rb") as raw:
         stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
         try:
-            while part := stream.read(MEGABYTE):
-                size += len(part)
-                if size > max_bytes:
-                    raise too_large(max_bytes)
-                parts.append(part)
+            content = read_within(stream, max_bytes)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise UnusableError(
                 "unreadable", "The gzip data is damaged or cut off. Compress the file again."
             ) from None
-    return b"".join(parts)
+    if content is None:
+        raise too_large(max_bytes)
+    return content
+
+
+def is_json(text: str) -> bool:
+    """By how it starts. A table's first cell can open with a bracket too, as in `[provider] prompt`."""
+    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text))
 
 
 def parse(content: bytes) -> Document | None:
-    """None for a file with nothing in it."""
-    text = _decoded(content)
-    start = re.search(r"\S", text)
-    if not start:
+    """JSON or JSON Lines; None for a file with nothing in it."""
+    return parse_text(decoded(content))
+
+
+def parse_text(text: str) -> Document | None:
+    if not text or text.isspace():
         return None
-    if start.group() not in "{[":
+    if not is_json(text):
         raise UnusableError(
             "unknown_format",
             f"This is not JSON or JSON Lines: it starts with “{preview(text, 30)}”. "
@@ -86,14 +102,15 @@ def parse(content: bytes) -> Document | None:
     return Document(value, [value]) if isinstance(value, dict) else Document({}, value)
 
 
-def _decoded(content: bytes) -> str:
+def decoded(content: bytes) -> str:
+    """Unicode as its byte order mark or its first character shows, else UTF-8, else Windows-1252."""
     encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
     if encoding is None and b"\0" in content[:2]:
         encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
     if encoding:
         return content.decode(encoding, "replace")
     try:
-        return content.decode("utf-8-sig")
+        return content.decode("utf-8").lstrip("\ufeff")
     except UnicodeDecodeError:
         return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 

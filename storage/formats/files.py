@@ -1,23 +1,49 @@
 """Reads a result file of any known format into named, labelled runs."""
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 from storage.errors import NotFoundError, UnusableError, UserError
-from storage.formats import native, promptfoo
-from storage.formats.document import Document, parse, unpacked
+from storage.formats import (
+    deepeval,
+    inspect_ai,
+    langsmith,
+    lm_eval,
+    native,
+    openai_evals,
+    promptfoo,
+    promptfoo_csv,
+    pydantic_evals,
+    ragas,
+)
+from storage.formats.archive import Archive
+from storage.formats.document import Document, decoded, is_json, parse, parse_text, unpacked
+from storage.formats.limits import too_large
+from storage.formats.naming import distinct, slug
 from storage.formats.paths import ResultFile
-from storage.formats.reader import Found, Reader
+from storage.formats.reader import Found
+from storage.formats.tables import delimited, plain, workbook
+from storage.formats.tables.mapping import Pairs
 from storage.labels import MAX_NAME, Labels, overlay
-from storage.runs import Results, Run
-from storage.text import count, listing, shorten
+from storage.runs import Notice, Results, Run
+from storage.text import count, listing, one_line, shorten
 
-# Tried in order. Ours is last, because other tools' rows also have an `id`.
-READERS = (promptfoo.READER, native.READER)
+_JSON_TOOLS = (
+    promptfoo.READER,
+    inspect_ai.READER,
+    deepeval.READER,
+    pydantic_evals.READER,
+    lm_eval.READER,
+    openai_evals.READER,
+)
+# Tried in order. Ours follows the tools', whose rows can also have an `id`; a plain table takes what is left.
+READERS = (*_JSON_TOOLS, native.READER, promptfoo_csv.READER, langsmith.READER, ragas.READER, plain.READER)
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
 @dataclass(frozen=True)
@@ -35,11 +61,16 @@ def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
     """`labels` override the file's own."""
     with _naming(file):
         content = unpacked(file.path, max_bytes)
-        format_name, found = _read(content)
+        companions = _companions(file, max_bytes, len(content))
+        documents = [
+            replace(document, name=file.base_name, companions=companions, mapping=file.mapping)
+            for document in _documents(content, max_bytes)
+        ]
+        format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
         runs = [_labelled(one, format_name, file, labels) for one in _picked(found, file.pick)]
         if any(not items and run.status == "completed" for run, items in runs):
             raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
-        return Contents(runs, sha256(content).hexdigest())
+        return Contents(runs, _digest(content, companions, file.mapping))
 
 
 def read_chunk(path: Path, max_bytes: int) -> Chunk:
@@ -49,13 +80,13 @@ def read_chunk(path: Path, max_bytes: int) -> Chunk:
         document = parse(content)
         if document is None or not document.records:
             raise UnusableError("empty", "The chunk holds no items. Send JSON Lines, one item a line.")
-        if (reader := _reader_of(document)) and reader is not native.READER:
+        if reader := next((tool for tool in _JSON_TOOLS if tool.recognises(document)), None):
             raise UnusableError(
                 "unknown_format",
                 f"These are {reader.name} results, and a chunk holds items in runcompare's own format. "
                 "Upload the file whole once the run has finished.",
             )
-        if reader and native.has_header(document):
+        if native.recognises(document) and native.has_header(document):
             raise UnusableError(
                 "bad_value",
                 "The chunk starts with a header. Send only items: labels are set when the run is created.",
@@ -78,20 +109,86 @@ def _naming(file: ResultFile) -> Iterator[None]:
         raise type(error)(error.code, prefix + error.message) from None
 
 
-def _reader_of(document: Document) -> Reader | None:
-    return next((reader for reader in READERS if reader.recognises(document)), None)
+def _companions(file: ResultFile, max_bytes: int, size: int) -> tuple[tuple[str, bytes], ...]:
+    """They share the limit with the file itself."""
+    companions = []
+    for companion in file.companions:
+        with _naming(companion):
+            content = unpacked(companion.path, max_bytes)
+        if (size := size + len(content)) > max_bytes:
+            raise too_large(max_bytes)
+        companions.append((companion.base_name, content))
+    return tuple(sorted(companions))
 
 
-def _read(content: bytes) -> tuple[str, list[Found]]:
-    document = parse(content)
-    if document is None or not document.records:
+def _digest(content: bytes, companions: tuple[tuple[str, bytes], ...], mapping: Pairs) -> str:
+    """Of all that decides the items. That of a file by itself is stored, so it cannot change."""
+    digest = sha256(content)
+    if companions or mapping:
+        digest.update(json.dumps([mapping, [(n, sha256(c).hexdigest()) for n, c in companions]]).encode())
+    return digest.hexdigest()
+
+
+def _documents(content: bytes, max_bytes: int) -> list[Document]:
+    """One, or one for each sheet of a workbook."""
+    if content.startswith(_OLD_OFFICE):
+        raise UnusableError(
+            "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
+        )
+    if content.startswith(_ZIP):
+        archive = Archive(content, max_bytes)
+        if not workbook.is_workbook(archive):
+            return [Document({}, [], archive=archive)]
+        sheets = workbook.tables(content, max_bytes)
+        return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
+    text = decoded(content)
+    if is_json(text) or not text.strip():
+        return [parse_text(text) or Document({}, [])]
+    if sheet := delimited.table(text):
+        return [Document({}, [], sheet=sheet)]
+    raise _unknown_format()
+
+
+def _read(document: Document) -> tuple[str, list[Found]]:
+    if not (document.records or document.sheet or document.archive):
         return native.READER.name, [Found([])]
-    if reader := _reader_of(document):
-        return reader.name, reader.read(document) or [Found([])]
-    raise UnusableError(
+    for reader in READERS:
+        if reader.recognises(document):
+            return reader.name, reader.read(document) or [Found([])]
+    raise _unknown_format()
+
+
+def _read_sheets(documents: list[Document]) -> tuple[str, list[Found]]:
+    """Each sheet of items is a run. Workbooks also hold sheets of notes and averages."""
+    formats, sheets, refusals = [], {}, {}
+    for document in documents:
+        title = document.sheet.title if document.sheet else ""
+        try:
+            format_name, found = _read(document)
+        except UnusableError as error:
+            if error.code not in ("no_items", "no_column", "empty"):
+                raise
+            refusals[title] = error
+        else:
+            formats.append(format_name)
+            sheets[title] = found
+    if not sheets:
+        raise next(iter(refusals.values()))
+    runs = [(title, one) for title, found in sheets.items() for one in found]
+    if len(sheets) > 1:
+        variants = distinct(slug(f"{title} {one.variant or ''}") for title, one in runs)
+        runs = [(title, replace(one, variant=v)) for (title, one), v in zip(runs, variants, strict=True)]
+    names = listing([f"“{title}”" for title in refusals])
+    left_out = (Notice("sheets", f"No results of items were found in the sheet {names}."),) if names else ()
+    return formats[0], [replace(one, warnings=one.warnings + left_out) for _, one in runs]
+
+
+def _unknown_format() -> UnusableError:
+    tried = listing([*dict.fromkeys(reader.name for reader in READERS)], len(READERS))
+    return UnusableError(
         "unknown_format",
-        f"This is in no format that runcompare reads (tried {listing([r.name for r in READERS])}). "
-        "In runcompare's own format, each item needs an “id” or an “input”.",
+        f"This is in no format that runcompare reads (tried {tried}). "
+        "Send the file as the tool wrote it, or a table with headings and one row for each item.",
     )
 
 
@@ -109,7 +206,8 @@ def _picked(found: list[Found], pick: str | None) -> list[Found]:
 
 
 def _labelled(found: Found, format_name: str, file: ResultFile, labels: Labels) -> Results:
-    fields = overlay({"name": file.run_name[:MAX_NAME]}, overlay(found.labels, labels))
+    name = found.title if found.title and file.says_nothing else file.run_name
+    fields = overlay({"name": one_line(name)[:MAX_NAME]}, overlay(found.labels, labels))
     if found.variant:
         fields["name"] += f":{found.variant}"
     return Results(

@@ -4,7 +4,8 @@ from functools import lru_cache
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats import values
+from storage.formats import quantities, values
+from storage.formats.configuration import without_secrets
 from storage.formats.document import Document
 from storage.formats.reader import Found, Reader, at
 from storage.formats.values import BadValueError
@@ -19,12 +20,22 @@ _CHECK_FIELDS = set(Check.__struct_fields__)
 
 
 def recognises(document: Document) -> bool:
-    if not document.records or not isinstance(document.records[0], dict):
+    """Items with no header are ours if they have `checks` or only our fields. Otherwise they are a table."""
+    first = _fields(document.first)
+    if not first:
         return False
-    first = _fields(document.records[0])
-    if _is_header(first) and ("format" in first or isinstance(first.get("items"), list)):
-        return "format" not in first or str(first["format"]).strip().lower().startswith("runcompare/")
-    return any(isinstance(r, dict) and not _is_header(_fields(r)) for r in document.records[:2])
+    if _is_header(first):
+        if "format" in first:
+            return str(first["format"]).strip().lower().startswith("runcompare/")
+        items = first["items"] if isinstance(first.get("items"), list) else document.records[1:2]
+        if not items:
+            return isinstance(first.get("items"), list)
+        return any(isinstance(item, dict) and not _is_header(_fields(item)) for item in items)
+    records = [record for record in document.records if isinstance(record, dict)]
+    names = set(map(_field_name, set().union(*records)))
+    if "checks" in names and any(isinstance(_fields(record).get("checks"), dict) for record in records):
+        return True
+    return names <= _ITEM_FIELDS and not document.mapping
 
 
 def has_header(document: Document) -> bool:
@@ -47,7 +58,8 @@ def read(document: Document) -> list[Found]:
         items = Document({}, values.sequence(header.get("items"), "items"))
     found = read_items(items) if document.whole else read_items(document, start=1)
     warnings = found.warnings + _ignored(header.keys() - _HEADER_FIELDS, "header")
-    return [Found(found.items, read_labels(header), warnings=warnings)]
+    labels = read_labels({**header, "config": without_secrets(header.get("config"))})
+    return [Found(found.items, labels, warnings=warnings)]
 
 
 def read_items(document: Document, start: int = 0) -> Found:
@@ -84,10 +96,10 @@ def _item(fields: dict[str, Any], unknown: set[str]) -> Item:
         output=fields.get("output"),
         expected=fields.get("expected"),
         error=_error(fields.get("error")),
-        duration_s=values.amount(fields.get("duration_s"), "duration_s"),
-        cost=values.amount(fields.get("cost"), "cost"),
-        tokens=values.whole(fields.get("tokens"), "tokens"),
-        calls=values.whole(fields.get("calls"), "calls"),
+        duration_s=quantities.seconds(fields.get("duration_s"), "duration_s"),
+        cost=_dollars(fields.get("cost")),
+        tokens=quantities.count(fields.get("tokens"), "tokens"),
+        calls=quantities.count(fields.get("calls"), "calls"),
         cached=bool(values.flag(fields.get("cached"), "cached")),
         tags=tuple(dict.fromkeys(filter(None, map(values.text, tags if isinstance(tags, list) else [tags])))),
         checks=tuple(
@@ -96,6 +108,13 @@ def _item(fields: dict[str, Any], unknown: set[str]) -> Item:
         ),
         passed=values.flag(fields.get("passed"), "passed"),
     )
+
+
+def _dollars(value: Any) -> float | None:
+    number = quantities.written(value)
+    if number and quantities.CURRENCIES.get(number.unit, "USD") != "USD":
+        raise BadValueError("cost", value, "in US dollars")
+    return quantities.money(value, "cost")
 
 
 def _error(value: Any) -> str | None:
@@ -111,14 +130,14 @@ def _check(name: str, value: Any, unknown: set[str]) -> Check:
         return Check(
             name,
             values.flag(fields.get("passed"), f"{name}.passed"),
-            values.number(fields.get("score"), f"{name}.score"),
+            quantities.score(fields.get("score"), f"{name}.score"),
             values.text(fields.get("reason")),
-            values.number(fields.get("threshold"), f"{name}.threshold"),
+            quantities.score(fields.get("threshold"), f"{name}.threshold"),
         )
     if isinstance(value, bool) or values.is_flag_word(value):
         return Check(name, passed=values.flag(value, name))
     try:
-        return Check(name, score=values.number(value, name))
+        return Check(name, score=quantities.score(value, name))
     except BadValueError:
         raise BadValueError(name, value, "true, false, a number, null or an object") from None
 

@@ -2,15 +2,32 @@
 
 import os.path
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from storage.errors import NotFoundError
-from storage.text import one_line
+from storage.formats import lm_eval
+from storage.text import listing, one_line
 
-_SUFFIX = re.compile(r"(\.(json|jsonl|ndjson|txt|log))?(\.gz)?$", re.IGNORECASE)
-_RESULT_NAME = re.compile(r"[^.].*\.(json|jsonl|ndjson)(\.gz)?", re.IGNORECASE)
+CompanionRule = Callable[[str, Sequence[str]], list[str]]
+"""Given a file's name and those of the files beside it, the names of its companions."""
+
+COMPANION_RULES: tuple[CompanionRule, ...] = (lm_eval.companions,)
+
+# Each leaves a run's name. True where such a file in a folder is taken for results.
+SUFFIXES = {
+    "json": True, "jsonl": True, "ndjson": True, "eval": True, "csv": True, "tsv": True, "xlsx": True,
+    "txt": False, "log": False,
+}  # fmt: skip
+
+_SUFFIX = re.compile(rf"(\.({'|'.join(SUFFIXES)}))?(\.gz)?$", re.IGNORECASE)
 _SAYS_NOTHING = {"results", "result", "output", "points", "simulation"}
+# As tools and export buttons name their files.
+_AUTOMATIC = re.compile(
+    r"(\.?latest_test_run|test_run|report|export|data|batch)([ _-]*\(?\d[\d_-]*\)?)?"
+    r"|(.*_)?\d{4}-\d\d-\d\dT\d\d-\d\d.*|\d{12}[A-Z0-9]{8}_.*"
+)
 
 
 @dataclass(frozen=True)
@@ -20,17 +37,42 @@ class ResultFile:
     """What its owner calls it; an upload's `path` is a temporary one."""
     pick: str | None = None
     """A run's number, from 1, or its variant."""
+    companions: tuple["ResultFile", ...] = ()
+    """Other files of the same run."""
+    mapping: tuple[tuple[str, str], ...] = ()
+    """The user's corrections of a table's guessed columns, from `read_mapping`."""
+
+    @property
+    def base_name(self) -> str:
+        return re.split(r"[/\\]", self.name or "")[-1]
+
+    @property
+    def folder(self) -> str:
+        """What stands before `base_name`."""
+        return (self.name or "").removesuffix(self.base_name)
 
     @property
     def run_name(self) -> str:
-        *folders, file = re.split(r"[/\\]", self.name or "")
-        stem = one_line(_SUFFIX.sub("", file))
-        folder = one_line(folders[-1]).strip(".") if folders else ""
+        stem = _stem(self.base_name)
+        folder = one_line(re.split(r"[/\\]", self.folder[:-1])[-1]).strip(".")
         return folder if folder and stem.lower() in _SAYS_NOTHING else stem or "run"
+
+    @property
+    def says_nothing(self) -> bool:
+        """Whether nobody chose `run_name`."""
+        name = self.run_name
+        return not self.name or name.lower() in _SAYS_NOTHING or bool(_AUTOMATIC.fullmatch(name))
+
+
+def is_result_name(name: str) -> bool:
+    """Not for hidden files, nor the one that Excel keeps beside an open workbook."""
+    suffix = _SUFFIX.search(name)
+    wanted = suffix is not None and SUFFIXES.get((suffix[2] or "").lower(), False)
+    return wanted and not name.startswith((".", "~$"))
 
 
 def find_files(typed: str) -> list[ResultFile] | None:
-    """None if there is no such path. A folder stands for its JSON files, in the order of their names."""
+    """None if there is no such path. A folder stands for its result files, in the order of their names."""
     name, pick = typed, None
     if not _exists(name):
         name, _, pick = typed.rpartition("#")
@@ -38,13 +80,15 @@ def find_files(typed: str) -> list[ResultFile] | None:
             return None
     path = Path(name)
     if not path.is_dir():
-        return [_local(path, pick)]
-    files = sorted(p for p in path.iterdir() if _RESULT_NAME.fullmatch(p.name) and p.is_file())
+        return [_local(path, pick, _names_in(path.parent))]
+    names = _names_in(path)
+    files = _without_companions([_local(path / n, pick, names) for n in names if is_result_name(n)])
     if not files:
+        kinds = listing([f".{suffix}" for suffix, wanted in SUFFIXES.items() if wanted], len(SUFFIXES))
         raise NotFoundError(
-            "no_file", f"The folder {name} holds no .json or .jsonl file. Name the file itself."
+            "no_file", f"The folder {name} holds no result file (looked for {kinds}). Name the file itself."
         )
-    return [_local(file, pick) for file in files]
+    return files
 
 
 def require_files(typed: list[str]) -> list[ResultFile]:
@@ -54,7 +98,41 @@ def require_files(typed: list[str]) -> list[ResultFile]:
         if found is None:
             raise NotFoundError("no_file", f"There is no file or folder at {name}. Check the path.")
         files += found
-    return files
+    return _without_companions(files)
+
+
+def grouped(files: list[ResultFile]) -> list[ResultFile]:
+    """Files that arrived together, with each companion moved into the file that it belongs to."""
+    mains = []
+    for index, file in enumerate(files):
+        # Where two have one name, the first that follows the file is its own.
+        others = [other for other in files[index + 1 :] + files[:index] if other.folder == file.folder]
+        siblings = {other.base_name: other for other in reversed(others)}
+        names = _companion_names(file.base_name, sorted(siblings))
+        mains.append(replace(file, companions=file.companions or tuple(siblings[name] for name in names)))
+    return _without_companions(mains)
+
+
+def _companion_names(name: str, siblings: Sequence[str]) -> list[str]:
+    return sorted({found for rule in COMPANION_RULES for found in rule(name, siblings)} - {name})
+
+
+def _without_companions(files: list[ResultFile]) -> list[ResultFile]:
+    taken = {companion.path for file in files for companion in file.companions}
+    return [file for file in files if file.path not in taken]
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name for entry in entries if entry.is_file())
+    except OSError:
+        # A file can be readable in a folder that cannot be listed.
+        return []
+
+
+def _stem(name: str) -> str:
+    return one_line(_SUFFIX.sub("", name))
 
 
 def _exists(name: str) -> bool:
@@ -62,8 +140,10 @@ def _exists(name: str) -> bool:
     return os.path.exists(name)  # noqa: PTH110
 
 
-def _local(path: Path, pick: str | None) -> ResultFile:
-    name = path.name
-    if _SUFFIX.sub("", name).lower() in _SAYS_NOTHING:
-        name = f"{path.parent.resolve().name}/{name}"
-    return ResultFile(path, one_line(name), pick)
+def _local(path: Path, pick: str | None, siblings: list[str]) -> ResultFile:
+    folder = f"{path.parent.resolve().name}/" if _stem(path.name).lower() in _SAYS_NOTHING else ""
+    companions = tuple(
+        ResultFile(path.with_name(name), one_line(folder + name))
+        for name in _companion_names(path.name, siblings)
+    )
+    return ResultFile(path, one_line(folder + path.name), pick, companions)

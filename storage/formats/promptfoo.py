@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from storage.formats import values
+from storage.formats.configuration import plain_address
 from storage.formats.document import Document
+from storage.formats.naming import brief, distinct, slug, tags_of
 from storage.formats.reader import Found, Reader, at
 from storage.formats.values import mapping, sequence
 from storage.runs import Check, Item, Notice
@@ -19,7 +21,7 @@ Json = dict[str, Any]
 _PROVIDER_ERROR = 2
 
 
-class _Column(NamedTuple):
+class Column(NamedTuple):
     """One run, as promptfoo lays it out."""
 
     provider: str
@@ -27,7 +29,7 @@ class _Column(NamedTuple):
     template: str = ""
 
 
-class _Test(NamedTuple):
+class Test(NamedTuple):
     """What tells one test from another. Its position does not: that shifts when tests are added."""
 
     description: str | None
@@ -35,8 +37,8 @@ class _Test(NamedTuple):
     assertions: str
 
 
-class _Row(NamedTuple):
-    test: _Test
+class Row(NamedTuple):
+    test: Test
     item: Item
     position: int | None
 
@@ -49,8 +51,8 @@ def read(document: Document) -> list[Found]:
     summary = _summary(document) or {}
     with at("the list of prompts"):
         declared = _declared(summary)
-    groups: dict[int | _Column, list[_Row]] = defaultdict(list)
-    columns: dict[int | _Column, _Column] = {}
+    groups: dict[int | Column, list[Row]] = defaultdict(list)
+    columns: dict[int | Column, Column] = {}
     for index, record in enumerate(summary["results"]):
         with at(f"result {index + 1:,}"):
             record = mapping(record, "a result")
@@ -65,11 +67,14 @@ def read(document: Document) -> list[Found]:
             groups[group].append(_row(record))
 
     order = sorted(groups, key=lambda group: (0, group) if isinstance(group, int) else (1, 0))
-    ids = _ids([row for rows in groups.values() for row in rows])
-    variants = _variants([columns[group] for group in order])
+    return runs_of([columns[group] for group in order], [groups[group] for group in order])
+
+
+def runs_of(columns: list[Column], groups: list[list[Row]]) -> list[Found]:
+    ids = _ids([row for rows in groups for row in rows])
     return [
-        _run(columns[group], groups[group], ids, variant)
-        for group, variant in zip(order, variants, strict=True)
+        _run(column, rows, ids, variant)
+        for column, rows, variant in zip(columns, groups, _variants(columns), strict=True)
     ]
 
 
@@ -79,16 +84,21 @@ def _summary(document: Document) -> Json | None:
     if isinstance(inner, dict) and isinstance(inner.get("results"), list):
         return inner
     if isinstance(inner, list) and (
-        {"stats", "version"} <= outer.keys() or {"evalId", "prompts"} <= outer.keys()
+        {"evalId", "prompts"} <= outer.keys()
+        or ({"stats", "version"} <= outer.keys() and not inner)
+        or (inner and _is_result(inner[0], {"stats", "version"} <= outer.keys()))
     ):
         return outer
-    first = document.records[0] if document.records else None
-    if isinstance(first, dict) and {"promptIdx", "success"} <= first.keys():
-        return {"results": document.records}
-    return None
+    return {"results": document.records} if _is_result(document.first, in_summary=False) else None
 
 
-def _declared(summary: Json) -> list[_Column]:
+def _is_result(record: Any, in_summary: bool) -> bool:
+    """Scripts of people's own write `results` beside `stats` and `version` too."""
+    keys = record.keys() if isinstance(record, dict) else set()
+    return {"promptIdx", "success"} <= keys or (in_summary and ("vars" in keys or "testCase" in keys))
+
+
+def _declared(summary: Json) -> list[Column]:
     head = mapping(mapping(summary.get("table"), "table").get("head"), "head")
     prompts = sequence(summary.get("prompts") or head.get("prompts"), "prompts")
     entries = [{"label": entry} if isinstance(entry, str) else mapping(entry, "prompts") for entry in prompts]
@@ -100,17 +110,18 @@ def _declared(summary: Json) -> list[_Column]:
     ]
 
 
-def _column(record: Json) -> _Column:
+def _column(record: Json) -> Column:
     provider = record.get("provider")
     if isinstance(provider, dict):
         provider = provider.get("label") or provider.get("id")
     prompt = mapping(record.get("prompt"), "prompt")
-    return _Column(
-        values.text(provider) or "", values.text(prompt.get("label") or prompt.get("display")) or ""
+    return Column(
+        plain_address(values.text(provider) or ""),
+        values.text(prompt.get("label") or prompt.get("display")) or "",
     )
 
 
-def _row(record: Json) -> _Row:
+def _row(record: Json) -> Row:
     case = mapping(record.get("testCase"), "testCase")
     response = mapping(record.get("response"), "response")
     grading = mapping(record.get("gradingResult"), "gradingResult")
@@ -121,7 +132,7 @@ def _row(record: Json) -> _Row:
         for name, value in mapping(case.get("vars") or record.get("vars"), "vars").items()
         if not name.startswith("__") and name != "_conversation"
     }
-    test = _Test(
+    test = Test(
         values.text(case.get("description") or record.get("description")),
         values.id_from_input(variables) if variables else "",
         short_hash(case.get("assert") or [], 8),
@@ -145,12 +156,12 @@ def _row(record: Json) -> _Row:
         tokens=_tokens(usage),
         calls=values.whole(calls, "numRequests"),
         cached=bool(values.flag(response.get("cached"), "cached")),
-        tags=tuple(dict.fromkeys(_tags(mapping(case.get("metadata"), "metadata")))),
+        tags=tags_of(mapping(case.get("metadata"), "metadata")),
         checks=checks,
         passed=passed,
         untested=bool(passed) and not checks and grading.get("reason") in (None, "No assertions"),
     )
-    return _Row(test, item, values.whole(record.get("testIdx"), "testIdx"))
+    return Row(test, item, values.whole(record.get("testIdx"), "testIdx"))
 
 
 def _error(record: Json, response: Json, grading: Json) -> str | None:
@@ -185,10 +196,13 @@ def _checks(grading: Json) -> tuple[Check, ...]:
 
 def _check(name: str, result: Json) -> Check:
     reason = values.text(result.get("reason"))
+    # promptfoo does not check this setting, so one that is no number must not refuse the file.
+    given = _assertion(result).get("threshold")
+    threshold = values.number(given, "threshold") if type(given) in (int, float) else None
     if mapping(result.get("metadata"), "metadata").get("graderError"):
-        return Check(name, reason=reason)
+        return Check(name, reason=reason, threshold=threshold)
     passed, score = values.flag(result.get("pass"), "pass"), values.number(result.get("score"), "score")
-    return Check(name, passed, score, None if reason == "Assertion passed" else reason)
+    return Check(name, passed, score, None if reason == "Assertion passed" else reason, threshold)
 
 
 def _check_names(results: list[Json]) -> Iterator[str]:
@@ -217,13 +231,7 @@ def _asserted(result: Json) -> str:
         return f"{kind} #{short_hash(sorted(_asserted(mapping(c, 'componentResults')) for c in children), 6)}"
     assertion = _assertion(result)
     kind, value = values.text(assertion.get("type")) or "assertion", values.text(assertion.get("value"))
-    return f"{kind} “{_brief(value, 30)}”" if value else kind
-
-
-def _brief(text: str, length: int) -> str:
-    """Short, and still different for different texts."""
-    short = preview(text, length)
-    return short if short == text else f"{short} #{short_hash(text, 6)}"
+    return f"{kind} “{brief(value, 30)}”" if value else kind
 
 
 def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
@@ -231,16 +239,9 @@ def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
     return None in verdicts and False not in verdicts
 
 
-def _tags(metadata: Json) -> Iterator[str]:
-    for key, value in metadata.items():
-        for part in value if isinstance(value, list) else [value]:
-            if isinstance(part, str) and 0 < len(part) <= 80 and not key.startswith("_"):
-                yield part if key in ("tag", "tags") else f"{key}:{part}"
-
-
-def _ids(rows: list[_Row]) -> dict[_Test, str]:
+def _ids(rows: list[Row]) -> dict[Test, str]:
     """The description, or else the variables; longer only where that does not tell two tests apart."""
-    by_name: dict[str, set[_Test]] = defaultdict(set)
+    by_name: dict[str, set[Test]] = defaultdict(set)
     for row in rows:
         by_name[row.test.description or row.test.variables or f"test #{row.test.assertions}"].add(row.test)
     ids = {}
@@ -256,7 +257,7 @@ def _ids(rows: list[_Row]) -> dict[_Test, str]:
     return ids
 
 
-def _run(column: _Column, rows: list[_Row], ids: dict[_Test, str], variant: str | None) -> Found:
+def _run(column: Column, rows: list[Row], ids: dict[Test, str], variant: str | None) -> Found:
     # Rows are stored as they finished; the order of the tests reads better.
     rows = sorted(rows, key=lambda row: row.position or 0)
     # A cost of 0 throughout is how promptfoo writes a price that it does not know.
@@ -273,27 +274,22 @@ def _run(column: _Column, rows: list[_Row], ids: dict[_Test, str], variant: str 
     return Found(items, {"config": {k: v for k, v in config.items() if v}}, variant, tuple(warnings))
 
 
-def _variants(columns: list[_Column]) -> list[str | None]:
+def _variants(columns: list[Column]) -> list[str | None]:
     """Short, typeable names, made of whatever differs between the runs."""
     if len(columns) < 2:
         return [None] * len(columns)
     providers = list(dict.fromkeys(column.provider for column in columns))
     prompts = list(dict.fromkeys(column.prompt for column in columns))
-    models = [_slug(_model(provider)) for provider in providers]
+    models = [slug(_model(provider)) for provider in providers]
     if len(set(models)) < len(models):
-        models = [_slug(provider) for provider in providers]
-    names: list[str | None] = []
+        models = [slug(provider) for provider in providers]
+    names = []
     for column in columns:
         parts = [models[providers.index(column.provider)]] if len(providers) > 1 else []
         if len(prompts) > 1:
             parts.append(_prompt_name(column.prompt) or f"prompt{prompts.index(column.prompt) + 1}")
-        name = stem = "-".join(filter(None, parts)) or "run"
-        number = 1
-        while name in names:
-            number += 1
-            name = f"{stem}-{number}"
-        names.append(name)
-    return names
+        names.append("-".join(filter(None, parts)))
+    return [*distinct(names)]
 
 
 def _model(provider: str) -> str:
@@ -304,12 +300,8 @@ def _model(provider: str) -> str:
 def _prompt_name(label: str) -> str:
     """A short label or a file's stem. A prompt's own text is no name: editing it must not start a series."""
     if file := re.match(r"(?:file://)?([\w./-]+\.\w{1,5})(?::|$)", label):
-        return _slug(PurePosixPath(file[1]).stem)
-    return _slug(label) if len(label) <= 24 and "{" not in label else ""
-
-
-def _slug(text: str) -> str:
-    return re.sub(r"[^\w.]+", "-", text.lower()).strip("-.")[:40]
+        return slug(PurePosixPath(file[1]).stem)
+    return slug(label) if len(label) <= 24 and "{" not in label else ""
 
 
 READER = Reader("promptfoo", recognises, read)

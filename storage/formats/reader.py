@@ -19,6 +19,8 @@ class Found:
     labels: Labels = field(default_factory=dict)
     variant: str | None = None
     warnings: tuple[Notice, ...] = ()
+    title: str | None = None
+    """What the file's content calls the run. It serves where the file's name says nothing."""
 
 
 @dataclass(frozen=True)

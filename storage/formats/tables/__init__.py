@@ -1,0 +1,1 @@
+"""Tables of any layout: from cells, to a guess at each column, to runs."""

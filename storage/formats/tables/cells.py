@@ -1,0 +1,132 @@
+"""The words in a table's cells: verdicts, states and errors."""
+
+import re
+from typing import Any
+
+from storage.formats import quantities, values
+from storage.formats.values import BadValueError
+
+GRADES = {
+    **dict.fromkeys(("pass", "passed", "correct", "✓", "✔", "✅"), True),
+    **dict.fromkeys(("fail", "failed", "incorrect", "wrong", "partial", "✗", "✘", "❌"), False),
+}
+"""Words that say which way is good, whatever the heading."""
+_YES, _NO = ("true", "yes", "y", "t", "ok", "success"), ("false", "no", "n", "f", "nok", "failure")
+# What a spreadsheet in another language saves for TRUE and FALSE.
+_TRUE = ("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "ja", "oui")
+_FALSE = ("falsch", "faux", "falso", "onwaar", "nein", "non")
+_VERDICTS = {**GRADES, **dict.fromkeys(_YES + _TRUE, True), **dict.fromkeys(_NO + _FALSE, False)}
+ERRORS = {
+    "error",
+    "errored",
+    "exception",
+    "timeout",
+    "timed out",
+    "crashed",
+    "cancelled",
+    "canceled",
+    "aborted",
+}
+RAN = {"completed", "complete", "done", "finished", "success", "successful", "succeeded", "ok"}
+NOT_RUN = {"skip", "skipped", "pending", "running", "queued", "in progress", "not run", "unscored", "unknown"}
+_FAILED = "The call failed."
+
+
+def word(cell: Any) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if not isinstance(cell, str) or len(cell) > 30:
+        return ""
+    text = cell.strip().lower().replace("_", " ").replace("\ufe0f", "")
+    # As in "✅ Pass".
+    return text.lstrip("✓✔✅✗✘❌⚠ ") or text
+
+
+def is_verdict_word(cell: Any) -> bool:
+    return word(cell) in _VERDICTS
+
+
+def is_unscored(cell: Any) -> bool:
+    return quantities.is_blank(cell) or word(cell) in NOT_RUN or word(cell) in ERRORS
+
+
+def is_bit(cell: Any) -> bool:
+    number = quantities.written(cell)
+    return number is not None and not number.unit and _plain(number) in (0, 1)
+
+
+def is_score(cell: Any) -> bool:
+    number = quantities.written(cell)
+    return number is not None and number.unit in ("", "%")
+
+
+def size(cell: Any) -> float:
+    """Of a number, roughly: for guessing what a column holds."""
+    number = quantities.written(cell)
+    return 0 if number is None else _plain(number)
+
+
+def verdict(cell: Any, field: str) -> bool | None:
+    if is_unscored(cell):
+        return None
+    if is_bit(cell):
+        return size(cell) == 1
+    if not is_verdict_word(cell):
+        raise BadValueError(field, cell, "a verdict, such as PASS, no, TRUE or 0")
+    return _VERDICTS[word(cell)]
+
+
+def is_state(cell: Any) -> bool:
+    return is_verdict_word(cell) or is_bit(cell) or word(cell) in ERRORS | RAN | NOT_RUN or _is_http(cell)
+
+
+def state(cell: Any, field: str, of_calls: bool) -> tuple[bool | None, str | None]:
+    """A verdict and an error. With `of_calls`, the column says only whether the call worked."""
+    if _is_http(cell):
+        return None, f"HTTP {size(cell):.0f}" if size(cell) >= 400 else None
+    if word(cell) in ERRORS or (of_calls and word(cell) in ("failed", "failure", "fail")):
+        return None, f"The status is {word(cell)}."
+    if word(cell) in RAN and (of_calls or not is_verdict_word(cell)):
+        return None, None
+    if not quantities.is_blank(cell) and not is_state(cell):
+        raise BadValueError(field, cell, "a state, such as passed, failed, completed or error")
+    return verdict(cell, field), None
+
+
+def error(cell: Any) -> str | None:
+    if not cell or quantities.is_blank(cell) or word(cell) in ("ok", "no error", "success", "[]", "{}"):
+        return None
+    if is_bit(cell) or is_verdict_word(cell):
+        return _FAILED if verdict(cell, "error") or word(cell) in ("fail", "failed", "failure") else None
+    return values.text(cell)
+
+
+def text(cell: Any) -> str | None:
+    """A workbook's 7 is the "7" of a CSV."""
+    return values.identifier(cell)
+
+
+def identifier(cell: Any, field: str) -> str | None:
+    if isinstance(cell, str):
+        if re.fullmatch(r"\d[.,]\d+E\+\d\d", cell):
+            raise BadValueError(field, cell, "an id that the spreadsheet has not rounded")
+        # How people keep a spreadsheet from turning an id into a number.
+        cell = re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", cell)
+    return values.identifier(cell)
+
+
+def tags(cell: Any) -> list[str]:
+    """A list, or one as it is written in a cell."""
+    if quantities.is_blank(cell):
+        return []
+    if isinstance(cell, str):
+        cell = [part.strip(" '\"") for part in re.split(r"[,;|]", cell.strip("[]"))]
+    return list(filter(None, map(text, cell if isinstance(cell, list) else [cell])))
+
+
+def _is_http(cell: Any) -> bool:
+    return is_score(cell) and 100 <= size(cell) < 600
+
+
+def _plain(number: quantities.Written) -> float:
+    return min((n for n in (number.point, number.comma) if n is not None), key=abs)

@@ -1,0 +1,226 @@
+"""Decides what each column of a table holds: by the user's word, else by its heading and its cells."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from storage.errors import UnusableError
+from storage.formats import quantities
+from storage.formats.tables import cells, headings
+from storage.formats.tables.mapping import OF_CHECKS, UNITS, Pairs
+from storage.formats.tables.table import Table
+from storage.text import listing, preview
+
+_SEVERAL = ("tags", "run")
+_HIGHEST_SCORE = 100
+
+
+class Preset(NamedTuple):
+    """What is known of a tool's table. A column of it may be absent."""
+
+    mapping: Pairs = ()
+    only_scores: bool = False
+    """Its numbers are scores even where all are 0 or 1, and an empty column is a metric that always broke."""
+
+
+@dataclass(eq=False)
+class Column:
+    heading: str
+    cells: list[Any]
+    field: str | None = None
+    check: str = ""
+    """The name of the check that it is a part of."""
+    unit: str = ""
+    given: bool = False
+
+    @property
+    def quoted(self) -> str:
+        return f"“{preview(self.heading, 30)}”"
+
+    @cached_property
+    def known(self) -> list[Any]:
+        return [cell for cell in self.cells if not cells.is_unscored(cell)]
+
+    def mostly(self, test: Callable[[Any], bool]) -> bool:
+        """One stray cell does not change what a column is. It is reported when the column is read."""
+        sample = self.known[:: len(self.known) // 500 + 1]
+        return bool(sample) and sum(map(test, sample)) * 2 >= len(sample)
+
+    @cached_property
+    def holds_verdicts(self) -> bool:
+        if all(cells.is_bit(cell) or cells.is_verdict_word(cell) for cell in self.known):
+            return bool(self.known)
+        if self.mostly(
+            lambda cell: cells.is_verdict_word(cell) and cells.word(cell) not in ("y", "n", "t", "f")
+        ):
+            return True
+        return self.mostly(cells.is_bit) and all(map(cells.is_bit, filter(cells.is_score, self.known)))
+
+
+class Layout:
+    def __init__(self, table: Table, mapping: Pairs, preset: Preset | None) -> None:
+        by_column = zip(*table.rows, strict=True)
+        self.columns = [
+            Column(name, list(part)) for name, part in zip(table.headings, by_column, strict=True)
+        ]
+        self.id: Column | None = None
+        """The one that the user or the preset names. It can serve as another field too."""
+        self._assign(mapping, required=True)
+        self._assign(preset.mapping if preset else (), required=False)
+        self._by_heading()
+        self._by_cells(only_scores=bool(preset and preset.only_scores))
+        self._name_checks()
+
+    def of(self, *fields: str | None) -> list[Column]:
+        return [column for column in self.columns if column.field in fields]
+
+    def _assign(self, mapping: Pairs, required: bool) -> None:
+        """A field may be given several columns, of which one must exist: scripts rename theirs."""
+        wanted = defaultdict(list)
+        for target, name in mapping:
+            wanted[target].append(name)
+        for target, names in wanted.items():
+            found = [column for name in names if (column := self._named(name))]
+            if not found and required and target != "ignore":
+                there = listing([column.quoted for column in self.columns if column.heading], 20)
+                raise UnusableError(
+                    "no_column",
+                    f"There is no column “{preview(names[0], 40)}” for {target}. The table has {there}.",
+                )
+            field, _, check = target.partition(".")
+            field, unit = UNITS.get(field, (field, ""))
+            if field == "id":
+                self.id = self.id or next(iter(found), None)
+            elif required or field == "ignore" or not self.of(field):
+                for column in found:
+                    if not column.given and (required or column is not self.id):
+                        column.field, column.check, column.unit, column.given = field, check, unit, True
+
+    def _named(self, name: str) -> Column | None:
+        exact = [column for column in self.columns if column.heading == name]
+        alike = [
+            c for c in self.columns if headings.key(name) and headings.key(c.heading) == headings.key(name)
+        ]
+        return next(iter(exact + alike), None)
+
+    def _by_heading(self) -> None:
+        ranked: dict[str, list[tuple[int, Column]]] = defaultdict(list)
+        for column in self.of(None):
+            meaning = headings.meaning(column.heading)
+            if meaning and _fits(column, meaning[0]) and (column is not self.id or meaning[0] == "input"):
+                ranked[meaning[0]].append((meaning[1], column))
+        for field, candidates in ranked.items():
+            columns = [column for _, column in sorted(candidates, key=lambda c: (not c[1].known, c[0]))]
+            if self.of(field):
+                continue
+            parts = [column for column in columns if headings.group_of(column.heading) and column.known]
+            # Which of several ids names the item is settled together with the runs.
+            for column in columns if field in (*_SEVERAL, "id") else parts or columns[:1]:
+                column.field = field
+        for column in self.of(None):
+            name = headings.key(column.heading)
+            if name == "answer" and not self.of("expected"):
+                column.field = "expected"
+            elif name == "result" and not self.of("output") and not column.mostly(cells.is_score):
+                column.field = "output"
+        for field in headings.HALVES:
+            halves = {
+                headings.half_of(column.heading, field): column for column in self.of(None) if column.known
+            }
+            if not any(column.known or column.given for column in self.of(field)) and {0, 1} <= halves.keys():
+                for column in self.of(field):
+                    column.field = None
+                halves[0].field = halves[1].field = field
+
+    def _by_cells(self, only_scores: bool) -> None:
+        for column in self.of(None):
+            field = headings.field_of(column.heading)
+            if column is not self.id and (field in (None, "passed", "metric") or _graded(column)):
+                column.field = _part_of_check(column, only_scores)
+        verdicts = self.of("check", "flaw")
+        for column in self.of("passed"):
+            # In a table with a row for each metric, or as the only verdict, it is a check like any other.
+            alone = not verdicts and headings.key(column.heading) != "passed"
+            if self.of("metric") or (alone and not column.given):
+                column.field = "check"
+        if not self.of("check", "score", "flaw"):
+            for column in self.of("metric"):
+                column.field = None
+
+    def _name_checks(self) -> None:
+        """Columns such as `tone`, `tone_score` and `tone_reason` are one check."""
+        taken = set()
+        for column in self.of("check", "flaw") + self.of("score"):
+            name, role = headings.check_name(column.heading)
+            name = column.check or name
+            beside_verdict = ("check", name) in taken or (not name and bool(self.of("passed", "status")))
+            if column.field == "check" and role == "score" and beside_verdict and not column.given:
+                column.field = "score"
+            slot = "score" if column.field == "score" else "check"
+            stem, number = name, 1
+            while (slot, name) in taken:
+                number += 1
+                name = f"{stem or headings.key(column.heading)} #{number}"
+            taken.add((slot, name))
+            column.check = name
+        names = list(dict.fromkeys(column.check for column in self.of("check", "flaw", "score")))
+        for column in self.of("reason", "threshold"):
+            name = column.check or headings.check_name(column.heading)[0]
+            if name not in names and len(names) == 1:
+                name = names[0]
+            for_verdict = column.field == "reason" and not names and bool(self.of("passed"))
+            column.check = "" if for_verdict else name
+            if (name not in names and not for_verdict) or (column.field, column.check) in taken:
+                column.field = None
+            taken.add((column.field or "", column.check))
+        # Bare headings such as `pass` and `score` give the check their own name.
+        bare = [column for column in self.of(*OF_CHECKS) if not column.check]
+        named = [c for field in ("check", "flaw", "score") for c in bare if c.field == field]
+        for column in bare:
+            column.check = headings.key(named[0].heading) or "check" if named else "passed"
+
+
+def _graded(column: Column) -> bool:
+    """PASS and FAIL make a check of a column, whatever it is called."""
+    return column.holds_verdicts and column.mostly(lambda cell: cells.word(cell) in cells.GRADES)
+
+
+def _fits(column: Column, field: str) -> bool:
+    """Whether the cells are what the heading promises."""
+    name = headings.key(column.heading)
+    if field in ("duration", "cost", "tokens", "calls"):
+        # Times of day and time stamps go under `time` too.
+        if name.endswith("time") and column.mostly(
+            lambda cell: cells.size(cell) > 1e8 or (name == "time" and ":" in str(cell))
+        ):
+            return False
+        return not column.known or any(map(quantities.written, column.known))
+    if field in ("passed", "cached"):
+        return column.holds_verdicts or (name == "passed" and not column.mostly(cells.is_score))
+    if field == "status":
+        return not column.known or column.mostly(cells.is_state)
+    if field == "error":
+        return not column.mostly(lambda cell: cells.is_score(cell) and cells.size(cell) % 1 != 0)
+    if field == "metric":
+        return bool(column.known) and not column.holds_verdicts and not column.mostly(cells.is_score)
+    return name != "label" or not _graded(column)
+
+
+def _part_of_check(column: Column, only_scores: bool) -> str | None:
+    role = headings.check_name(column.heading)[1]
+    if role == "threshold":
+        return role if column.mostly(cells.is_score) else None
+    if _graded(column):
+        return "check"
+    if headings.is_no_result(column.heading) or headings.is_flaw(column.heading):
+        return role if role == "reason" else None
+    if column.holds_verdicts and not (only_scores and column.mostly(cells.is_score)):
+        return "check"
+    if column.mostly(cells.is_score):
+        named = role == "score" or headings.is_evaluation(column.heading)
+        return "score" if named or all(abs(cells.size(c)) <= _HIGHEST_SCORE for c in column.known) else None
+    if role == "reason":
+        return role
+    return "score" if not column.known and (only_scores or headings.is_evaluation(column.heading)) else None

@@ -1,0 +1,100 @@
+"""CSV and its kin, whichever character separates the cells."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from io import StringIO
+from itertools import islice
+from typing import Any
+
+from storage.errors import UnusableError
+from storage.formats.tables import headings
+from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, misshapen, table_in
+
+# In the order that settles a tie: a comma is the likeliest to be part of a cell.
+_SEPARATORS = "\t;,|"
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+_BINARY = re.compile("[\x00-\x08\x0e-\x19]")
+_SAMPLE = 256 * 1024
+
+
+def table(text: str) -> Table | None:
+    """None for what is no table."""
+    if _BINARY.search(text, 0, 200) or text.lstrip().startswith("<"):
+        return None
+    # The file's own limit holds for a cell too.
+    csv.field_size_limit(2**31 - 1)
+    text = re.sub(r"\r+\n?", "\n", text).replace("\n\ufeff", "\n").rstrip("\x1a\0")
+    if declared := _DECLARED.match(text):
+        text = text[declared.end() :]
+    separator = declared[1] if declared else max(_SEPARATORS, key=lambda s: _fit(text[:_SAMPLE], s))
+    rows = _rows(text, separator)
+    found = table_in(rows, semicolons=separator == ";")
+    if found and found.rows:
+        _check_widths(rows, found, separator, ended=text.endswith("\n"))
+    return found
+
+
+def _split(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
+    for number, row in enumerate(
+        csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True, **dialect), 1
+    ):
+        if filled(cells := [cell.strip() or None for cell in row]):
+            yield number, cells
+
+
+def _fit(sample: str, separator: str) -> tuple[int, float, int]:
+    """The right separator gives headings that we know, and rows of their width."""
+    rows = list(islice(_split(sample, separator), TOP))
+    if (start := heading_row(rows)) is None:
+        return 0, 0, 0
+    head = rows[start][1]
+    known = {headings.field_of(cell) for cell in head if cell} - {None}
+    return len(known), sum(len(cells) == len(head) for _, cells in rows[start:]) / len(rows), len(head)
+
+
+def _rows(text: str, separator: str) -> list[Row]:
+    rows: list[Row] = []
+    try:
+        rows.extend(_split(text, separator, strict=True))
+    except csv.Error as error:
+        # Scripts that join cells themselves leave quotes as they are. That is safe if the rows line up.
+        dialects: list[dict[str, Any]] = [{"quoting": csv.QUOTE_NONE}] if separator == "\t" else []
+        if "end of data" not in str(error) and not re.search(rf'"[^"\n]*\n[^"]*"[^"\n{separator}]', text):
+            dialects.append({})
+        for dialect in dialects:
+            with suppress(csv.Error):
+                loose = list(_split(text, separator, **dialect))
+                if len({len(cells) for _, cells in loose[heading_row(loose) or 0 :]}) == 1:
+                    return loose
+        raise UnusableError(
+            "unreadable",
+            f"A quotation mark in row {rows[-1][0] + 1 if rows else 1:,} is not closed where its cell ends. "
+            "If the file is cut off, export it again; else double the quotation marks inside the cell.",
+        ) from None
+    return rows
+
+
+def _check_widths(rows: list[Row], found: Table, separator: str, ended: bool) -> None:
+    """A cell too many or too few shifts the others into the wrong columns."""
+    head = rows[heading_row(rows) or 0][1]
+    wanted = set(found.numbers)
+    body = [(number, cells) for number, cells in rows if number in wanted]
+    widths = Counter(len(cells) for _, cells in body)
+    # Some programs leave out the empty cells at the end of every row. Then no row ends in one.
+    trimmed = all(cells[-1] is not None for _, cells in body)
+    for number, cells in body:
+        if filled(cells[len(head) :]) or (
+            len(cells) > len(head) and widths[len(head)] > len(body) / 2 and head[-1]
+        ):
+            advice = f"Put quotation marks around a cell that holds {separator!r}."
+            raise misshapen(number, len(cells), len(head), advice)
+        if not filled(head[len(cells) :]):
+            continue
+        if number == rows[-1][0] and not ended and widths[len(cells)] == 1:
+            raise misshapen(number, len(cells), len(head), "The file may be cut off. Export it again.")
+        if not trimmed:
+            advice = "Add the missing cells, or put quotation marks around a cell that holds a line break."
+            raise misshapen(number, len(cells), len(head), advice)

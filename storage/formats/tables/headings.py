@@ -1,0 +1,219 @@
+"""What a column's heading says about it."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from storage.formats.quantities import CURRENCIES, SECONDS
+
+_OF_ITEM = r"(test)?case|test|item|sample|question|q|query|task|problem|instance|prompt|doc|eval|row|record"
+_WHOSE = r"(model|llm|ai|bot|agent|assistant|actual|generated|predicted|system|final|candidate|raw)"
+_TIME_UNIT = "|".join(unit for unit in SECONDS if unit not in ("m", "h"))
+_MONEY_UNIT = "|".join(map(re.escape, CURRENCIES))
+_STAGE = (
+    "response|request|e2e|endtoend|wall(clock)?|exec(ution)?|run|task|gen(eration)?|inference|llm|model|api"
+    "|completion|processing|query|answer|call|elapsed"
+)
+_DURATION = rf"(duration|latency|elapsed|time(taken|elapsed|spent)?)(in)?(?P<unit>{_TIME_UNIT})?"
+_COST = rf"costs?(in)?(?P<unit>{_MONEY_UNIT})?"
+_TOKENS = r"tokens?(used|count|usage)?"
+
+# Held against a heading's `key`. Where several columns fit a field, the earlier pattern wins.
+PATTERNS = {
+    "id": (
+        r"dataset(item|row|record)id|(reference)?exampleid",
+        r"id",
+        rf"({_OF_ITEM})(id|uid|uuid|key)",
+        r"uid|uuid",
+    ),
+    "input": (
+        r"inputs?",
+        r"(user|input|test)?(question|query|input)(text)?",
+        r"(user|input)?prompt|problem|instruction|usermessage|inputtext",
+    ),
+    "output": (
+        r"outputs?",
+        rf"{_WHOSE}(output|response|answer|completion|reply|text)|actual",
+        r"(response|output|completion|prediction|generation|reply)(text)?|pred|predicted(label)?",
+        r"answer",
+    ),
+    "expected": (
+        r"expected",
+        r"(expected|reference|gold(en)?|ideal|target|correct|true)(output|answer|response|result|label|text)s?",
+        r"groundtruths?(answer)?|reference|gold|ideal|target|label",
+    ),
+    "error": (r"error", r"(error|exception|err)(message|msg|text|details?)?|errors|(is|has)error|errored"),
+    "status": (r"(run|item|test|execution|http)?(status|state)(code)?",),
+    "passed": (r"passed", r"(is|test|all|overall)?(pass(ed)?|verdict|outcome|result)|passfail|overall"),
+    "duration": (
+        rf"total{_DURATION}",
+        _DURATION,
+        rf"({_STAGE}){_DURATION}",
+        r"(?P<unit>seconds|secs|ms|milliseconds)",
+    ),
+    "cost": (rf"total{_COST}", rf"(estimated|est|llm|api|model|token|request|run)?{_COST}", r"(?P<unit>usd)"),
+    "tokens": (rf"total{_TOKENS}|tokens?total", rf"(n|num|numberof)?{_TOKENS}"),
+    "calls": (r"(total|n|num)?(llm|api|model)?(calls|requests)|callcount",),
+    "cached": (r"(is|from)?cached|cachehit|fromcache",),
+    "tags": (
+        r"tags?|category|subcategory|topic|subject|difficulty|language|lang|domain|intent|split|group|type",
+    ),
+    "model": (r"model(name|id|version)?|llm", r"provider|engine"),
+    "run": (
+        r"(batch|run|experiment|session)name",
+        r"batch|run|experiment|variant|prompt(version|name|variant)",
+        r"(batch|run|experiment)id",
+    ),
+    "dataset": (r"(dataset|benchmark|suite)(name|id)?",),
+    "metric": (r"(metric|check|evaluator|evaluation|scorer|criterion|grader|assertion)(name)?",),
+}
+# Figures that tables also give in two halves.
+HALVES = {
+    "tokens": (
+        rf"(prompt|input){_TOKENS}|tokens?(in|input|prompt)",
+        rf"(completion|output|response){_TOKENS}|tokens?(out|output|completion)",
+    ),
+    "cost": (rf"(prompt|input){_COST}", rf"(completion|output){_COST}"),
+}
+_GROUPS = {
+    "inputs": "input",
+    "input": "input",
+    "vars": "input",
+    "outputs": "output",
+    "output": "output",
+    "reference": "expected",
+}
+_CONTAINER = re.compile(
+    r"(usage|token_?usage|metrics?|stats|timings?|results?|meta|metadata|scores?|checks?|feedback"
+    r"|evals?|evaluations?|assertions|grades)[./:] ?(?=.)"
+)
+_ROLE = re.compile(
+    r"(?:^|_)(?:(?P<check>pass|passed|success|verdict|result|value)|(?P<score>score)|(?P<threshold>threshold)"
+    r"|(?P<reason>reason|reasoning|explanation|rationale|comment|feedback))$"
+)
+_NOT_AN_ITEMS_ID = re.compile(
+    r"(run|trace|span|session|request|response|batch|job|experiment|model|user|project|dataset|benchmark|parent"
+    r"|completion|message|result|flow|org|account|provider|config|version|worker|attempt|trial)id$"
+)
+_LOOSE_ID = re.compile(
+    r"(test|case|testcase|task|scenario|item|sample|example)?(name|title)|test|case|testcase|task|scenario|item|sample|example|description|key"
+)
+_NO_RESULT = re.compile(
+    r"\b(id|index|idx|unnamed|row|no|nr|num|number|n|count|seed|epoch|repeat|repetition|rep|attempts?|trial|iteration"
+    r"|retry|retries|turns?|steps?|temperature|temp|top [kp]|k|version|year|month|day"
+    r"|date|timestamp|created|started"
+    r"|length|len|size|chars|characters|words|bytes|tokens?|cost|price|time|latency|duration|ttft|ms|seconds|calls"
+    r"|weight|priority|rank|order|level|stream|streaming|enabled|use|reviewed|expected|should|gold|true|pred|max|min)\b"
+)
+_FLAW = re.compile(
+    r"hallucinat|toxic|\bbias|harm|unsafe|refus|violat|leak|\bpii\b|jailbr|flagged|\bfail|error|wrong|incorrect"
+    r"|invalid|truncat|timeout|timed out|skip|missing|\bloss\b|distance|perplexity|\b[wc]er\b|noise"
+)
+_NEGATED = re.compile(r"^(no|not|non|without) |\bfree\b|harmless")
+_AVERAGE = re.compile(
+    r"\b(avg|average|mean|median|rate|std|stdev|stderr|p\d\d|count|n|samples"
+    r"|total (items|tests|cases|questions))\b|^total$"
+)
+
+
+def key(heading: str) -> str:
+    """A heading without its case, spaces and punctuation: `Latency (ms)` is `latencyms`."""
+    return re.sub(r"[^\w$€£¢]|_", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+@lru_cache(maxsize=4096)
+def meaning(heading: str) -> tuple[str, int, str] | None:
+    """The field that a heading names, how well (0 is best), and its unit."""
+    if group := group_of(heading):
+        return group, 0, ""
+    for field, patterns in PATTERNS.items():
+        for rank, pattern in enumerate(patterns):
+            # Under `scores.` or `feedback.`, any name is an evaluation's.
+            if match := re.fullmatch(pattern, key(heading if is_evaluation(heading) else _inner(heading))):
+                return field, rank, match.groupdict().get("unit") or ""
+    if words(heading).endswith(" id") and not _NOT_AN_ITEMS_ID.search(key(heading)):
+        return "id", len(PATTERNS["id"]), ""
+    return None
+
+
+def field_of(heading: str) -> str | None:
+    found = meaning(heading) if len(heading) < 100 else None
+    return found[0] if found else None
+
+
+def half_of(heading: str, field: str) -> int | None:
+    patterns = enumerate(HALVES[field])
+    return next((half for half, pattern in patterns if re.fullmatch(pattern, key(_inner(heading)))), None)
+
+
+def group_of(heading: str) -> str | None:
+    """`inputs.question` is a part of the input."""
+    group, dot, part = heading.lower().partition(".")
+    return _GROUPS.get(group) if dot and part and not re.search(r"token|cost", part) else None
+
+
+def unit_of(heading: str, field: str) -> str:
+    units = SECONDS if field == "duration" else CURRENCIES
+    if (found := meaning(heading)) and found[0] == field:
+        return found[2]
+    return next((word for word in reversed(re.findall(r"[$€£¢]|\w+", words(heading))) if word in units), "")
+
+
+def words(heading: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold()
+    return " ".join(re.findall(r"[^\W_]+|[$€£¢]", spaced))
+
+
+def check_name(heading: str) -> tuple[str, str | None]:
+    """The check that a column belongs to, and which part of it: `Tone Reason` is tone's reason.
+
+    Names are in lower case, so that two files' checks pair however each spells them.
+    """
+    name = "_".join(re.findall(r"(?:[^\W_]|@)+", unicodedata.normalize("NFKC", _inner(heading))))
+    role = _ROLE.search(name)
+    return (name[: role.start()], role.lastgroup) if role else (name, None)
+
+
+def is_evaluation(heading: str) -> bool:
+    return bool(
+        re.match(r"(scores?|checks?|feedback|evals?|evaluations?|assertions|grades)[./:]", heading.lower())
+    )
+
+
+def is_loose_id(heading: str) -> bool:
+    """Such as `name`, which heads tables of averages too."""
+    return bool(_LOOSE_ID.fullmatch(key(heading)))
+
+
+def is_no_result(heading: str) -> bool:
+    """Whether numbers or flags under it describe the item or the call, and do not grade it."""
+    text = words(heading)
+    if is_evaluation(heading) or check_name(heading)[1] in ("score", "check"):
+        return False
+    if re.search(r"\b(correct|accuracy|match|precision|recall|pass|ok|valid|within|under|check)\b", text):
+        return False
+    if _NEGATED.search(text):
+        return False
+    return (
+        not text
+        or text.startswith(("meta ", "metadata ", "config ", "params "))
+        or bool(_NO_RESULT.search(text))
+    )
+
+
+def is_flaw(heading: str) -> bool:
+    """Whether true, or a high number, may well be bad."""
+    text = words(_inner(heading))
+    return bool(_FLAW.search(text)) and not _NEGATED.search(text)
+
+
+def is_average(heading: str) -> bool:
+    return bool(_AVERAGE.search(words(heading)))
+
+
+def _inner(heading: str) -> str:
+    """Without the objects that only hold it: `metrics.usage.total_tokens` is `total_tokens`."""
+    text = heading.casefold()
+    while container := _CONTAINER.match(text):
+        text = text[container.end() :]
+    return text

@@ -1,0 +1,165 @@
+"""Which item, and which run, each row of a table is of."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
+
+from storage.errors import UnusableError
+from storage.formats import values
+from storage.formats.tables import cells, headings
+from storage.formats.tables.columns import Column, Layout
+from storage.formats.tables.items import Rows
+from storage.formats.tables.table import Table
+from storage.text import listing
+
+
+class Identity(NamedTuple):
+    ids: list[str]
+    source: Column | None
+    """None where the input serves."""
+    splitting: list[Column]
+    """Those whose values tell the runs apart."""
+    runs: list[tuple[str, ...]]
+
+
+def identify(table: Table, layout: Layout, rows: Rows) -> Identity:
+    inputs = rows.content("input")
+    from_input = [None if value is None else values.id_from_input(value) for value in inputs]
+    candidates = _candidates(table, layout, from_input)
+    options = [(source, _ids(source, rows, from_input, table)) for source in candidates]
+    splitting = [column for column in layout.of("run", "model") if _splits(column, options)]
+    runs = _runs(splitting, table)
+    # A number that counts the rows of all runs matches nothing between them.
+    source, ids = next((option for option in options if splitting and _recur(option[1], runs)), options[0])
+    _refuse_averages(layout, source, len(table.rows))
+    if None in ids:
+        raise UnusableError(
+            "bad_value",
+            f"In {table.place(ids.index(None))}, column {(source or layout.of('input')[0]).quoted} is empty, "
+            "so the item cannot be matched. Fill it in, or remove the row.",
+        )
+    named = list(filter(None, ids))
+    for column in layout.of("dataset"):
+        datasets = list(map(cells.text, column.cells))
+        if _recur(named, datasets):
+            named = [f"{dataset}/{item}" for dataset, item in zip(datasets, named, strict=True)]
+    return Identity(named, source, splitting, runs)
+
+
+def _candidates(table: Table, layout: Layout, from_input: list[str | None]) -> list[Column | None]:
+    """The best first. Never the row's position: results are written as they finish."""
+    if layout.id:
+        return [layout.id]
+
+    def rank(column: Column) -> int:
+        # In JSON, `id` is the item's, as it is in our own format.
+        meaning = headings.meaning(column.heading)
+        return -1 if table.from_json and column.heading.lower() == "id" else meaning[1] if meaning else 0
+
+    def tells_apart(column: Column) -> bool:
+        """A `doc_id` that many questions share does not."""
+        distinct = len(set(map(cells.text, column.cells)))
+        return rank(column) <= 1 or distinct >= max(len(set(from_input)), min(2, len(table.rows)))
+
+    ids = sorted((column for column in layout.of("id") if column.known), key=rank)
+    ids.sort(key=lambda column: rank(column) > 1 and -len(set(map(cells.text, column.cells))))
+    ids.sort(key=lambda column: rank(column) > 1)
+    found: list[Column | None] = [column for column in ids if tells_apart(column)]
+    if any(from_input):
+        found.append(None)
+    found += [column for column in layout.of(None) if headings.is_loose_id(column.heading) and column.known]
+    if found or ids:
+        return found or [ids[0]]
+    there = listing([column.quoted for column in layout.columns if column.heading], 8)
+    raise UnusableError(
+        "no_items",
+        f"No column holds an item's id or input: the table has {there}. "
+        "A table of averages cannot be compared; export one row for each item. "
+        "If the rows are items, name their column with the mapping id=COLUMN.",
+    )
+
+
+def _ids(source: Column | None, rows: Rows, from_input: list[str | None], table: Table) -> list[str | None]:
+    if source is None:
+        return from_input
+    ids = rows.read(source, cells.identifier)
+    # One empty cell makes pandas write a column of whole numbers as 1.0, 2.0.
+    if not table.from_json and all(item[:-2].isdigit() and item.endswith(".0") for item in ids if item):
+        ids = [item and item[:-2] for item in ids]
+    return [item or other for item, other in zip(ids, from_input, strict=True)]
+
+
+def _recur(ids: Sequence[Hashable], groups: Sequence[Hashable]) -> bool:
+    """Whether an id occurs in several groups."""
+    return len(set(zip(ids, groups, strict=True))) > len(set(ids))
+
+
+def _splits(column: Column, options: list[tuple[Column | None, list[str | None]]]) -> bool:
+    names = list(map(cells.text, column.cells))
+    distinct = len(set(names) - {None})
+    if distinct < 2 or column.given:
+        return distinct > 1
+    rank = (headings.meaning(column.heading) or ("", 0))[1]
+    if column.field == "run" and distinct > max(5, len(names) / 2):
+        # Some platforms call each row's trace a run.
+        return False
+    if column.field == "run" and rank == 0 and distinct < len(names):
+        return True
+    # A model that is chosen for each item, with no item answered by two, makes no runs.
+    return any(_recur(ids, names) for _, ids in options)
+
+
+def _runs(splitting: list[Column], table: Table) -> list[tuple[str, ...]]:
+    """Drops from `splitting` a column that adds nothing to those before it."""
+    runs: list[tuple[Any, ...]] = [()] * len(table.rows)
+    for column in sorted(
+        splitting, key=lambda column: (headings.key(column.heading).endswith("id"), column.field != "run")
+    ):
+        names = list(map(cells.text, column.cells))
+        if not _recur(runs, names):
+            splitting.remove(column)
+            continue
+        if None in names:
+            raise UnusableError(
+                "bad_value",
+                f"In {table.place(names.index(None))}, column {column.quoted} is empty, "
+                "so the row belongs to no run. Fill it in.",
+            )
+        # As typed by hand, `GPT-4o` and `gpt-4o` are one.
+        runs = [(*run, str(name).lower()) for run, name in zip(runs, names, strict=True)]
+    return runs
+
+
+def _refuse_averages(layout: Layout, source: Column | None, size: int) -> None:
+    """A row for each run or metric can have a name too. What it lacks is an output or a verdict."""
+    if not layout.of(
+        "output", "error", "status", "passed", "check", "flaw", "score", "duration", "cost", "tokens"
+    ):
+        unread = listing([column.quoted for column in layout.of(None) if column.heading], 8)
+        raise UnusableError(
+            "no_items",
+            "No column holds a result, such as an output, a verdict or a score."
+            + (
+                f" Name one of {unread} with a mapping such as check=COLUMN."
+                if unread
+                else " Send the run's results."
+            ),
+        )
+    if layout.id or layout.of("output", "passed", "check", "flaw"):
+        return
+    column = source or layout.of("input")[0]
+    averaged = any(headings.is_average(other.heading) for other in layout.columns)
+    accuracy = any(headings.key(other.heading) in ("accuracy", "acc") for other in layout.of("score"))
+    run_a_row = size > 1 and any(len(set(map(cells.text, c.cells))) == size for c in layout.of("model"))
+    name = headings.key(column.heading)
+    if column.field is None:
+        doubtful = averaged or not layout.of("input")
+    else:
+        doubtful = (name in ("id", "prompt", "promptid") and (averaged or run_a_row)) or (
+            name == "prompt" and accuracy
+        )
+    if doubtful:
+        raise UnusableError(
+            "no_items",
+            "This looks like a table of averages, which cannot be compared. Export one row for each item. "
+            f"If the rows are items, say so with the mapping id={column.heading}.",
+        )

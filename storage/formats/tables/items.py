@@ -1,0 +1,203 @@
+"""Reads a table's columns, once it is known what they hold, into one item a row."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from statistics import median
+from typing import Any, TypeVar
+
+from storage.errors import UnusableError
+from storage.formats import quantities, values
+from storage.formats.quantities import Notation
+from storage.formats.tables import cells, headings
+from storage.formats.tables.columns import Column, Layout
+from storage.formats.tables.mapping import OF_CHECKS
+from storage.formats.tables.table import Table
+from storage.formats.values import BadValueError
+from storage.runs import Check, Item
+
+T = TypeVar("T")
+_NUMERIC = ("duration", "cost", "tokens", "calls", "score", "threshold")
+# A typical duration below the first is in seconds, and from the second in milliseconds. The gap between them
+# keeps two runs of one script from being read in different units. Whole numbers are seldom seconds.
+_WHOLE_DURATIONS, _OTHER_DURATIONS = (30, 100), (120, 300)
+
+
+class Rows:
+    def __init__(self, table: Table, layout: Layout) -> None:
+        self._table, self._layout = table, layout
+        self._marks = {column: quantities.decimal_mark(column.known) for column in layout.of(*_NUMERIC)}
+        self.units: dict[Column, str] = {}
+        """As the user is told them."""
+
+    def read(self, column: Column, convert: Callable[[Any, str], T]) -> list[T]:
+        read: list[T] = []
+        try:
+            for cell in column.cells:
+                read.append(convert(cell, column.heading))
+        except BadValueError as error:
+            raise UnusableError(
+                "bad_value",
+                f"In {self._table.place(len(read))}, column {error}. "
+                f"Correct it, or leave the column out with the mapping ignore={column.heading}.",
+            ) from None
+        return read
+
+    def content(self, field: str) -> list[Any]:
+        """Several columns make an object."""
+        parts = {}
+        for column in self._layout.of(field):
+            name = column.heading.partition(".")[2] if headings.group_of(column.heading) else column.heading
+            parts[name.lower()] = (
+                column.cells if self._table.from_json else list(map(cells.text, column.cells))
+            )
+        if len(parts) < 2:
+            return next(iter(parts.values()), [None] * len(self._table.rows))
+        rows = (zip(parts, row, strict=True) for row in zip(*parts.values(), strict=True))
+        return [{name: value for name, value in row if value is not None} or None for row in rows]
+
+    def items(self, ids: list[str]) -> list[Item]:
+        errors, verdicts = self._outcomes()
+        cached = [self.read(column, cells.verdict) for column in self._layout.of("cached")]
+        tags = [self._tags(column) for column in self._layout.of("tags")]
+        names = dict.fromkeys(column.check for column in self._layout.of(*OF_CHECKS))
+        checks = [list(self._checks(name, verdicts)) for name in names]
+        fields: dict[str, list[Any]] = {
+            "id": ids,
+            **{field: self.content(field) for field in ("input", "output", "expected")},
+            "error": errors,
+            "duration_s": self._total("duration", self._durations),
+            "cost": self._total("cost", self._costs),
+            "tokens": self._total("tokens", self._counts),
+            "calls": self._total("calls", self._counts),
+            "cached": list(map(any, self._across(cached))),
+            "tags": [tuple(dict.fromkeys(tag for part in row for tag in part)) for row in self._across(tags)],
+            "checks": [() if error else row for error, row in zip(errors, self._across(checks), strict=True)],
+            "passed": verdicts,
+        }
+        return [Item(**dict(zip(fields, row, strict=True))) for row in zip(*fields.values(), strict=True)]
+
+    def _across(self, columns: list[list[T]]) -> list[tuple[T, ...]]:
+        return list(zip(*columns, strict=True)) if columns else [()] * len(self._table.rows)
+
+    def _notation(self, column: Column) -> Notation:
+        marks = set(self._marks.values()) - {None}
+        return Notation(
+            self._marks.get(column), marks.pop() if len(marks) == 1 else None, self._table.semicolons
+        )
+
+    def _total(self, field: str, read: Callable[[Column], list[Any]]) -> list[Any]:
+        """A sum that lacks a part is unknown."""
+        rows = self._across([read(column) for column in self._layout.of(field)])
+        return [None if not row or None in row else sum(row) for row in rows]
+
+    def _figures(self, column: Column, convert: Callable[..., T], **options: str) -> list[T | None]:
+        read = partial(convert, notation=self._notation(column), **options)
+        return self.read(column, lambda cell, field: None if cells.is_unscored(cell) else read(cell, field))
+
+    def _counts(self, column: Column) -> list[int | None]:
+        return self._figures(column, quantities.count)
+
+    def _durations(self, column: Column) -> list[float | None]:
+        unit = column.unit or headings.unit_of(column.heading, "duration")
+        written = {number.unit for number in map(quantities.written, column.known) if number}
+        named = {quantities.SECONDS[name]: name for name in written if name in quantities.SECONDS}
+        if not unit and "" in written:
+            unit = (
+                next(iter(named.values())) if len(named) == 1 else self._guess_unit(column, mixed=bool(named))
+            )
+        self.units.setdefault(column, unit)
+        return self._figures(column, quantities.seconds, unit=unit or "s")
+
+    def _guess_unit(self, column: Column, mixed: bool) -> str:
+        in_ms = self._figures(column, quantities.seconds, unit="ms")
+        sizes = [round(figure * 1000, 6) for figure in in_ms if figure] or [0]
+        low, high = _WHOLE_DURATIONS if all(size % 1 == 0 for size in sizes) else _OTHER_DURATIONS
+        if mixed or low <= median(sizes) < high:
+            row = next(n for n, cell in enumerate(column.cells) if cells.is_score(cell))
+            raise UnusableError(
+                "bad_value",
+                f"In {self._table.place(row)}, column {column.quoted} has {column.cells[row]}, "
+                "which could be seconds or milliseconds. Say which with the mapping "
+                f"duration_s={column.heading} or duration_ms={column.heading}.",
+            )
+        unit = "s" if median(sizes) < low else "ms"
+        self.units[column] = f"{unit}, going by its size"
+        return unit
+
+    def _costs(self, column: Column) -> list[float | None]:
+        unit = column.unit or headings.unit_of(column.heading, "cost")
+        numbers = filter(None, map(quantities.written, column.known))
+        first = unit or next((number.unit for number in numbers if number.unit in quantities.CURRENCIES), "$")
+        currency = quantities.CURRENCIES[first]
+
+        def amount(cell: Any, field: str, notation: Notation) -> float | None:
+            number = quantities.written(cell)
+            if number and quantities.CURRENCIES.get(number.unit, currency) != currency:
+                raise BadValueError(field, cell, f"in {currency}, like the rest")
+            return quantities.money(cell, field, unit or "$", notation)
+
+        shown = "cents" if unit.startswith(("cent", "¢")) else currency
+        self.units[column] = shown if currency == "USD" else f"{currency}, shown as dollars and not converted"
+        return self._figures(column, amount)
+
+    def _scores(self, column: Column) -> list[float | None]:
+        """Under a heading with %, 91 is 91%. A workbook's own percentages are fractions already."""
+        bare = [cells.size(cell) for cell in column.known if "%" not in str(cell)]
+        percent = "%" in column.heading or len(bare) < len(column.known)
+        return self._figures(
+            column, quantities.score, unit="%" if percent and max(bare, default=0) > 1 else ""
+        )
+
+    def _outcomes(self) -> tuple[list[str | None], list[bool | None]]:
+        errors = [list(map(cells.error, column.cells)) for column in self._layout.of("error")]
+        verdicts = []
+        for column in self._layout.of("passed") + self._layout.of("status"):
+            words = set(map(cells.word, column.known))
+            of_calls = column.field == "status" and bool(words & cells.RAN) and not words & {"pass", "passed"}
+            states = self.read(column, partial(cells.state, of_calls=of_calls))
+            verdicts.append([verdict for verdict, _ in states])
+            errors.append([error for _, error in states])
+        for column in self._layout.of("check"):
+            # ERROR under `result` is the item's. Under a check's own name, only that check broke.
+            if headings.field_of(column.heading) == "passed" and not self._layout.of("metric"):
+                errors.append(
+                    [cells.error(c) if cells.word(c) in cells.ERRORS else None for c in column.cells]
+                )
+        return list(map(_first, self._across(errors))), list(map(_first, self._across(verdicts)))
+
+    def _tags(self, column: Column) -> list[list[str]]:
+        name = headings.check_name(column.heading)[0]
+        if name in ("tag", "tags"):
+            return list(map(cells.tags, column.cells))
+        return [[] if quantities.is_blank(cell) else [f"{name}:{cells.text(cell)}"] for cell in column.cells]
+
+    def _checks(self, name: str, item_verdicts: list[bool | None]) -> Iterator[Check]:
+        nothing: list[Any] = [None] * len(self._table.rows)
+        verdicts = scores = reasons = thresholds = nothing
+        for column in self._layout.of(*OF_CHECKS):
+            if column.check != name:
+                continue
+            if column.field == "check":
+                verdicts = self.read(column, cells.verdict)
+                # Where another run has partial credit, it is these numbers that can be compared.
+                if scores is nothing and all(map(cells.is_bit, column.known)):
+                    scores = [None if verdict is None else float(verdict) for verdict in verdicts]
+            elif column.field == "flaw":
+                verdicts = [
+                    None if found is None else not found for found in self.read(column, cells.verdict)
+                ]
+            elif column.field == "score":
+                scores = self._scores(column)
+            elif column.field == "threshold":
+                thresholds = self._scores(column)
+            else:
+                reasons = list(map(values.text, column.cells))
+        if verdicts is nothing and scores is nothing:
+            # The reason for the item's own verdict. As a score, it leaves the share passed as it is.
+            scores = [None if verdict is None else float(verdict) for verdict in item_verdicts]
+        for row in zip(verdicts, scores, reasons, thresholds, strict=True):
+            yield Check(name, *row)
+
+
+def _first(row: tuple[T | None, ...]) -> T | None:
+    return next((value for value in row if value is not None), None)

@@ -1,0 +1,17 @@
+"""Any table that no tool's reader claims."""
+
+from storage.formats.document import Document
+from storage.formats.reader import Found, Reader
+from storage.formats.tables.runs import runs_of
+
+
+def recognises(document: Document) -> bool:
+    return document.table is not None
+
+
+def read(document: Document) -> list[Found]:
+    assert document.table
+    return runs_of(document.table, document.mapping)
+
+
+READER = Reader("table", recognises, read)

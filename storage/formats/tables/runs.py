@@ -1,0 +1,117 @@
+"""From a table to its runs, each with a notice of how the columns were read."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
+
+from storage.errors import UnusableError
+from storage.formats.configuration import labels_of
+from storage.formats.naming import distinct, slug
+from storage.formats.reader import Found
+from storage.formats.tables import cells, headings
+from storage.formats.tables.columns import Column, Layout, Preset
+from storage.formats.tables.identity import Identity, identify
+from storage.formats.tables.items import Rows
+from storage.formats.tables.mapping import OF_CHECKS, Pairs
+from storage.formats.tables.table import Table
+from storage.runs import Item, Notice
+from storage.text import listing
+
+_SHOWN = ("input", "output", "expected", "error", "status", "passed", "duration", "cost", "tokens", "calls")
+_SHOWN_TOO = ("cached", "tags", "model", "run", "dataset", "metric", *OF_CHECKS)
+
+
+def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[Found]:
+    if not table.rows:
+        raise UnusableError(
+            "empty", "The table has headings and no rows. Check that the run wrote its results."
+        )
+    layout = Layout(table, mapping, preset)
+    rows = Rows(table, layout)
+    identity = identify(table, layout, rows)
+    items = rows.items(identity.ids)
+    groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
+    for index, run in enumerate(identity.runs):
+        groups[run].append(index)
+    variants = distinct("-".join(slug(name.rsplit("/", 1)[-1]) for name in run) for run in groups)
+    guess = _guess(layout, identity, rows.units)
+    about = {headings.key(key): value for key, value in table.about.items()}
+    found = []
+    for indexes, variant in zip(groups.values(), variants, strict=True):
+        own = [items[index] for index in indexes]
+        for column in layout.of("metric")[:1]:
+            own = _merged(own, [cells.text(column.cells[index]) for index in indexes])
+        repeats = len({item.id for item in own}) < len(own)
+        text = guess + (" Rows with the same id are repeats." if repeats else "")
+        # A tool's own columns are no guess, unless some are not its own.
+        shown = not preset or mapping or identity.splitting or _unread(layout, identity)
+        notices = (Notice("columns", f"{text} Correct this with a mapping, field=column."),) if shown else ()
+        settings = about["config"] if isinstance(about.get("config"), dict) else {}
+        model = _shared(layout.of("model"), indexes) or about.get("model") or settings.get("model")
+        labels = labels_of(
+            _shared(layout.of("dataset"), indexes) or about.get("dataset"), {**settings, "model": model}
+        )
+        names = [column for column in layout.of("run") if headings.key(column.heading).endswith("name")]
+        title = None if len(groups) > 1 else _shared(names, indexes) or cells.text(about.get("name"))
+        found.append(
+            Found(own, labels, variant if len(groups) > 1 else None, notices + table.warnings, title)
+        )
+    return found
+
+
+def _shared(columns: list[Column], indexes: list[int]) -> Any:
+    """The one value that these rows have."""
+    names = [name for column in columns[:1] for index in indexes if (name := cells.text(column.cells[index]))]
+    return names[0] if len({name.lower() for name in names}) == 1 else None
+
+
+def _merged(items: list[Item], metrics: list[str | None]) -> list[Item]:
+    """Where there is a row for each item and metric, the rows of one call become one item."""
+    merged: list[Item] = []
+    places: dict[tuple[str, int], int] = {}
+    seen: dict[tuple[str, str | None], int] = defaultdict(int)
+    for item, metric in zip(items, metrics, strict=True):
+        seen[item.id, metric] += 1
+        stem = headings.check_name(metric or "")[0] or (metric or "").lower()
+        checks = tuple(
+            replace(check, name=f"{stem}.{check.name}" if len(item.checks) > 1 else stem or check.name)
+            for check in item.checks
+        )
+        place = places.setdefault((item.id, seen[item.id, metric]), len(merged))
+        if place == len(merged):
+            merged.append(replace(item, checks=checks))
+        else:
+            first = merged[place]
+            passed = False if item.passed is False else first.passed
+            merged[place] = replace(
+                first, checks=first.checks + checks, error=first.error or item.error, passed=passed
+            )
+    return merged
+
+
+def _unread(layout: Layout, identity: Identity) -> list[Column]:
+    unused = [column for column in layout.of(None, "id") if column is not identity.source]
+    return [column for column in unused if column.known and column.heading]
+
+
+def _guess(layout: Layout, identity: Identity, units: dict[Column, str]) -> str:
+    text = f"Columns read: {'; '.join(_parts(layout, identity, units))}."
+    unread = _unread(layout, identity)
+    flaws = [
+        c for c in unread if headings.is_flaw(c.heading) and (c.holds_verdicts or c.mostly(cells.is_score))
+    ]
+    if others := [column.quoted for column in unread if column not in flaws]:
+        text += f" Not read: {listing(others, 8)}."
+    if flaws:
+        text += f" Not read, because true or high may be bad: {listing([column.quoted for column in flaws])}."
+    return text
+
+
+def _parts(layout: Layout, identity: Identity, units: dict[Column, str]) -> Iterator[str]:
+    yield f"id = {identity.source.quoted if identity.source else 'the input'}"
+    for field in (*_SHOWN, *_SHOWN_TOO):
+        names = [c.quoted + (f" ({units[c]})" if units.get(c) else "") for c in layout.of(field)]
+        if names:
+            yield f"{field} = {listing(names, 8)}"

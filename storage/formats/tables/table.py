@@ -1,0 +1,115 @@
+"""A table, and how it is found among a sheet's titles, empty rows and totals."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from storage.errors import UnusableError
+from storage.formats import quantities
+from storage.formats.tables import headings
+from storage.runs import Notice
+from storage.text import count, listing, one_line, preview
+
+Row = tuple[int, list[Any]]
+"""Its number as a spreadsheet shows it, and its cells. An empty cell is None."""
+TOP = 40
+_TOTAL = re.compile(
+    r"((grand|sub) ?)?(totals?|sum|averages?|avg|mean|median|overall|summary|min|max|std|count)\W*"
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    rows: list[list[Any]]
+    """Each as wide as the headings."""
+    numbers: list[int]
+    noun: str = "row"
+    title: str = ""
+    """A sheet's name."""
+    semicolons: bool = False
+    from_json: bool = False
+    about: dict[str, Any] = field(default_factory=dict)
+    """What stands beside the rows in a JSON object."""
+    warnings: tuple[Notice, ...] = ()
+
+    def place(self, index: int) -> str:
+        return f"{self.noun} {self.numbers[index]:,}" + (
+            f" of the sheet “{self.title}”" if self.title else ""
+        )
+
+
+def filled(cells: list[Any]) -> int:
+    return len(cells) - cells.count(None)
+
+
+def heading_row(rows: list[Row]) -> int | None:
+    """Above the headings can stand a title, or pairs such as `Model: small`."""
+    top = [cells for _, cells in rows[:TOP]]
+    least = max(2, max(map(filled, top), default=0) / 2)
+    wide = [index for index, cells in enumerate(top) if filled(cells) >= least]
+    for index in wide:
+        known = {headings.field_of(cell) for cell in top[index] if isinstance(cell, str)} - {None}
+        narrower = all(filled(top[above]) < max(3, filled(top[index])) for above in wide if above < index)
+        if narrower and known & {"id", "input"} and len(known) > 1:
+            return index
+    widest = max(map(filled, top), default=0)
+    # A pandas index has no heading.
+    return next(
+        (index for index in wide if filled(top[index]) >= max(widest - 1, min(widest, 3))),
+        wide[0] if wide else None,
+    )
+
+
+def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Table | None:
+    """None where no row can be the headings. `rows` holds no empty ones."""
+    if (start := heading_row(rows)) is None:
+        return None
+    head = rows[start][1]
+    # Joining files repeats the headings.
+    body = [
+        (number, cells) for number, cells in rows[start + 1 :] if cells != head and not _is_comment(cells)
+    ]
+    footer = _footer(body)
+    body = body[: len(body) - len(footer)]
+    width = max([len(head), *(len(cells) for _, cells in body)])
+    names = ["" if cell is None else one_line(str(cell)) for cell in head] + [""] * (width - len(head))
+    left_out = listing([f"row {number:,} (“{preview(_first(cells), 20)}”)" for number, cells in footer], 3)
+    return Table(
+        names,
+        [cells + [None] * (width - len(cells)) for _, cells in body],
+        [number for number, _ in body],
+        title=title,
+        semicolons=semicolons,
+        warnings=(Notice("footer", f"Left out as totals or notes: {left_out}."),) if footer else (),
+    )
+
+
+def misshapen(number: int, cells: int, width: int, advice: str) -> UnusableError:
+    return UnusableError(
+        "unreadable", f"Row {number:,} has {count(cells, 'cell')}, and there are {width:,} headings. {advice}"
+    )
+
+
+def _first(cells: list[Any]) -> str:
+    return str(next(cell for cell in cells if cell is not None))
+
+
+def _is_comment(cells: list[Any]) -> bool:
+    return filled(cells) == 1 and str(cells[0]).startswith("# ")
+
+
+def _footer(body: list[Row]) -> list[Row]:
+    """The last rows, if they are totals, or lone sentences that are set off or stand under ids."""
+    start = len(body)
+    for index in range(len(body) - 1, 0, -1):
+        number, cells = body[index]
+        label = _first(cells).lower()
+        texts = [cell for cell in cells if isinstance(cell, str) and not quantities.is_blank(cell)]
+        if _TOTAL.fullmatch(label) and sum(quantities.written(text) is None for text in texts) == 1:
+            start = index
+        elif filled(cells) > 1 or " " not in label:
+            break
+        elif number > body[index - 1][0] + 1 or " " not in _first(body[0][1]):
+            start = index
+    return body[start:]

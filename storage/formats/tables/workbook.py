@@ -1,0 +1,60 @@
+"""The sheets of an .xlsx workbook."""
+
+import warnings
+from collections.abc import Iterator
+from datetime import date, time, timedelta
+from io import BytesIO
+from typing import Any
+
+from storage.errors import UserError
+from storage.formats.archive import Archive, damaged
+from storage.formats.limits import too_large
+from storage.formats.tables.table import Row, Table, table_in
+
+# What a cell takes in memory, even an empty one that the file leaves out.
+_CELL_BYTES = 8
+
+
+def is_workbook(archive: Archive) -> bool:
+    return "xl/workbook.xml" in archive.names
+
+
+def tables(content: bytes, max_bytes: int) -> list[Table]:
+    """Of the visible sheets. A formula gives the value that was saved with it."""
+    import openpyxl
+
+    try:
+        # It warns of styles and extensions that it would lose in saving.
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)
+            sheets = {
+                s.title: list(_rows(s, max_bytes)) for s in book.worksheets if s.sheet_state == "visible"
+            }
+    except UserError:
+        raise
+    except Exception:
+        # openpyxl passes on whatever its zip and XML readers raise.
+        raise damaged() from None
+    return [table for title, rows in sheets.items() if (table := table_in(rows, title))]
+
+
+def _rows(sheet: Any, max_bytes: int) -> Iterator[Row]:
+    # Some programs declare a size that is too small, which would hide rows.
+    sheet.reset_dimensions()
+    size = 0
+    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        if (size := size + (len(row) + 1) * _CELL_BYTES) > max_bytes:
+            raise too_large(max_bytes)
+        cells = list(map(_cell, row))
+        while cells and cells[-1] is None:
+            cells.pop()
+        if cells:
+            yield number, cells
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return value.replace("_x000D_", "").replace("\r\n", "\n").strip() or None
+    if isinstance(value, timedelta):
+        return f"{value.total_seconds():.6f}s"
+    return value.isoformat() if isinstance(value, date | time) else value
