@@ -113,6 +113,16 @@ SAVED = {
     .replace("true", '"PASS"')
     .replace("false", '"no"')
     .encode(),
+    "values with units": WHOLE.replace("7.1", '"7100 ms"')
+    .replace("0.02", '"$0.02"')
+    .replace("53000", '"53,000"')
+    .replace("0.4", '"40%"')
+    .encode(),
+    "pasted from a chat": f"```json\n{WHOLE}\n```\n".encode(),
+    "under a comment": b"// nightly\n" + LINES,
+    "with a key": WHOLE.replace(
+        '"model": "m"', '"model": "m", "API_KEY": "x", "headers": {"a": "b"}'
+    ).encode(),
     "nan": WHOLE.replace("null", "NaN").encode(),
     "whole numbers as floats": WHOLE.replace("53000", "5.3e4").encode(),
 }
@@ -189,14 +199,16 @@ BAD = {
     "cut-off line": (LINES[:-20], "line 4"),
     "comma": (b'{"items": [\n{"id": 1},]}', "line 2"),
     "cut-off gzip": (gzip.compress(LINES)[:-9], "gzip data is damaged"),
-    "csv": (b"id,output\n1,a\n", "not JSON"),
-    "other json": (b'{"hello": "world"}', "tried promptfoo and runcompare"),
+    "prose": (b"Dear all,\nthe run is done.\nMore soon.\n", "no format that runcompare reads"),
+    "picture": (b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "no format that runcompare reads"),
+    "other json": (b'{"hello": "world"}', "tried promptfoo, inspect, deepeval, pydantic-evals, lm-eval"),
     "newer": (b'{"format": "runcompare/2", "items": [{"id": 1}]}', "Upgrade"),
     "no id": (jsonl([{"id": 1}, {"output": "x"}]), "In line 2, “id” should be given"),
     "ambiguous number": (
-        b'[{"id": 1, "tokens": "1,200"}]',
-        'In item 1, “tokens” should be a plain number, not "1,200"',
+        b'[{"id": 1, "duration_s": "1,200"}]',
+        'In item 1, “duration_s” should be written so that it cannot be both 1200 and 1.2, not "1,200"',
     ),
+    "other currency": (jsonl([{"id": 1, "cost": "0,02 €"}]), "in US dollars"),
     "negative": (b'[{"id": 1, "cost": -1}]', "zero or more"),
     "unclear check": (b'[{"id": 1, "checks": {"tone": "so-so"}}]', "“tone” should be true, false"),
     "status": (b'{"status": "done", "items": [{"id": 1}]}', "not a status"),

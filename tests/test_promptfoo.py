@@ -1,12 +1,9 @@
-"""promptfoo's traps, each in a small file of our own, and its real files from the corpus."""
-
-import json
+"""promptfoo's traps, each in a small file of our own. test_tools.py reads the whole corpus."""
 
 import pytest
 
-from bot import heavy
-from bot.analysis import evals
 from storage.errors import UserError
+from storage.runs import Check
 from tests.support.promptfoo import assertion, file, row
 from tests.support.runs import compare, jsonl, measured, read
 
@@ -104,54 +101,37 @@ def test_one_run_of_a_matrix_is_picked_by_number_or_variant():
         read(file(*MATRIX), pick="5")
 
 
-def _expected(corpus, section):
-    return json.loads((corpus / "expected.json").read_text(encoding="utf-8"))[section]
+def test_thresholds_are_kept_and_a_key_in_a_providers_address_is_not():
+    graded = assertion("similar", assertion={"type": "similar", "threshold": 0.8})
+    ((run, (item,)),) = read(file(row("a", graded, provider="https://me:pw@example.org/chat?api_key=1")))
+    assert (item.checks[0].threshold, run.config["model"]) == (0.8, "https://example.org/chat")
 
 
-def _is_promptfoo_json(path):
-    return isinstance(path, str) and path.startswith("promptfoo/") and ".csv" not in path
+def test_a_hook_may_send_only_the_results_and_prompts():
+    assert read({"prompts": [], "results": MATRIX}) == read(file(*MATRIX))
 
 
-def test_real_files_give_their_known_totals(corpus):
-    entries = [entry for entry in _expected(corpus, "files") if _is_promptfoo_json(entry["path"])]
-    assert len(entries) >= 11
-    for entry in entries:
-        runs = read((corpus / entry["path"]).read_bytes())
-        for results, known in zip(runs, entry["runs"], strict=True):
-            totals = heavy.measure(*results)[0].totals
-            for key in (
-                "items",
-                "distinct_items",
-                "errors",
-                "items_passed",
-                "total_tokens",
-                "avg_duration_s",
-            ):
-                assert getattr(totals, key) == pytest.approx(known[key], abs=1e-6), (entry["path"], key)
-            # The corpus has 0 where we say unknown: for no checks, and for a cost that is zero throughout.
-            assert totals.total_cost == pytest.approx(known["total_cost"] or None), entry["path"]
-            checks = (
-                (known["checks_passed"], known["checks_total"]) if known["checks_total"] else (None, None)
-            )
-            assert (totals.checks_passed, totals.checks_total) == checks, entry["path"]
+def test_the_csv_is_read_by_position_and_matches_the_json():
+    head = "Description,q" + "".join(f",[m:{m}] v1,Status,Score,Metric: tone,Grader Reason" for m in "ab")
+    first, second = read(f"{head}\n,x,Hi,FAIL,0.50,0.30,Curt,,ERROR,0.00,,\n".encode())
+    assert first.items[0].id == read(file(row(None, variables={"q": "x"})))[0].items[0].id
+    assert first.items[0].checks == (Check("tone", score=0.3), Check("overall score", None, 0.5, "Curt"))
+    assert (first.run.name, first.items[0].passed, second.items[0].error) == (
+        "run:a",
+        False,
+        "The call failed.",
+    )
 
 
-def test_real_pairs_give_their_known_items(corpus):
-    pairs = [pair for pair in _expected(corpus, "pairs") if _is_promptfoo_json(pair["a"])]
-    assert len(pairs) >= 9
-    for pair in pairs:
-        sides = [pair[side].rsplit("#", 1) for side in "ab"]
-        runs, columns = zip(
-            *(heavy.measure(*read((corpus / p).read_bytes())[int(n)]) for p, n in sides), strict=True
-        )
-        (candidate,) = evals.compare(runs, columns).candidates
-        assert (candidate.matched, candidate.regressed_by_error) == (
-            pair["shared_items"],
-            pair["regressed_by_error"],
-        )
-        index = evals.index_items(columns)
-        for kind in ("regressed", "improved"):
-            ids = [
-                columns[0].ids[columns[0].item[index.rows_of(entry, 0)[0]]] for entry in index.entries(kind)
-            ]
-            assert sorted(ids) == pair[f"{kind}_ids"], pair["b"]
+def test_an_older_csv_has_the_verdict_in_front_of_the_output():
+    runs = read(b'q,[m:a] v1,[m:b] v1\nx,"[PASS] (1.00, tone: 0.90) Hi",[FAIL] (0.00) No\n')
+    assert [(item.passed, item.output) for _, (item,) in runs] == [(True, "Hi"), (False, "No")]
+
+
+def test_a_real_csv_gives_the_verdicts_of_its_json(corpus):
+    (folder,) = {path.parent for path in corpus.glob("promptfoo/*/matrix.csv")}
+    as_csv, as_json = (
+        [(run.variant, {i.id: (i.input, i.outcome) for i in items}) for run, items in read(path.read_bytes())]
+        for path in (folder / "matrix.csv", folder / "matrix.json")
+    )
+    assert as_csv == as_json

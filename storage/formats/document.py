@@ -20,7 +20,17 @@ from storage.formats.tables.records import table_of
 from storage.formats.tables.table import Table
 from storage.text import preview
 
-__all__ = ["MEGABYTE", "Document", "decoded", "is_json", "parse", "parse_text", "too_large", "unpacked"]
+__all__ = [
+    "MEGABYTE",
+    "Document",
+    "decoded",
+    "is_json",
+    "parse",
+    "parse_text",
+    "too_large",
+    "unpacked",
+    "unwrapped",
+]
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -28,6 +38,8 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_FENCED = re.compile(r"(\s*)```\w*(\r?\n.*)```\s*", re.DOTALL)
+_COMMENTS = re.compile(r"(\s*+(//|#).*\n)+")
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -74,14 +86,23 @@ def unpacked(path: Path, max_bytes: int) -> bytes:
     return content
 
 
+def unwrapped(text: str) -> str:
+    """Without the code fence of a chat, or comments above JSON. Line numbers stay as they are."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    if (comments := _COMMENTS.match(text)) and is_json(text[comments.end() :]):
+        return "\n" * comments[0].count("\n") + text[comments.end() :]
+    return text
+
+
 def is_json(text: str) -> bool:
     """By how it starts. A table's first cell can open with a bracket too, as in `[provider] prompt`."""
-    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|$))', text))
+    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|-?\d+\s*[,\]]\s*[\d\]]|$))', text))
 
 
 def parse(content: bytes) -> Document | None:
     """JSON or JSON Lines; None for a file with nothing in it."""
-    return parse_text(decoded(content))
+    return parse_text(unwrapped(decoded(content)))
 
 
 def parse_text(text: str) -> Document | None:

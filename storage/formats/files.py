@@ -22,7 +22,7 @@ from storage.formats import (
     ragas,
 )
 from storage.formats.archive import Archive
-from storage.formats.document import Document, decoded, is_json, parse, parse_text, unpacked
+from storage.formats.document import Document, decoded, is_json, parse, parse_text, unpacked, unwrapped
 from storage.formats.limits import too_large
 from storage.formats.naming import distinct, slug
 from storage.formats.paths import ResultFile
@@ -43,6 +43,7 @@ _JSON_TOOLS = (
 )
 # Tried in order. Ours follows the tools', whose rows can also have an `id`; a plain table takes what is left.
 READERS = (*_JSON_TOOLS, native.READER, promptfoo_csv.READER, langsmith.READER, ragas.READER, plain.READER)
+_TRIED = listing([*dict.fromkeys(reader.name for reader in READERS)], len(READERS))
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -66,7 +67,12 @@ def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
             replace(document, name=file.base_name, companions=companions, mapping=file.mapping)
             for document in _documents(content, max_bytes)
         ]
-        format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
+        try:
+            format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
+        except UnusableError as error:
+            if error.code != "no_items":
+                raise
+            raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
         runs = [_labelled(one, format_name, file, labels) for one in _picked(found, file.pick)]
         if any(not items and run.status == "completed" for run, items in runs):
             raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
@@ -141,7 +147,7 @@ def _documents(content: bytes, max_bytes: int) -> list[Document]:
             return [Document({}, [], archive=archive)]
         sheets = workbook.tables(content, max_bytes)
         return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
-    text = decoded(content)
+    text = unwrapped(decoded(content))
     if is_json(text) or not text.strip():
         return [parse_text(text) or Document({}, [])]
     if sheet := delimited.table(text):
@@ -184,10 +190,9 @@ def _read_sheets(documents: list[Document]) -> tuple[str, list[Found]]:
 
 
 def _unknown_format() -> UnusableError:
-    tried = listing([*dict.fromkeys(reader.name for reader in READERS)], len(READERS))
     return UnusableError(
         "unknown_format",
-        f"This is in no format that runcompare reads (tried {tried}). "
+        f"This is in no format that runcompare reads (tried {_TRIED}). "
         "Send the file as the tool wrote it, or a table with headings and one row for each item.",
     )
 

@@ -1,10 +1,13 @@
 """The words in a table's cells: verdicts, states and errors."""
 
 import re
+import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from storage.formats import quantities, values
 from storage.formats.values import BadValueError
+from storage.text import one_line
 
 GRADES = {
     **dict.fromkeys(("pass", "passed", "correct", "✓", "✔", "✅"), True),
@@ -37,7 +40,7 @@ def word(cell: Any) -> str:
         return str(cell).lower()
     if not isinstance(cell, str) or len(cell) > 30:
         return ""
-    text = cell.strip().lower().replace("_", " ").replace("\ufe0f", "")
+    text = _folded(cell).replace("_", " ").replace("\ufe0f", "")
     # As in "✅ Pass".
     return text.lstrip("✓✔✅✗✘❌⚠ ") or text
 
@@ -106,6 +109,11 @@ def text(cell: Any) -> str | None:
     return values.identifier(cell)
 
 
+def name(cell: Any) -> str | None:
+    """Of a run or a dataset. As typed by hand, `GPT-4o` and `gpt-4o` are one."""
+    return _folded(text(cell) or "") or None
+
+
 def identifier(cell: Any, field: str) -> str | None:
     if isinstance(cell, str):
         if re.fullmatch(r"\d[.,]\d+E\+\d\d", cell):
@@ -122,6 +130,11 @@ def tags(cell: Any) -> list[str]:
     if isinstance(cell, str):
         cell = [part.strip(" '\"") for part in re.split(r"[,;|]", cell.strip("[]"))]
     return list(filter(None, map(text, cell if isinstance(cell, list) else [cell])))
+
+
+@lru_cache(maxsize=4096)
+def _folded(text: str) -> str:
+    return one_line(unicodedata.normalize("NFKC", text)).lower().rstrip(".!")
 
 
 def _is_http(cell: Any) -> bool:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from io import StringIO
-from itertools import islice
+from itertools import islice, pairwise
 from typing import Any
 
 from storage.errors import UnusableError
@@ -17,19 +17,24 @@ from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, m
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _BINARY = re.compile("[\x00-\x08\x0e-\x19]")
+_STRAY_CONTROLS = 20
 _SAMPLE = 256 * 1024
 
 
 def table(text: str) -> Table | None:
     """None for what is no table."""
-    if _BINARY.search(text, 0, 200) or text.lstrip().startswith("<"):
+    if len(_BINARY.findall(text, 0, 1000)) > _STRAY_CONTROLS or text.lstrip().startswith("<"):
         return None
     # The file's own limit holds for a cell too.
     csv.field_size_limit(2**31 - 1)
-    text = re.sub(r"\r+\n?", "\n", text).replace("\n\ufeff", "\n").rstrip("\x1a\0")
+    text = re.sub(r"\r+\n?", "\n", text).replace("\n\ufeff", "\n").replace("\0", "").rstrip("\x1a")
     if declared := _DECLARED.match(text):
         text = text[declared.end() :]
     separator = declared[1] if declared else max(_SEPARATORS, key=lambda s: _fit(text[:_SAMPLE], s))
+    known, lined_up, _ = _fit(text[:_SAMPLE], separator)
+    # Prose has commas too.
+    if not known and (lined_up < 0.5 or "\n" not in text.strip()):
+        return None
     rows = _rows(text, separator)
     found = table_in(rows, semicolons=separator == ";")
     if found and found.rows:
@@ -85,7 +90,7 @@ def _check_widths(rows: list[Row], found: Table, separator: str, ended: bool) ->
     widths = Counter(len(cells) for _, cells in body)
     # Some programs leave out the empty cells at the end of every row. Then no row ends in one.
     trimmed = all(cells[-1] is not None for _, cells in body)
-    for number, cells in body:
+    for (number, cells), (_, following) in pairwise([*body, (0, [])]):
         if filled(cells[len(head) :]) or (
             len(cells) > len(head) and widths[len(head)] > len(body) / 2 and head[-1]
         ):
@@ -95,6 +100,6 @@ def _check_widths(rows: list[Row], found: Table, separator: str, ended: bool) ->
             continue
         if number == rows[-1][0] and not ended and widths[len(cells)] == 1:
             raise misshapen(number, len(cells), len(head), "The file may be cut off. Export it again.")
-        if not trimmed:
+        if not trimmed or len(cells) + len(following) == len(head) + 1:
             advice = "Add the missing cells, or put quotation marks around a cell that holds a line break."
             raise misshapen(number, len(cells), len(head), advice)

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from storage.formats.quantities import CURRENCIES, SECONDS
 
-_OF_ITEM = r"(test)?case|test|item|sample|question|q|query|task|problem|instance|prompt|doc|eval|row|record"
+_OF_ITEM = r"(test)?case|test|item|sample|question|q|query|task|problem|instance|prompt|doc"
 _WHOSE = r"(model|llm|ai|bot|agent|assistant|actual|generated|predicted|system|final|candidate|raw)"
 _TIME_UNIT = "|".join(unit for unit in SECONDS if unit not in ("m", "h"))
 _MONEY_UNIT = "|".join(map(re.escape, CURRENCIES))

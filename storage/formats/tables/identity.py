@@ -11,6 +11,8 @@ from storage.formats.tables.items import Rows
 from storage.formats.tables.table import Table
 from storage.text import listing
 
+_FEW_ROWS = 10
+
 
 class Identity(NamedTuple):
     ids: list[str]
@@ -39,7 +41,7 @@ def identify(table: Table, layout: Layout, rows: Rows) -> Identity:
         )
     named = list(filter(None, ids))
     for column in layout.of("dataset"):
-        datasets = list(map(cells.text, column.cells))
+        datasets = list(map(cells.name, column.cells))
         if _recur(named, datasets):
             named = [f"{dataset}/{item}" for dataset, item in zip(datasets, named, strict=True)]
     return Identity(named, source, splitting, runs)
@@ -55,14 +57,18 @@ def _candidates(table: Table, layout: Layout, from_input: list[str | None]) -> l
         meaning = headings.meaning(column.heading)
         return -1 if table.from_json and column.heading.lower() == "id" else meaning[1] if meaning else 0
 
-    def tells_apart(column: Column) -> bool:
-        """A `doc_id` that many questions share does not."""
-        distinct = len(set(map(cells.text, column.cells)))
-        return rank(column) <= 1 or distinct >= max(len(set(from_input)), min(2, len(table.rows)))
+    groups = [column.cells for column in layout.of("run", "model", "dataset")]
 
-    ids = sorted((column for column in layout.of("id") if column.known), key=rank)
-    ids.sort(key=lambda column: rank(column) > 1 and -len(set(map(cells.text, column.cells))))
-    ids.sort(key=lambda column: rank(column) > 1)
+    def tells_apart(column: Column) -> bool:
+        """A `doc_id` that several questions of a run share does not."""
+        keys = [tuple(map(cells.text, row)) for row in zip(column.cells, *groups, strict=True)]
+        several = len(table.rows) == 1 or len({key[0] for key in keys}) > 1
+        return rank(column) <= 1 or (several and not _recur(keys, from_input))
+
+    def order(column: Column) -> tuple[int, int]:
+        return rank(column), -len(set(map(cells.text, column.cells)))
+
+    ids = sorted((column for column in layout.of("id") if column.known), key=order)
     found: list[Column | None] = [column for column in ids if tells_apart(column)]
     if any(from_input):
         found.append(None)
@@ -94,7 +100,7 @@ def _recur(ids: Sequence[Hashable], groups: Sequence[Hashable]) -> bool:
 
 
 def _splits(column: Column, options: list[tuple[Column | None, list[str | None]]]) -> bool:
-    names = list(map(cells.text, column.cells))
+    names = list(map(cells.name, column.cells))
     distinct = len(set(names) - {None})
     if distinct < 2 or column.given:
         return distinct > 1
@@ -114,7 +120,7 @@ def _runs(splitting: list[Column], table: Table) -> list[tuple[str, ...]]:
     for column in sorted(
         splitting, key=lambda column: (headings.key(column.heading).endswith("id"), column.field != "run")
     ):
-        names = list(map(cells.text, column.cells))
+        names = list(map(cells.name, column.cells))
         if not _recur(runs, names):
             splitting.remove(column)
             continue
@@ -124,8 +130,7 @@ def _runs(splitting: list[Column], table: Table) -> list[tuple[str, ...]]:
                 f"In {table.place(names.index(None))}, column {column.quoted} is empty, "
                 "so the row belongs to no run. Fill it in.",
             )
-        # As typed by hand, `GPT-4o` and `gpt-4o` are one.
-        runs = [(*run, str(name).lower()) for run, name in zip(runs, names, strict=True)]
+        runs = [(*run, name) for run, name in zip(runs, names, strict=True)]
     return runs
 
 
@@ -148,15 +153,14 @@ def _refuse_averages(layout: Layout, source: Column | None, size: int) -> None:
         return
     column = source or layout.of("input")[0]
     averaged = any(headings.is_average(other.heading) for other in layout.columns)
-    accuracy = any(headings.key(other.heading) in ("accuracy", "acc") for other in layout.of("score"))
-    run_a_row = size > 1 and any(len(set(map(cells.text, c.cells))) == size for c in layout.of("model"))
-    name = headings.key(column.heading)
+    scores = [other for other in layout.of("score") if headings.key(other.heading) in ("accuracy", "acc")]
+    shares = size < _FEW_ROWS and any(cells.size(cell) % 1 for other in scores for cell in other.known)
+    run_a_row = size > 1 and any(len(set(map(cells.name, c.cells))) == size for c in layout.of("model"))
     if column.field is None:
         doubtful = averaged or not layout.of("input")
     else:
-        doubtful = (name in ("id", "prompt", "promptid") and (averaged or run_a_row)) or (
-            name == "prompt" and accuracy
-        )
+        names_runs_too = headings.key(column.heading) in ("id", "evalid", "testid", "prompt", "promptid")
+        doubtful = names_runs_too and (averaged or shares or run_a_row)
     if doubtful:
         raise UnusableError(
             "no_items",

@@ -154,6 +154,8 @@ class Rows:
         for column in self._layout.of("passed") + self._layout.of("status"):
             words = set(map(cells.word, column.known))
             of_calls = column.field == "status" and bool(words & cells.RAN) and not words & {"pass", "passed"}
+            if column.field == "status":
+                self.units[column] = "whether the call worked" if of_calls else "whether the item passed"
             states = self.read(column, partial(cells.state, of_calls=of_calls))
             verdicts.append([verdict for verdict, _ in states])
             errors.append([error for _, error in states])

@@ -64,7 +64,7 @@ def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[
 def _shared(columns: list[Column], indexes: list[int]) -> Any:
     """The one value that these rows have."""
     names = [name for column in columns[:1] for index in indexes if (name := cells.text(column.cells[index]))]
-    return names[0] if len({name.lower() for name in names}) == 1 else None
+    return names[0] if len(set(map(cells.name, names))) == 1 else None
 
 
 def _merged(items: list[Item], metrics: list[str | None]) -> list[Item]:

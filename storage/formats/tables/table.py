@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import Any
 
 from storage.errors import UnusableError
@@ -70,6 +71,11 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
     body = [
         (number, cells) for number, cells in rows[start + 1 :] if cells != head and not _is_comment(cells)
     ]
+    if body and _holds_units(body[0][1]):
+        units = body.pop(0)[1]
+        head = [
+            f"{name} {unit}" if name and _is_unit(unit) else name for name, unit in zip_longest(head, units)
+        ]
     footer = _footer(body)
     body = body[: len(body) - len(footer)]
     width = max([len(head), *(len(cells) for _, cells in body)])
@@ -93,6 +99,19 @@ def misshapen(number: int, cells: int, width: int, advice: str) -> UnusableError
 
 def _first(cells: list[Any]) -> str:
     return str(next(cell for cell in cells if cell is not None))
+
+
+def _is_unit(cell: Any) -> bool:
+    unit = str(cell).strip("()[]").lower()
+    return unit == "%" or unit in quantities.SECONDS or unit in quantities.CURRENCIES
+
+
+def _holds_units(cells: list[Any]) -> bool:
+    """A second row of headings, such as `ms` under `Latency`."""
+    given = [cell for cell in cells if not quantities.is_blank(cell)]
+    return quantities.is_blank(cells[0]) and all(
+        _is_unit(c) or re.fullmatch(r"[(\[].{1,12}[)\]]", str(c)) for c in given
+    )
 
 
 def _is_comment(cells: list[Any]) -> bool:
