@@ -123,6 +123,11 @@ def test_the_csv_is_read_by_position_and_matches_the_json():
     )
 
 
+def test_a_csv_whose_columns_were_moved_is_refused():
+    with pytest.raises(UserError, match="were moved"):
+        read(b"Grader Reason,Status,[m:a] v1,Description\nCurt,FAIL,Hi,a\n")
+
+
 def test_an_older_csv_has_the_verdict_in_front_of_the_output():
     runs = read(b'q,[m:a] v1,[m:b] v1\nx,"[PASS] (1.00, tone: 0.90) Hi",[FAIL] (0.00) No\n')
     assert [(item.passed, item.output) for _, (item,) in runs] == [(True, "Hi"), (False, "No")]

@@ -162,8 +162,8 @@ SAVED = {
     "clock times": text(respelled(latency_s=lambda s: timedelta(seconds=s))),
     "row of units": text(
         [
-            [h.removesuffix("_s") for h in HEADINGS],
-            [None] * 5 + ["(ms)", "USD", None, None],
+            [h.removesuffix("_s").replace("cost", "cost_usd") for h in HEADINGS],
+            [None] * 5 + ["(ms)", "$", "-", None],
             *respelled(latency_s=lambda s: round(s * 1000))[1:],
         ]
     ),
@@ -237,7 +237,21 @@ def test_a_model_column_splits_only_where_items_recur():
         ("run:b", "h", {"model": "b"}, 2),
     ]
     routed = "id,model,correct\n1,a,1\n2,b,0\n3,a,1\n"
-    assert (len(table(routed)), len(table(routed, "run=model"))) == (1, 2)
+    assert [item.tags for item in table(routed)[0].items] == [("model:a",), ("model:b",), ("model:a",)]
+    assert len(table(routed, "run=model")) == 2
+
+
+def test_a_prompt_beside_the_question_tells_runs_apart():
+    runs = table("id,prompt,question,correct\n1,v1,a,1\n1,v2,a,0\n")
+    assert [run.variant for run, _ in runs] == ["v1", "v2"]
+
+
+def test_notes_and_counts_are_no_checks_and_a_verdict_on_a_length_is():
+    ((_, items),) = table("id,length,retries,stream,notes,reason\n1,yes,0,true,ok,ok\n2,no,1,true,odd,bad\n")
+    assert [i.checks for i in items] == [
+        (Check("length", True, reason="ok"),),
+        (Check("length", False, reason="bad"),),
+    ]
 
 
 def test_row_numbers_do_not_hide_that_runs_share_their_questions():
@@ -388,6 +402,7 @@ BAD = {
     ),
     "stray verdict": ("id,tone\n1,PASS\n2,FAIL\n3,so-so\n", "In row 4, column “tone” should be a verdict"),
     "stray number": ("id,cost\n1,0.5\n2,free\n", "In row 3, column “cost” should be an amount"),
+    "score with a unit": ("id,tone_score\n1,4 kg\n", "In row 2, column “tone_score” should be a number"),
     "negative": ("id,cost\n1,-0.5\n", "zero or more"),
     "two currencies": ("id,cost\n1,$1\n2,€1\n", "In row 3, column “cost” should be in USD"),
     "no id": ("id,output\n1,a\n,b\n", "In row 3, column “id” is empty"),

@@ -7,6 +7,7 @@ import zlib
 from io import BytesIO
 from pathlib import Path
 
+import aiohttp
 import pytest
 import zstandard
 from hypothesis import given
@@ -288,7 +289,7 @@ FILTERED = [
         "metrics": ["em"],
         "em": score,
     }
-    for way, score in (("strict", 0.0), ("loose", 1.0))
+    for way, score in (("strict", 0.0), ("loose", "1.0"))
 ]
 CHOICE = {
     "doc_id": 0,
@@ -296,6 +297,7 @@ CHOICE = {
     "resps": [[["-3.5", "False"]], [["-0.5", "True"]]],
     "filtered_resps": [["-3.5", "False"], ["-0.5", "True"]],
     "acc": 1.0,
+    "doc_hash": "1234",
     "bleu": ["a", "b"],
 }
 
@@ -338,6 +340,14 @@ def test_companions_count_in_the_digest_and_the_limit_and_are_missed(harness):
         read(SUMMARY)
 
 
+async def test_files_uploaded_together_are_one_run(world, harness):
+    form = aiohttp.FormData()
+    for path in sorted(harness.glob("*_2026*"), reverse=True):
+        form.add_field("file", path.read_bytes(), filename=path.name)
+    status, body = await world.api("POST", "/runs", data=form)
+    assert (status, [(run["name"], run["totals"]["items"]) for run in body["runs"]]) == (201, [("small", 2)])
+
+
 def test_uploads_of_one_name_go_to_the_file_that_they_follow():
     names = [f"results_{STAMP}.json", f"samples_c_{STAMP}.jsonl"] * 2 + [
         "samples_c_2020-01-01T00-00-00.jsonl"
@@ -354,6 +364,12 @@ def test_a_folder_stands_for_its_result_files(tmp_path):
     for name in ("a.eval", "b.CSV", "c.tsv.gz", "d.xlsx", "~$d.xlsx", ".e.json", "notes.txt"):
         (tmp_path / name).touch()
     assert [file.run_name for file in find_files(str(tmp_path))] == ["a", "b", "c", "d"]
+
+
+@pytest.mark.parametrize("content", [inspect_log(None), {**PYDANTIC, "cases": [None]}])
+def test_an_entry_of_null_is_no_crash(content):
+    with pytest.raises(UserError, match="should be given"):
+        read(content)
 
 
 def _places(value, path=()):

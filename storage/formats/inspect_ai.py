@@ -57,8 +57,8 @@ def read(document: Document) -> list[Found]:
     attempts = []
     for number, sample in enumerate(samples, 1):
         with at(f"sample {number:,}"):
-            epoch = values.whole(mapping(sample, "a sample").get("epoch"), "epoch") or 0
-            attempts.append((epoch, _item(sample, model)))
+            fields = mapping(sample, "a sample")
+            attempts.append((values.whole(fields.get("epoch"), "epoch") or 0, _item(fields, model)))
     status = _STATUS.get(str(header.get("status")))
     if not attempts and (status == "completed" or header.get("results")):
         raise UnusableError(

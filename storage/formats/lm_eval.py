@@ -111,7 +111,9 @@ def _filter_name(summary: Json, task: str, number: int) -> str:
 
 
 def _checks(record: Json, way: str, left_out: set[str]) -> Iterator[Check]:
-    names = sequence(record.get("metrics"), "metrics") or [key for key in record if key not in _NO_METRICS]
+    names = sequence(record.get("metrics"), "metrics") or [
+        key for key, value in record.items() if key not in _NO_METRICS and not isinstance(value, str)
+    ]
     extracted = sequence(record.get("filtered_resps"), "filtered_resps")
     reason = (
         f"Extracted: {extracted[0]}"
@@ -120,7 +122,7 @@ def _checks(record: Json, way: str, left_out: set[str]) -> Iterator[Check]:
     )
     for name in map(str, names):
         # A list holds the parts of a figure that exists only for the whole task, such as BLEU.
-        if isinstance(value := record.get(name, []), int | float | None) and name not in left_out:
+        if not isinstance(value := record.get(name, []), list | dict) and name not in left_out:
             score = float(value) if isinstance(value, bool) else values.number(value, name)
             yield Check(name if way == "none" else f"{name},{way}", score=score, reason=reason)
 

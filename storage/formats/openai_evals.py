@@ -1,5 +1,6 @@
 """The log of OpenAI's open-source `oaieval`: a line for the run, and events for each sample."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -44,7 +45,7 @@ def read(document: Document) -> list[Found]:
                     )
                 spec = mapping(record["spec"], "spec")
             elif record and (sample := values.identifier(record.get("sample_id"))):
-                kind = str(record.get("type"))
+                kind = unicodedata.normalize("NFKC", str(record.get("type"))).strip(" .").lower()
                 # A sample that is run again after its result replaces the first try.
                 if sample not in attempts or (kind == "sampling" and _ENDS & attempts[sample].keys()):
                     attempts[sample] = defaultdict(list)

@@ -4,6 +4,7 @@ import re
 from itertools import pairwise
 from typing import Any
 
+from storage.errors import UnusableError
 from storage.formats import promptfoo, quantities, values
 from storage.formats.configuration import plain_address
 from storage.formats.document import Document
@@ -18,13 +19,22 @@ _MARKED = re.compile(r"\[(PASS|FAIL|ERROR)\]\s*(?:\((\d+\.\d+)(?:, [^)]*)?\)\s*)
 
 
 def recognises(document: Document) -> bool:
-    return bool(document.sheet and _starts(document.sheet))
+    if not (table := document.sheet):
+        return False
+    named = {"status", "grader reason"} <= {heading.lower() for heading in table.headings}
+    return bool(_starts(table)) or (named and any(map(_RUN.fullmatch, table.headings)))
 
 
 def read(document: Document) -> list[Found]:
     table = document.sheet
     assert table
     starts = _starts(table)
+    if not starts or sum(heading.lower() == "status" for heading in table.headings) > len(starts):
+        raise UnusableError(
+            "unreadable",
+            "The columns of this promptfoo CSV were moved, so its runs cannot be told apart. "
+            "Export it again, best as JSON.",
+        )
     variables = {table.headings[index]: index for index in range(starts[0]) if table.headings[index]}
     described = next((variables.pop(name) for name in list(variables) if name.lower() == "description"), None)
     notation = quantities.Notation(

@@ -9,7 +9,7 @@ from storage.formats.configuration import labels_of
 from storage.formats.document import Document
 from storage.formats.naming import tags_of
 from storage.formats.reader import Found, Reader, at
-from storage.formats.values import mapping, sequence
+from storage.formats.values import BadValueError, mapping, sequence
 from storage.runs import Check, Item
 
 Json = dict[str, Any]
@@ -37,8 +37,9 @@ def read(document: Document) -> list[Found]:
             cases = sequence(report.get(key), key)
         for number, case in enumerate(cases, 1):
             with at(f"entry {number:,} of “{key}”"):
-                items.append(_item(mapping(case, "a case"), failed=key == "failures"))
-                models.add(values.text(mapping(case.get("attributes"), "attributes").get("model")))
+                fields = mapping(case, "a case")
+                items.append(_item(fields, failed=key == "failures"))
+                models.add(values.text(mapping(fields.get("attributes"), "attributes").get("model")))
     with at("the report"):
         settings = mapping(report.get("experiment_metadata"), "experiment_metadata")
     labels = labels_of(
@@ -50,6 +51,8 @@ def read(document: Document) -> list[Found]:
 def _item(case: Json, failed: bool) -> Item:
     name = values.text(case.get("source_case_name")) or _REPEAT.sub("", values.text(case.get("name")) or "")
     inputs = case.get("inputs")
+    if not name and inputs is None:
+        raise BadValueError("name", None, "given when there are no “inputs”")
     metrics = mapping(case.get("metrics"), "metrics")
     parts = [values.whole(metrics[key], key) for key in ("input_tokens", "output_tokens") if key in metrics]
     return Item(

@@ -25,6 +25,8 @@ CURRENCIES = {
 _CENTS = ("¢", "cent", "cents")
 _DASHES = {"-", "--", "–", "—", "?", "<na>", "nat", "nil", "undefined", "\\n", "$-", "$ -", "(blank)"}
 _SPREADSHEET_ERROR = re.compile(r"#(n/?[av]|div/0!|value!|ref!|num!|name\?|null!)")
+# Most cells are these, which have one reading. They are told apart first, for speed.
+_PLAIN = re.compile(r"\d{1,20}|0\.\d{1,20}|\d{1,20}\.(\d{1,2}|\d{4,20})")
 _WRITTEN = re.compile(
     r"'?(?P<sign>[+-]?)(?P<before>us\$|[$€£%]|usd|eur|gbp)? ?"
     r"(?P<digits>[+-]?[.,]?\d(?:[\d.,' _]*\d)?\.?(?:e[+-]?\d+)?) ?(?P<after>[^\d\s.,]*)\.?"
@@ -64,6 +66,8 @@ ALONE = Notation()
 def is_blank(value: Any) -> bool:
     if not isinstance(value, str):
         return value is None
+    if value[:1].isdigit():
+        return False
     text = value.strip().lower()
     return values.is_unknown(text) or text in _DASHES or bool(_SPREADSHEET_ERROR.fullmatch(text))
 
@@ -71,6 +75,8 @@ def is_blank(value: Any) -> bool:
 def written(value: Any) -> Written | None:
     """None for what is no number."""
     if isinstance(value, str):
+        if _PLAIN.fullmatch(value):
+            return Written(number := float(value), None if "." in value else number)
         return _written(value) if len(value) <= 40 else None
     return Written(value, value) if isinstance(value, int | float) and not isinstance(value, bool) else None
 

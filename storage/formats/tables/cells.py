@@ -32,13 +32,14 @@ ERRORS = {
 }
 RAN = {"completed", "complete", "done", "finished", "success", "successful", "succeeded", "ok"}
 NOT_RUN = {"skip", "skipped", "pending", "running", "queued", "in progress", "not run", "unscored", "unknown"}
+_NO_VALUE = NOT_RUN | ERRORS
 _FAILED = "The call failed."
 
 
 def word(cell: Any) -> str:
     if isinstance(cell, bool):
         return str(cell).lower()
-    if not isinstance(cell, str) or len(cell) > 30:
+    if not isinstance(cell, str) or len(cell) > 30 or cell[:1].isdigit():
         return ""
     text = _folded(cell).replace("_", " ").replace("\ufe0f", "")
     # As in "✅ Pass".
@@ -50,7 +51,7 @@ def is_verdict_word(cell: Any) -> bool:
 
 
 def is_unscored(cell: Any) -> bool:
-    return quantities.is_blank(cell) or word(cell) in NOT_RUN or word(cell) in ERRORS
+    return quantities.is_blank(cell) or word(cell) in _NO_VALUE
 
 
 def is_bit(cell: Any) -> bool:

@@ -14,6 +14,8 @@ from storage.formats.tables.table import Table
 from storage.text import listing, preview
 
 _SEVERAL = ("tags", "run")
+# Verdicts only in a column of nothing else.
+_ALSO_TEXT = ("y", "n", "t", "f", "ok")
 _HIGHEST_SCORE = 100
 
 
@@ -52,9 +54,7 @@ class Column:
     def holds_verdicts(self) -> bool:
         if all(cells.is_bit(cell) or cells.is_verdict_word(cell) for cell in self.known):
             return bool(self.known)
-        if self.mostly(
-            lambda cell: cells.is_verdict_word(cell) and cells.word(cell) not in ("y", "n", "t", "f")
-        ):
+        if self.mostly(lambda cell: cells.is_verdict_word(cell) and cells.word(cell) not in _ALSO_TEXT):
             return True
         return self.mostly(cells.is_bit) and all(map(cells.is_bit, filter(cells.is_score, self.known)))
 
@@ -123,6 +123,9 @@ class Layout:
             name = headings.key(column.heading)
             if name == "answer" and not self.of("expected"):
                 column.field = "expected"
+            elif name == "prompt":
+                # Beside the question, it may name the version that was tried.
+                column.field = "run"
             elif name == "result" and not self.of("output") and not column.mostly(cells.is_score):
                 column.field = "output"
         for field in headings.HALVES:
@@ -187,6 +190,10 @@ def _graded(column: Column) -> bool:
     return column.holds_verdicts and column.mostly(lambda cell: cells.word(cell) in cells.GRADES)
 
 
+def _is_grade(cell: Any) -> bool:
+    return cells.is_verdict_word(cell) or cells.is_score(cell)
+
+
 def _fits(column: Column, field: str) -> bool:
     """Whether the cells are what the heading promises."""
     name = headings.key(column.heading)
@@ -212,15 +219,22 @@ def _part_of_check(column: Column, only_scores: bool) -> str | None:
     role = headings.check_name(column.heading)[1]
     if role == "threshold":
         return role if column.mostly(cells.is_score) else None
+    # Only `feedback` can be either the reason or the grade itself.
+    if role == "reason" and not (
+        headings.key(column.heading).endswith("feedback") and column.mostly(_is_grade)
+    ):
+        return role
     if _graded(column):
         return "check"
-    if headings.is_no_result(column.heading) or headings.is_flaw(column.heading):
-        return role if role == "reason" else None
+    if headings.is_no_result(column.heading, column.mostly(cells.is_score)) or headings.is_flaw(
+        column.heading
+    ):
+        return None
     if column.holds_verdicts and not (only_scores and column.mostly(cells.is_score)):
         return "check"
+    named = role == "score" or headings.is_evaluation(column.heading)
+    if named and column.mostly(lambda cell: quantities.written(cell) is not None):
+        return "score"
     if column.mostly(cells.is_score):
-        named = role == "score" or headings.is_evaluation(column.heading)
-        return "score" if named or all(abs(cells.size(c)) <= _HIGHEST_SCORE for c in column.known) else None
-    if role == "reason":
-        return role
+        return "score" if all(abs(cells.size(c)) <= _HIGHEST_SCORE for c in column.known) else None
     return "score" if not column.known and (only_scores or headings.is_evaluation(column.heading)) else None

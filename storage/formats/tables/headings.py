@@ -98,12 +98,16 @@ _NOT_AN_ITEMS_ID = re.compile(
 _LOOSE_ID = re.compile(
     r"(test|case|testcase|task|scenario|item|sample|example)?(name|title)|test|case|testcase|task|scenario|item|sample|example|description|key"
 )
-_NO_RESULT = re.compile(
-    r"\b(id|index|idx|unnamed|row|no|nr|num|number|n|count|seed|epoch|repeat|repetition|rep|attempts?|trial|iteration"
-    r"|retry|retries|turns?|steps?|temperature|temp|top [kp]|k|version|year|month|day"
+_COUNTED = re.compile(
+    r"\b(id|index|idx|unnamed|row|no|nr|num|number|n|count|seed|epoch|repeat|repetition|rep|attempts?|trial"
+    r"|iteration|retry|retries|turns?|steps?|temperature|temp|top [kp]|k|version|year|month|day"
     r"|date|timestamp|created|started"
     r"|length|len|size|chars|characters|words|bytes|tokens?|cost|price|time|latency|duration|ttft|ms|seconds|calls"
-    r"|weight|priority|rank|order|level|stream|streaming|enabled|use|reviewed|expected|should|gold|true|pred|max|min)\b"
+    r"|weight|priority|rank|order|level|max|min)\b"
+)
+_SETTING = re.compile(
+    r"^(meta|metadata|config|params) |^$"
+    r"|\b(stream|streaming|enabled|use|reviewed|retry|retried|priority|expected|should|gold|true|pred)\b"
 )
 _FLAW = re.compile(
     r"hallucinat|toxic|\bbias|harm|unsafe|refus|violat|leak|\bpii\b|jailbr|flagged|\bfail|error|wrong|incorrect"
@@ -185,20 +189,14 @@ def is_loose_id(heading: str) -> bool:
     return bool(_LOOSE_ID.fullmatch(key(heading)))
 
 
-def is_no_result(heading: str) -> bool:
-    """Whether numbers or flags under it describe the item or the call, and do not grade it."""
+def is_no_result(heading: str, numbers: bool) -> bool:
+    """Whether its cells describe the item or the call, and do not grade it. Yes under `length` grades."""
     text = words(heading)
-    if is_evaluation(heading) or check_name(heading)[1] in ("score", "check"):
+    if is_evaluation(heading) or check_name(heading)[1] in ("score", "check") or _NEGATED.search(text):
         return False
     if re.search(r"\b(correct|accuracy|match|precision|recall|pass|ok|valid|within|under|check)\b", text):
         return False
-    if _NEGATED.search(text):
-        return False
-    return (
-        not text
-        or text.startswith(("meta ", "metadata ", "config ", "params "))
-        or bool(_NO_RESULT.search(text))
-    )
+    return bool(_SETTING.search(text) or (numbers and _COUNTED.search(text)))
 
 
 def is_flaw(heading: str) -> bool:

@@ -33,6 +33,9 @@ def identify(table: Table, layout: Layout, rows: Rows) -> Identity:
     # A number that counts the rows of all runs matches nothing between them.
     source, ids = next((option for option in options if splitting and _recur(option[1], runs)), options[0])
     _refuse_averages(layout, source, len(table.rows))
+    for column in layout.of("run", "model"):
+        if column not in splitting and len(set(map(cells.name, column.known))) > 1:
+            column.field = "tags" if column.field == "model" else None
     if None in ids:
         raise UnusableError(
             "bad_value",

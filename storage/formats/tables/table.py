@@ -73,9 +73,7 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
     ]
     if body and _holds_units(body[0][1]):
         units = body.pop(0)[1]
-        head = [
-            f"{name} {unit}" if name and _is_unit(unit) else name for name, unit in zip_longest(head, units)
-        ]
+        head = [_with_unit(name, unit) for name, unit in zip_longest(head, units)]
     footer = _footer(body)
     body = body[: len(body) - len(footer)]
     width = max([len(head), *(len(cells) for _, cells in body)])
@@ -104,6 +102,11 @@ def _first(cells: list[Any]) -> str:
 def _is_unit(cell: Any) -> bool:
     unit = str(cell).strip("()[]").lower()
     return unit == "%" or unit in quantities.SECONDS or unit in quantities.CURRENCIES
+
+
+def _with_unit(name: Any, unit: Any) -> Any:
+    named = any(headings.unit_of(str(name), figure) for figure in ("duration", "cost"))
+    return f"{name} {unit}" if name and _is_unit(unit) and not named else name
 
 
 def _holds_units(cells: list[Any]) -> bool:
