@@ -1,0 +1,1 @@
+"""What load runs add up to, and how they compare."""

@@ -1,0 +1,1 @@
+"""Readers of load-test results. `files` is the way in."""

@@ -1,0 +1,86 @@
+"""Which load-test format a file is in, from its start alone."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from storage.formats.load import (
+    cpu,
+    gatling_binary,
+    gatling_text,
+    jmeter_csv,
+    jmeter_xml,
+    k6_points,
+    k6_summary,
+    locust,
+    locust_history,
+    locust_json,
+    plain,
+)
+from storage.formats.load.header import Header, possible_headers
+from storage.formats.load.source import head_of
+
+NOT_RUNS = {
+    "locust-history": "This is Locust's history. Send it together with the run's _stats.csv.",
+    "locust-failures": "These are Locust's failures. Send them together with the run's _stats.csv.",
+    "locust-exceptions": "These are errors of a Locust script. Send the run's _stats.csv.",
+    "cpu": "These are CPU readings. Send them together with the run's results.",
+    "perfmon": "These are PerfMon's readings, not requests. Send them together with the run's results.",
+    "jmeter-report": "This is a part of JMeter's HTML report. Send the run's results file (.jtl).",
+    "gatling-report": "This is a part of Gatling's HTML report. Send the run's simulation.log.",
+}
+"""Files that belong to a load test and cannot stand for it."""
+
+_JMETER_REPORT = re.compile(r'\s*\{\s*"[^\n]{0,500}?"\s*:\s*\{\s*"transaction"\s*:[^\0]{0,500}?"sampleCount"')
+_GATLING_REPORT = re.compile(r'\s*\{\s*"(type|name)"[^\0]{0,500}?"numberOfRequests"\s*:\s*\{')
+_BY_TEXT = (
+    ("gatling-text", gatling_text.recognises),
+    ("k6-json", k6_points.recognises_json),
+    ("k6-summary", k6_summary.recognises),
+    ("locust-json", locust_json.recognises),
+    ("jmeter-report", _JMETER_REPORT.match),
+    ("gatling-report", _GATLING_REPORT.match),
+)
+_BY_HEADER = (
+    ("k6-csv", k6_points.recognises_csv),
+    ("locust-csv", locust.recognises_stats),
+    ("locust-history", locust_history.recognises),
+    ("locust-failures", locust.recognises_failures),
+    ("locust-exceptions", lambda header: header.has("count", "message", "traceback", "nodes")),
+    ("request-table", plain.recognises),
+    ("cpu", cpu.recognises),
+)
+
+
+class Kind(NamedTuple):
+    name: str
+    header: Header | None = None
+
+    @property
+    def table(self) -> Header:
+        """The header of a kind that is known to be a table."""
+        assert self.header is not None
+        return self.header
+
+
+def kind_of(path: Path, *, maybe_cpu: bool = False) -> Kind | None:
+    """With `maybe_cpu`, any table of times and one figure counts as CPU."""
+    start, head = head_of(path)
+    if gatling_binary.recognises(start):
+        return Kind("gatling-binary")
+    if jmeter_xml.recognises(head):
+        return Kind("perfmon" if jmeter_xml.is_perfmon(head) else "jmeter-xml")
+    for name, recognises in _BY_TEXT:
+        if recognises(head):
+            return Kind(name)
+    if head.lstrip().startswith(("{", "[")):
+        return None
+    for header in possible_headers(head):
+        if own := jmeter_csv.recognised(header):
+            return Kind("perfmon" if jmeter_csv.is_perfmon(own) else "jmeter-csv", own)
+        for name, fits in _BY_HEADER:
+            if fits(header):
+                return Kind(name, header)
+        if maybe_cpu and cpu.fits(header):
+            return Kind("cpu", header)
+    return None

@@ -1,0 +1,32 @@
+"""What a reader of load results returns."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+
+from storage.errors import UnusableError
+from storage.labels import Labels
+from storage.load import Traffic
+from storage.runs import Notice
+
+
+@dataclass(frozen=True)
+class FoundLoad:
+    """One run of a file. `variant` tells it from the file's other runs, if there are any."""
+
+    traffic: Traffic
+    labels: Labels = field(default_factory=dict)
+    variant: str | None = None
+    warnings: tuple[Notice, ...] = ()
+
+    def having(self, **parts: Any) -> "FoundLoad":
+        """With these fields of its traffic replaced."""
+        return replace(self, traffic=msgspec.structs.replace(self.traffic, **parts))
+
+    def noting(self, *notices: Notice) -> "FoundLoad":
+        return replace(self, warnings=(*self.warnings, *notices))
+
+
+def no_requests(hint: str = "Check that the test ran and reached its target.") -> UnusableError:
+    return UnusableError("empty", f"The run holds no requests, so there is nothing to compare. {hint}")

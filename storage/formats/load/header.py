@@ -1,0 +1,77 @@
+"""Where a delimited table starts, and what its columns are called."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from storage.errors import UnusableError
+from storage.formats.load.names import without_queries
+from storage.text import preview
+
+_TITLE_LINES = 20
+_SAMPLE_LINES = 300
+
+
+@dataclass(frozen=True)
+class Header:
+    titles: list[str]
+    delimiter: str
+    above: list[str]
+    """The lines before it."""
+    below: list[str]
+    """The first lines after it."""
+    written: bool = True
+    """False where the file has none, and its tool's default columns are assumed."""
+
+    @property
+    def keys(self) -> list[str]:
+        return [key_of(title) for title in self.titles]
+
+    def has(self, *keys: str) -> bool:
+        return set(keys) <= set(self.keys)
+
+    def first(self, *keys: str) -> str | None:
+        return next((key for key in keys if self.has(key)), None)
+
+    def title(self, key: str) -> str:
+        return preview(without_queries(self.titles[self.keys.index(key)]), 40)
+
+    def sample(self, key: str) -> list[str]:
+        """The column's first cells."""
+        index = self.keys.index(key)
+        rows = csv.reader(self.below, delimiter=self.delimiter, skipinitialspace=True)
+        return [row[index].strip() for row in rows if len(row) > index and row[index].strip()]
+
+    def require(self, *titles: str) -> None:
+        for title in titles:
+            if not self.has(key_of(title)):
+                raise UnusableError(
+                    "bad_value", f"The table has no “{title}” column. Export it again with that column."
+                )
+
+    def assuming(self, titles: list[str]) -> "Header":
+        """For a file whose first row is data."""
+        padding = [""] * (len(self.titles) - len(titles))
+        return replace(self, titles=titles + padding, written=False)
+
+
+def key_of(title: str) -> str:
+    """`Response Time (ms)` and `response_time_ms` are one column; `99.9%` is not `99%`."""
+    return re.sub(r"[^\w%]|_", "", title.casefold())
+
+
+def possible_headers(head: str) -> Iterator[Header]:
+    """Each of the first lines, by each delimiter. Only narrower lines, such as titles, may stand above."""
+    lines = head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    widest = dict.fromkeys(",;\t|", 0)
+    for index, line in enumerate(lines[:_TITLE_LINES]):
+        for delimiter in widest:
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            filled = sum(bool(cell.strip()) for cell in cells)
+            if filled > max(widest[delimiter], 1):
+                yield Header(cells, delimiter, lines[:index], lines[index + 1 :])
+            if not line.startswith("#"):
+                widest[delimiter] = max(widest[delimiter], filled)
+        if line.count('"') % 2:
+            return
