@@ -1,10 +1,15 @@
 """Tables of requests as people and spreadsheets save them."""
 
+import csv
 import gzip
+import io
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from storage.errors import UnusableError
+from storage.formats.load.grid import Grid
 from tests.support.load import JMETER_HEADER, codes, jmeter_csv, jmeter_row, read_one, totals
 
 ROWS = [
@@ -32,6 +37,8 @@ SAVED = {
     "old mac": CLEAN.replace("\n", "\r"),
     "no last line end": CLEAN.rstrip(),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "decimal commas in one column": CLEAN.replace(",", ";").replace("12.5", "12,5").replace("250", "250,000"),
+    "fenced": f"```csv\n{CLEAN}```",
     "thousands": CLEAN.replace("1200", '"1,200"'),
     "titles and empty rows": "Load test,,,,\n\n" + CLEAN.replace("\n", "\n,,,,\n"),
     "spaces": CLEAN.replace(",", " , "),
@@ -68,6 +75,8 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, form):
         (CLEAN.replace("declined", "declined, twice"), "Line 3 has 6 cells"),
         (CLEAN.replace("pay", '"pay'), "A quote in line 3 is never closed"),
         (CLEAN.replace("error", "duration"), "two columns named “duration”"),
+        ("time;name;duration;ok\n1.5;a;38,423;true\n", "no mark between thousands"),
+        ('time,name,duration,ok\n1.5,a,"38,423",true\n', "no mark between thousands"),
         ("time;name;duration;ok\n1;a;1.200;true\n", "no mark between thousands"),
         (with_times("1.77236E+09", "1.77236E+09", "1.77236E+09"), "a spreadsheet has rounded"),
         (with_times("46082.41667", "46082.41668", "46082.4167"), "day numbers"),
@@ -108,3 +117,31 @@ def test_cells_of_many_lines_across_blocks_lose_no_row_and_no_line_number(tmp_pa
 def test_a_fault_far_into_a_file_has_its_line(tmp_path):
     with pytest.raises(UnusableError, match="In line 30,002, “success”"):
         read_one(tmp_path, jmeter_csv(30_000, step_ms=1) + jmeter_row(0).replace("true", "maybe"))
+
+
+CELLS = st.text('ab é",\n1.', max_size=12) | st.sampled_from(["x" * 300, "a" * 8, "a" * 9])
+NUMBERS = st.from_regex(r"[0-9]{1,19}", fullmatch=True) | st.from_regex(
+    r"[0-9]{1,9}\.[0-9]{0,9}", fullmatch=True
+)
+
+
+@given(st.lists(st.tuples(CELLS, NUMBERS, CELLS), min_size=1, max_size=6))
+def test_the_fast_splitter_reads_what_the_csv_module_writes(rows):
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    grid = Grid.of(text.getvalue(), ",", 3)
+    read = list(csv.reader(io.StringIO(text.getvalue()), skipinitialspace=True))
+    assert [list(row) for row in zip(*(grid.texts(n).cells() for n in range(3)), strict=True)] == read
+    assert grid.numbers(1, points=True).tolist() == [float(row[1]) for row in rows]
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(["a", '"', '""', ",", ",", "\n", " ", "a,b\n", '"a","b"\n']), max_size=8))
+def test_the_fast_splitter_declines_whatever_the_csv_module_reads_otherwise(parts):
+    text = "".join(parts) + "\n"
+    grid = Grid.of(text, ",", 2)
+    read = list(csv.reader(io.StringIO(text), skipinitialspace=True))
+    assert (
+        grid is None
+        or [list(row) for row in zip(*(grid.texts(n).cells() for n in (0, 1)), strict=True)] == read
+    )

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +11,15 @@ from numpy.typing import NDArray
 from storage.formats.values import is_unknown
 
 Floats = NDArray[np.float64]
+Mark = Literal[".", ",", "likely .", None]
+"""What stands before a column's decimals."""
 CLOCK_FROM = 1e8
 """A time from here up counts from 1970. A smaller one counts from the run's start."""
 
+_LONGEST_NUMBER = 64
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WITH_DECIMALS = {
+_WITH_DECIMALS: dict[Mark, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+)(\.\d+)?([eE][+-]?\d+)?", re.ASCII),
     ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+)(,\d+)?([eE][+-]?\d+)?", re.ASCII),
 }
@@ -27,34 +31,35 @@ class BadCellError(ValueError):
     """Its message says what the cell should be."""
 
 
-def decimal_mark(cells: list[str], delimiter: str) -> str | None:
-    """By the cells that can be read in only one way. None if none can, where both marks are usual."""
-    marks = set()
-    for cell in map(str.strip, cells):
-        fitting = [mark for mark, pattern in _WITH_DECIMALS.items() if pattern.fullmatch(cell.rstrip("% "))]
-        if len(fitting) == 1:
-            marks.add(fitting[0])
-    if len(marks) == 1:
-        return marks.pop()
-    return "." if delimiter != ";" and not marks else None
+def decimal_marks(columns: dict[str, list[str]], delimiter: str) -> dict[str, Mark]:
+    """Each column goes by those of its cells that can be read in only one way, and else by the others."""
+    shown = {key: _marks_shown(cells) for key, cells in columns.items()}
+    anywhere = {mark for own in shown.values() for mark in own}
+    usual: Mark = "likely ." if anywhere == {"."} or (delimiter != ";" and "," not in anywhere) else None
+    fallback: Mark = "," if anywhere == {","} else usual
+    return {
+        key: next(iter(own)) if len(own) == 1 else None if own else fallback for key, own in shown.items()
+    }
 
 
-def number(cell: str, mark: str | None) -> float:
+def number(cell: str, mark: Mark) -> float:
     """NaN for a cell that says that it has no value."""
     text = cell.strip()
     if is_unknown(text):
         return math.nan
-    if mark is None and _EITHER.fullmatch(text):
+    if len(text) > _LONGEST_NUMBER:
+        raise BadCellError("a plain number")
+    if _EITHER.fullmatch(text) and (mark is None or (mark == "likely ." and "," in text)):
         raise BadCellError("a number with no mark between thousands, and a point before its decimals")
     if _PLAIN.fullmatch(text) and not (mark == "," and "." in text):
         return float(text)
-    for tried in mark or ".,":
-        if _WITH_DECIMALS[tried].fullmatch(text):
+    for tried, pattern in _WITH_DECIMALS.items():
+        if mark in (tried, "likely .", None) and pattern.fullmatch(text):
             return float(re.sub(rf"[^\deE+{tried}-]", "", text).replace(",", "."))
     raise BadCellError("a plain number")
 
 
-def moment(cell: str, mark: str | None) -> float:
+def moment(cell: str, mark: Mark) -> float:
     """A number as it stands, or a date as milliseconds since 1970. A date with no zone is taken as UTC."""
     text = cell.strip()
     if _ROUNDED.fullmatch(text):
@@ -77,6 +82,14 @@ def milliseconds(times: Floats, small_unit_ms: float = 1000) -> Floats:
     factors = np.array([small_unit_ms, 1000, 1, 1e-3, 1e-6])
     scaled: Floats = times * factors[np.searchsorted([CLOCK_FROM, 1e11, 1e14, 1e17], times, side="right")]
     return scaled
+
+
+def _marks_shown(cells: list[str]) -> set[Mark]:
+    fitting = (
+        [mark for mark, pattern in _WITH_DECIMALS.items() if pattern.fullmatch(cell.rstrip("% "))]
+        for cell in set(cells)
+    )
+    return {marks[0] for marks in fitting if len(marks) == 1}
 
 
 def _date(found: re.Match[str]) -> datetime:

@@ -7,7 +7,7 @@ from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling import BETWEEN, Simulation
 from storage.formats.load.source import Source
 
-_RUN = re.compile(r"\s*(ASSERTION\t.*\n\s*)*(RUN\t.*|[^\t\n]*\t[^\t\n]*\tRUN)\t\d{13}\t")
+_RUN = re.compile(r"(ASSERTION\t.*\n\s*)*(RUN\t.*|[^\t\n]*\t[^\t\n]*\tRUN)\t\d{13}\t")
 _ASSERTIONS = re.compile(r"(ASSERTION\t[\w+/=]*\s*)+")
 _KINDS = {"RUN", "USER", "REQUEST", "GROUP", "ERROR", "ASSERTION"}
 _WHOLE = re.compile(r"(\tOK\t?\s*|\t(START|END)(\t\d{13})+)$")
@@ -15,7 +15,7 @@ _LATEST = 10**14
 
 
 def recognises(head: str) -> bool:
-    return bool(_RUN.match(head) or _ASSERTIONS.fullmatch(head))
+    return bool(_RUN.match(head.lstrip()) or _ASSERTIONS.fullmatch(head))
 
 
 def read(source: Source) -> list[FoundLoad]:

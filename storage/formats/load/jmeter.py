@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import compress, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from storage.errors import UnusableError
 from storage.formats.load.cells import Floats
 from storage.formats.load.found import FoundLoad
+from storage.formats.load.grid import Texts
 from storage.formats.load.recorder import Recorder
 from storage.runs import Notice
 
@@ -31,16 +32,15 @@ class Rows(NamedTuple):
     elapsed: Floats
     ok: NDArray[np.bool_]
     threads: Floats
-    labels: list[str]
-    codes: list[str]
-    responses: list[str]
-    failures: list[str]
+    labels: Texts
+    codes: Texts
+    responses: Texts
+    failures: Texts
 
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
         if mask.all():
             return self
-        kept = mask.tolist()
-        labels, codes, responses, failures = (list(compress(column, kept)) for column in self[4:])
+        labels, codes, responses, failures = (column.where(mask) for column in self[4:])
         starts, elapsed, threads = self.starts[mask], self.elapsed[mask], self.threads[mask]
         return Rows(starts, elapsed, self.ok[mask], threads, labels, codes, responses, failures)
 
@@ -51,10 +51,10 @@ def runs_of(batches: Iterable[Rows]) -> list[FoundLoad]:
     for rows in batches:
         rows = rows._replace(starts=_filled(rows.starts, previous))
         previous = float(rows.starts[-1])
-        sums = _among(rows.responses, {text for text in set(rows.responses) if TRANSACTION in text[:40]})
+        sums = rows.responses.meet(lambda text: text.startswith(TRANSACTION))
         _record(requests, rows.where(~sums & ~_monitored(rows)))
         if not requests and sums.any():
-            empty = _among(rows.responses, set(filter(_EMPTY_TRANSACTION.match, rows.responses)))
+            empty = rows.responses.meet(_EMPTY_TRANSACTION.match)
             _record(transactions, rows.where(sums & ~empty))
     if requests or not transactions:
         return _split(requests)
@@ -67,10 +67,10 @@ def cpu_readings(batches: Iterable[Rows]) -> dict[str, tuple[Floats, Floats]]:
     parts: dict[str, list[Floats]] = defaultdict(list)
     for rows in batches:
         rows = rows.where(_monitored(rows) & rows.ok)
-        for label in set(rows.labels):
+        for place, label in enumerate(rows.labels.distinct):
             found = MONITOR.fullmatch(label.strip())
             if found and found[2] == "CPU" and not re.search("idle|wait|irq|stolen|nice", found[3] or ""):
-                own = _among(rows.labels, {label})
+                own = rows.labels.which == place
                 whose = found[1] if found[3] in (None, "combined") else f"{found[1]} ({found[3]})"
                 parts[whose].append(np.array([rows.starts[own], rows.elapsed[own] / 1000]))
     joined = {whose: np.hstack(each) for whose, each in parts.items()}
@@ -85,17 +85,13 @@ def merged_samples() -> UnusableError:
     )
 
 
-def _among(texts: list[str], wanted: set[str]) -> NDArray[np.bool_]:
-    if not wanted:
-        return np.zeros(len(texts), np.bool_)
-    return np.fromiter(map(wanted.__contains__, texts), np.bool_, len(texts))
-
-
 def _monitored(rows: Rows) -> NDArray[np.bool_]:
-    if all(rows.codes):
-        return np.zeros(len(rows.codes), np.bool_)
-    labels = {label for label in set(rows.labels) if MONITOR.fullmatch(label.strip())}
-    return _among(rows.labels, labels) & _among(rows.codes, {""})
+    no_code = ~rows.codes.meet(str.strip)
+    return (
+        no_code & rows.labels.meet(lambda label: MONITOR.fullmatch(label.strip()))
+        if no_code.any()
+        else no_code
+    )
 
 
 def _filled(starts: Floats, previous: float) -> Floats:
@@ -108,15 +104,15 @@ def _filled(starts: Floats, previous: float) -> Floats:
 
 def _record(recorder: Recorder, rows: Rows) -> None:
     messages = np.zeros(len(rows.ok), np.uint16)
-    failed = np.flatnonzero(~rows.ok).tolist()
-    messages[failed] = recorder.messages.of([_message(rows, index) for index in failed])
+    failed = rows.where(~rows.ok)
+    texts = map(_message, failed.codes.cells(), failed.responses.cells(), failed.failures.cells())
+    messages[~rows.ok] = recorder.messages.of(Texts.of(list(texts)))
     recorder.extend(rows.starts, rows.elapsed, recorder.names.of(rows.labels), messages, rows.threads)
 
 
-def _message(rows: Rows, index: int) -> str:
+def _message(code: str, response: str, failure: str) -> str:
     """An assertion's message where the response itself was good, as in JMeter's own report."""
-    code, failure = rows.codes[index].strip(), rows.failures[index].strip()
-    return failure if failure and code[:1] in "23" else f"{code} {rows.responses[index]}"
+    return failure if failure.strip() and code.strip()[:1] in "23" else f"{code} {response}"
 
 
 def _split(recorder: Recorder) -> list[FoundLoad]:

@@ -46,8 +46,8 @@ def rows(source: Source, header: Header) -> Iterator[Rows]:
             batch.counts("elapsed").astype(float),
             batch.flags("success"),
             batch.amounts("allthreads", required=False),
-            batch.texts("label"),
-            batch.texts("responsecode"),
-            batch.texts("responsemessage"),
-            batch.texts("failuremessage"),
+            batch.column("label"),
+            batch.column("responsecode"),
+            batch.column("responsemessage"),
+            batch.column("failuremessage"),
         )

@@ -8,6 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from storage.errors import UnusableError
+from storage.formats.load.grid import Texts
 from storage.formats.load.jmeter import MONITOR, TRANSACTION, Rows, merged_samples
 from storage.formats.load.names import LOOKED_AT
 from storage.formats.load.source import Source
@@ -72,7 +73,7 @@ class _Reader:
     def take(self) -> Iterator[Rows]:
         if self._numbers:
             starts, elapsed, ok, threads = np.array(self._numbers, np.float64).T
-            labels, codes, responses, failures = map(list, zip(*self._texts, strict=True))
+            labels, codes, responses, failures = map(Texts.of, zip(*self._texts, strict=True))
             self._numbers, self._texts = [], []
             yield Rows(starts, elapsed, ok > 0, threads, labels, codes, responses, failures)
 

@@ -15,7 +15,7 @@ from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.header import Header
 from storage.formats.load.k6_summary import ONLY_HTTP, with_script
 from storage.formats.load.k6_thresholds import is_breached
-from storage.formats.load.names import script_names
+from storage.formats.load.names import UNNAMED, script_names
 from storage.formats.load.recorder import Recorder, peaks
 from storage.formats.load.source import Source
 from storage.formats.load.table import Table
@@ -85,7 +85,7 @@ def read_csv(source: Source, header: Header) -> list[FoundLoad]:
     points = _Points()
     keys = [tag.replace("_", "") for tag in _TAGS]
     for batch in Table(source, header, ("timestamp", "metricvalue"), ("metricname", *keys)):
-        batch = batch.where(np.array([name.strip() in _KEPT for name in batch.texts("metricname")]))
+        batch = batch.where(batch.column("metricname").meet(lambda name: name.strip() in _KEPT))
         times, values = batch.times("timestamp").tolist(), batch.amounts("metricvalue").tolist()
         tags = (dict(zip(_TAGS, row, strict=True)) for row in zip(*map(batch.texts, keys), strict=True))
         for metric, time, value, own in zip(batch.texts("metricname"), times, values, tags, strict=True):
@@ -120,7 +120,7 @@ class _Points:
             message = 0 if failure is None else requests.messages[failure]
             requests.add(time - value, value, requests.names[_name(tags)], message)
         elif metric == "checks":
-            self._checks[self._check_names[str(tags.get("check") or "(no name)")], value != 0] += 1
+            self._checks[self._check_names[str(tags.get("check") or UNNAMED)], value != 0] += 1
         elif metric == "vus":
             self._user_times.append(time)
             self._users.append(value)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from storage.errors import UnusableError
 from storage.formats.load.found import FoundLoad, no_requests
-from storage.formats.load.names import script_names
+from storage.formats.load.names import UNNAMED, script_names
 from storage.formats.load.source import Source
 from storage.formats.load.summaries import by_request, figure, summary_names, summary_run, whole_json
 from storage.formats.values import BadValueError, flag, mapping, sequence, whole
@@ -59,7 +59,11 @@ def read(source: Source) -> Summary:
     found = _figures(values, duration)
     dropped = whole(values.get("dropped_iterations", {}).get("count"), "count")
     counted = [
-        (str(one.get("name")), whole(one.get("passes"), "passes") or 0, whole(one.get("fails"), "fails") or 0)
+        (
+            str(one.get("name") or UNNAMED),
+            whole(one.get("passes"), "passes") or 0,
+            whole(one.get("fails"), "fails") or 0,
+        )
         for one in checks
     ]
     # k6 leaves the metric out when no iteration was dropped.

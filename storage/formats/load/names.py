@@ -1,11 +1,12 @@
 """Request names and error messages as they are stored: without secrets or ids, and bounded."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
+from storage.formats.load.grid import Texts
 from storage.runs import Notice
 from storage.text import one_line, short_hash, shorten
 
@@ -14,6 +15,7 @@ MAX_MESSAGES = 1000
 MAX_LENGTH = 300
 OTHER_NAMES = "(other requests)"
 OTHER_MESSAGES = "(other errors)"
+UNNAMED = "(no name)"
 NO_MESSAGE = "(no message)"
 LOOKED_AT = 2000
 """Characters of a name or message. The rest is dropped unread."""
@@ -58,7 +60,7 @@ def bare_name(text: str) -> str:
         kept = name[: found.start()] + (found["path"] or "")
         # What is left may still end in a session id.
         name = without_queries(kept) + (redirect[0] if redirect else "")
-    return name or "(no name)"
+    return name or UNNAMED
 
 
 def fold_ids(text: str) -> str:
@@ -94,8 +96,8 @@ class Codes(dict[str, int]):
             self.texts.append(text)
         return self._codes[text]
 
-    def of(self, raw: Sequence[str]) -> NDArray[np.uint16]:
-        return np.fromiter(map(self.__getitem__, raw), np.uint16, len(raw))
+    def of(self, column: Texts) -> NDArray[np.uint16]:
+        return np.fromiter(map(self.__getitem__, column.distinct), np.uint16)[column.which]
 
     def text(self, raw: str) -> str:
         return self.texts[self[raw]]

@@ -7,6 +7,7 @@ import numpy as np
 
 from storage.errors import UnusableError
 from storage.formats.load.found import FoundLoad
+from storage.formats.load.grid import Texts
 from storage.formats.load.header import Header
 from storage.formats.load.recorder import Recorder
 from storage.formats.load.source import Source
@@ -50,10 +51,10 @@ def read(source: Source, header: Header) -> list[FoundLoad]:
     for batch in Table(source, header, (time, duration, "users"), (name, outcome, "method", error)):
         failed = batch.flags(outcome) == (outcome == "failed")
         messages = np.zeros(len(batch), np.uint16)
-        messages[failed] = recorder.messages.of(batch.where(failed).texts(error))
-        names = batch.texts(name)
+        messages[failed] = recorder.messages.of(batch.column(error).where(failed))
+        names = batch.column(name)
         if header.has("method"):
-            names = [f"{method} {rest}" for method, rest in zip(batch.texts("method"), names, strict=True)]
+            names = Texts.of(list(map("{} {}".format, batch.texts("method"), names.cells())))
         recorder.extend(
             batch.times(time, small_unit_ms=_TIMES[time] or 1000),
             batch.amounts(duration) * (_DURATIONS[duration] or 1),

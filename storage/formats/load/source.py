@@ -15,7 +15,7 @@ from storage.formats.document import too_large
 CHUNK = 1 << 20
 LONGEST_LINE = 64 * CHUNK
 _HEAD = 1 << 16
-_RETURNS = re.compile(r"\r+\n|\r")
+_RETURNS = re.compile(r"\r{1,3}\n|\r")
 
 
 class Source:

@@ -1,20 +1,21 @@
 """A delimited table as batches of columns.
 
-NumPy's C reader takes each block that is regular. The csv module takes the others, and places faults.
+`Grid` takes each block that is regular. The csv module takes the others, and places faults.
 """
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from storage.errors import UnusableError
 from storage.formats.load import cells
-from storage.formats.load.cells import BadCellError, Floats
+from storage.formats.load.cells import BadCellError, Floats, Mark
+from storage.formats.load.grid import Grid, Texts
 from storage.formats.load.header import Header, key_of
 from storage.formats.load.names import without_queries
 from storage.formats.load.source import CHUNK, Source
@@ -24,14 +25,15 @@ from storage.text import preview
 _LONGEST_CELL = 16 * CHUNK
 _LARGEST = 1e12
 _END = "\x1eend of block"
+_MORE_FLAGS = {"ok": True, "ko": False, "1.0": True, "0.0": False}
 _HALF_WORDS = {"t", "tr", "tru", "f", "fa", "fal", "fals"}
 
 
 @dataclass(frozen=True)
 class Batch:
     header: Header
-    mark: str | None
-    columns: dict[str, NDArray[Any]]
+    marks: dict[str, Mark]
+    columns: dict[str, Floats | Texts]
     rows: NDArray[np.intp]
     lines: Callable[[], list[int]]
     """The line on which each row of the block starts."""
@@ -40,12 +42,20 @@ class Batch:
         return len(self.rows)
 
     def where(self, mask: NDArray[np.bool_]) -> "Batch":
-        columns = {key: column[mask] for key, column in self.columns.items()}
+        columns = {
+            key: column.where(mask) if isinstance(column, Texts) else column[mask]
+            for key, column in self.columns.items()
+        }
         return replace(self, columns=columns, rows=self.rows[mask])
 
+    def column(self, key: str | None) -> Texts:
+        """Empty cells where the table lacks the column."""
+        column = self.columns.get(key or "", Texts([""] if len(self) else [], np.zeros(len(self), np.intp)))
+        assert isinstance(column, Texts)
+        return column
+
     def texts(self, key: str | None) -> list[str]:
-        """Empty where the table lacks the column."""
-        return self.columns[key].tolist() if key in self.columns else [""] * len(self)
+        return self.column(key).cells()
 
     def amounts(self, key: str | None, *, required: bool = True, unit: str = "") -> Floats:
         """Numbers from zero up. Unless they are required, unknown ones are NaN."""
@@ -69,33 +79,30 @@ class Batch:
         return cells.milliseconds(values, small_unit_ms)
 
     def flags(self, key: str) -> NDArray[np.bool_]:
-        texts = self.texts(key)
-        meanings = {text: _flag(text) for text in set(texts)}
-        if None in meanings.values():
-            self.check(key, np.array([meanings[text] is None for text in texts]), "true or false")
-        return np.fromiter(map(meanings.__getitem__, texts), np.bool_, len(texts))
+        column = self.column(key)
+        self.check(key, column.meet(lambda cell: _flag(cell) is None), "true or false")
+        return column.meet(_flag)
 
     def check(self, key: str, wrong: NDArray[np.bool_], wanted: str) -> None:
         if wrong.any():
             self._refuse(key, int(wrong.argmax()), wanted)
 
-    def _floats(self, key: str, parse: Callable[[str, str | None], float]) -> Floats:
+    def _floats(self, key: str, parse: Callable[[str, Mark], float]) -> Floats:
         column = self.columns[key]
-        if column.dtype != object:
+        if not isinstance(column, Texts):
             return column
-        texts = column.tolist()
-        if all(texts) and (joined := "".join(texts)).isascii() and joined.isdigit():
-            return np.array(texts, np.float64)
-        read = {}
-        for text in dict.fromkeys(texts):
+        values = []
+        for place, cell in enumerate(column.distinct):
             try:
-                read[text] = parse(text, self.mark)
+                values.append(float(cell) if cell.isdecimal() else parse(cell, self.marks.get(key)))
             except BadCellError as error:
-                self._refuse(key, texts.index(text), str(error))
-        return np.fromiter(map(read.__getitem__, texts), np.float64, len(texts))
+                self._refuse(key, int((column.which == place).argmax()), str(error))
+        return np.array(values, np.float64)[column.which]
 
     def _refuse(self, key: str, index: int, wanted: str) -> NoReturn:
-        shown = preview(without_queries(str(self.columns[key][index])), 40)
+        column = self.columns[key]
+        cell = column.cells()[index] if isinstance(column, Texts) else f"{column[index]:.15g}"
+        shown = preview(without_queries(cell), 40)
         raise UnusableError(
             "bad_value",
             f"In line {self.lines()[self.rows[index]]:,}, “{self.header.title(key)}” should be {wanted}, "
@@ -117,9 +124,8 @@ class Table:
                 raise UnusableError(
                     "bad_value", f"The table has two columns named “{header.title(key)}”. Remove one."
                 )
-        self._types = [(key, "f8" if key in numbers else "O") for key in self._places]
-        sample = [cell for key in self._places if key in numbers for cell in header.sample(key)]
-        self._mark = cells.decimal_mark(sample, header.delimiter)
+        samples = {key: header.sample(key) for key in self._places if key in numbers}
+        self._marks = cells.decimal_marks(samples, header.delimiter)
 
     def __iter__(self) -> Iterator[Batch]:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
@@ -131,55 +137,39 @@ class Table:
             if skip or not block:
                 continue
             block, rest = rest + block, ""
-            lines = block.split("\n")
-            if (batch := self._regular(block, lines, line)) is None:
+            if grid := self._grid(block):
+                batch = self._from_grid(grid, partial(self._starts, block, line))
+                line += grid.lines
+            else:
+                lines = block.split("\n")
                 rows, starts, used = self._rows(lines, line)
                 rest = "\n".join(lines[used:])
                 batch = self._batch(rows, starts)
                 line += used
-            else:
-                line += len(lines) - 1
             if len(batch):
                 yield batch
         if rest:
             width = len(self._header.titles)
-            if sum(text.count(self._header.delimiter) >= width - 1 for text in rest.split("\n")[1:]) > 0:
+            if any(text.count(self._header.delimiter) >= width - 1 for text in rest.split("\n")[1:]):
                 raise _unclosed(line)
             self._source.cut_off = True
 
-    def _regular(self, block: str, lines: list[str], line: int) -> Batch | None:
-        # A number with an exponent may be a time that a spreadsheet has rounded.
-        if self._mark != "." or lines[-1] or not lines[0] or ("+" in block and "e+" in block.lower()):
-            return None
-        parts = block.split('"')
-        if len(parts) % 2 == 0:
-            return None
-        delimiter = self._header.delimiter
-        try:
-            read = np.loadtxt(
-                # The reader joins the lines of a quoted cell as they are, so they need their ends.
-                [f"{text}\n" for text in lines] if "\n" in "".join(parts[1::2]) else lines,
-                dtype=self._types,
-                delimiter=delimiter,
-                quotechar='"',
-                comments=None,
-                usecols=list(self._places.values()),
-                ndmin=1,
-            )
-        except ValueError:
-            return None
-        columns = {key: read[key] for key in self._places}
-        if (
-            "".join(parts[::2]).count(delimiter) != len(read) * (len(self._header.titles) - 1)
-            or (len(parts) > 1 and f'{delimiter} "' in block)
-            or not all(np.isfinite(columns[key]).all() for key, kind in self._types if kind == "f8")
-        ):
-            return None
-        starts = partial(self._starts, lines, line)
-        return Batch(self._header, self._mark, columns, np.arange(len(read)), starts)
+    def _grid(self, block: str) -> Grid | None:
+        grid = Grid.of(block, self._header.delimiter, len(self._header.titles))
+        # An empty row or a second header has no number.
+        numbers = (self._places[key] for key in self._marks)
+        return grid if grid and any(map(grid.starts_with_digits, numbers)) else None
 
-    def _starts(self, lines: list[str], line: int) -> list[int]:
-        return self._rows(lines, line)[1]
+    def _from_grid(self, grid: Grid, lines: Callable[[], list[int]]) -> Batch:
+        columns: dict[str, Floats | Texts] = {}
+        for key, place in self._places.items():
+            points = self._marks.get(key) in (".", "likely .")
+            numbers = grid.numbers(place, points=points) if key in self._marks else None
+            columns[key] = grid.texts(place) if numbers is None else numbers
+        return Batch(self._header, self._marks, columns, np.arange(grid.rows), lines)
+
+    def _starts(self, block: str, line: int) -> list[int]:
+        return self._rows(block.split("\n"), line)[1]
 
     def _rows(self, lines: list[str], line: int) -> tuple[list[list[str]], list[int], int]:
         """The whole rows, the lines on which they start, and how many lines they take up."""
@@ -193,7 +183,9 @@ class Table:
             for row in reader:
                 if reader.line_num > len(ended):
                     break
-                if unended and reader.line_num == len(ended) and self._is_cut(row):
+                # Text copied from a chat ends in a fence.
+                row = [] if row == ["```"] else row
+                if row and unended and reader.line_num == len(ended) and self._is_cut(row):
                     break
                 start, used = line + used, reader.line_num
                 if not any(map(str.strip, row)):
@@ -223,13 +215,15 @@ class Table:
         return row[:width] + [""] * (width - len(row))
 
     def _batch(self, rows: list[list[str]], starts: list[int]) -> Batch:
-        columns = {key: np.array([row[at] for row in rows], object) for key, at in self._places.items()}
-        return Batch(self._header, self._mark, columns, np.arange(len(rows)), lambda: starts)
+        columns: dict[str, Floats | Texts] = {
+            key: Texts.of([row[place] for row in rows]) for key, place in self._places.items()
+        }
+        return Batch(self._header, self._marks, columns, np.arange(len(rows)), lambda: starts)
 
 
 def _flag(text: str) -> bool | None:
-    if text.strip().lower() in ("ok", "ko"):
-        return text.strip().lower() == "ok"
+    if (word := text.strip().lower()) in _MORE_FLAGS:
+        return _MORE_FLAGS[word]
     try:
         return flag(text, "")
     except BadValueError:
