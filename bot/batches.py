@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from bot import heavy
+from bot import reading
 from bot.analysis.totals import progress
 from bot.announce import queue_announcements
 from bot.catalogue import require_run
@@ -19,7 +19,7 @@ from storage.text import shorten
 async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
     async with context.database.read() as connection:
         run = await require_run(connection, run_id)
-    chunk, digest = await context.importer.run(heavy.prepare_chunk, run, path, context.max_file_bytes)
+    chunk, digest = await context.importer.run(reading.prepare_chunk, run, path, context.limits)
     async with context.database.write() as connection:
         run = await require_run(connection, run_id)
         known = await uploads.chunk_digest(connection, run_id, key)
@@ -64,7 +64,7 @@ async def complete(context: Context, run_id: int, status: Status | None) -> Run:
 async def _finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
     """Does nothing if the run has moved on since it was read."""
     ended, columns, batches = await context.importer.run(
-        heavy.prepare_batch, replace(run, status=status), parts
+        reading.prepare_batch, replace(run, status=status), parts
     )
     content_id = await contents.stage(context.database, columns, batches)
     try:

@@ -14,6 +14,7 @@ from bot.processes import Inline, Runner
 from bot.projects import Projects
 from storage.columns import Ints
 from storage.database.engine import Database
+from storage.formats.limits import Limits
 
 if TYPE_CHECKING:
     from bot.findings.model import Model
@@ -28,7 +29,7 @@ class Context:
     analyst: Runner
     """Apart from `importer`, so that a long import does not hold up a comparison."""
     main_branches: tuple[str, ...]
-    max_file_bytes: int
+    limits: Limits
     command: str
     projects: Projects
     model: "Model | None"

@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot import heavy
+from bot import reading
 from bot.analysis.totals import progress
 from bot.announce import queue_announcements
 from bot.compare import choose_one
@@ -63,7 +63,7 @@ class Receipt:
 @dataclass
 class _Arrival:
     upload: Upload
-    prepared: list[heavy.Prepared]
+    prepared: list[reading.Prepared]
     content_ids: list[int | None] = field(default_factory=list)
 
 
@@ -86,7 +86,7 @@ async def store_files(context: Context, files: Sequence[ResultFile], intake: Int
 
 async def _read(context: Context, file: ResultFile, position: int, intake: Intake) -> _Arrival:
     prepared, digest = await context.importer.run(
-        heavy.prepare_file, file, intake.labels, context.max_file_bytes
+        reading.prepare_file, context.projects.mapped(file, intake.labels), intake.labels, context.limits
     )
     identity: list[object]
     if intake.idempotency_key:

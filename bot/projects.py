@@ -1,11 +1,14 @@
 """Each project's own settings, and the options by which one gate overrides them."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from bot.analysis.policy import Policy
+from storage.formats.paths import ResultFile
+from storage.labels import Labels
 from storage.runs import Run
 from storage.text import fold
 
@@ -13,6 +16,12 @@ from storage.text import fold
 @dataclass(frozen=True)
 class Project:
     policy: Policy = field(default_factory=Policy)
+    mapping: tuple[tuple[str, str], ...] = ()
+    """Corrections of the columns that are guessed in its tables."""
+    channels: tuple[str, ...] = ()
+    """If there are any, its runs can be seen only in these."""
+    expect_every_hours: float | None = None
+    """Its channels are told when no run has arrived for this long."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +49,11 @@ class Projects:
     def get(self, name: str) -> Project:
         alike = (project for known, project in self.named.items() if fold(known) == fold(name))
         return self.named.get(name) or next(alike, self.default)
+
+    def mapped(self, file: ResultFile, labels: Labels) -> ResultFile:
+        """With the project's corrections, unless it came with its own."""
+        mapping = self.get(labels.get("project", "default")).mapping
+        return file if file.mapping or not mapping else dataclasses.replace(file, mapping=mapping)
 
     def policy_for(self, runs: Sequence[Run]) -> Policy:
         """The candidates are what is judged, so where projects differ, the last one named holds."""

@@ -11,7 +11,7 @@ from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.measures import SCORE
 from bot.findings.report import Report
 from bot.findings.rules import write_report
-from storage.runs import Run
+from storage.runs import Run, Totals
 
 Json = dict[str, Any]
 
@@ -20,6 +20,10 @@ _ORIGIN_KEYS = ("branch", "commit", "link", "pull_request", "config", "warnings"
 _TOTAL_KEYS = (
     *("items", "errors", "items_passed", "checks_passed", "checks_total", "pass_rate"),
     *("total_cost", "avg_duration_s", "total_tokens", "total_calls"),
+)
+_LOAD_KEYS = (
+    *("requests", "errors", "mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "max_ms"),
+    *("duration_s", "throughput_rps", "cpu_percent", "users", "exact"),
 )
 _CANDIDATE_KEYS = (
     *("run", "matched", "only_in_baseline", "only_in_candidate"),
@@ -43,8 +47,15 @@ def run_json(run: Run) -> Json:
         **_pick(run, (*_RUN_KEYS, *_ORIGIN_KEYS)),
         "created_at": _timestamp(run.created_at),
         "finished_at": _timestamp(run.finished_at),
-        "totals": _pick(run.totals, _TOTAL_KEYS),
+        **_totals_json(run.totals),
     }
+
+
+def _totals_json(totals: Totals) -> Json:
+    if load := totals.load:
+        requests = {name: _pick(one, _LOAD_KEYS) for name, one in load.by_request.items()}
+        return {"totals": _pick(load, _LOAD_KEYS), "requests": requests}
+    return {"totals": _pick(totals, _TOTAL_KEYS)}
 
 
 def report_json(

@@ -13,12 +13,23 @@ from bot.analysis.measures import METRICS
 from bot.analysis.policy import Policy
 from bot.projects import GateOptions, Project, Projects
 from storage.errors import UserError
+from storage.formats.tables.mapping import read_mapping
 from storage.text import fold, listing, preview
 
 DEFAULT_PATH = Path("runcompare.toml")
 _POLICY_TYPES = get_type_hints(Policy, include_extras=True)
 _Margin = Annotated[float, msgspec.Meta(gt=0, le=1, description="a number above 0 and up to 1, such as 0.05")]
 _Drift = Annotated[float, msgspec.Meta(ge=0, le=1, description="a number from 0 to 1, such as 0.07 for 7%")]
+_ChannelId = Annotated[str, msgspec.Meta(pattern="^[CGD][A-Z0-9]{2,20}$")]
+_PROJECT_TYPES = {
+    "channels": Annotated[
+        tuple[_ChannelId, ...],
+        msgspec.Meta(min_length=1, description='a list of channel ids, such as ["C0123456789"]'),
+    ],
+    "expect_every_hours": Annotated[
+        float, msgspec.Meta(gt=0, le=1e6, description="a number of hours above 0")
+    ],
+}
 _BY_METRIC: dict[str, tuple[Any, list[str]]] = {
     "margins": (_Margin, [*(metric.key for metric in METRICS), "score"]),
     "drift": (_Drift, [metric.key for metric in METRICS if metric.relative]),
@@ -79,19 +90,32 @@ def _config(document: dict[str, Any]) -> Config:
 
 def _project(defaults: dict[str, Any], own: dict[str, Any]) -> Project:
     fields = defaults | own | {key: defaults.get(key, {}) | own.get(key, {}) for key in _BY_METRIC}
-    return Project(Policy(**fields))
+    return Project(Policy(**{key: fields.pop(key) for key in _POLICY_TYPES if key in fields}), **fields)
 
 
 def _project_fields(table: Any, where: str) -> dict[str, Any]:
-    fields = {}
-    for key, value in _known(_table(table, where), _POLICY_TYPES, f"{where}.").items():
+    fields: dict[str, Any] = {}
+    for key, value in _known(
+        _table(table, where), [*_POLICY_TYPES, *_PROJECT_TYPES, "map"], f"{where}."
+    ).items():
         if key in _BY_METRIC:
             kind, metrics = _BY_METRIC[key]
             given = _known(_table(value, f"{where}.{key}"), metrics, f"{where}.{key}.")
             fields[key] = {name: _value(one, kind, f"{where}.{key}.{name}") for name, one in given.items()}
+        elif key == "map":
+            fields["mapping"] = _mapping(value, f"{where}.map")
         else:
-            fields[key] = _value(value, _POLICY_TYPES[key], f"{where}.{key}")
+            fields[key] = _value(value, (_POLICY_TYPES | _PROJECT_TYPES)[key], f"{where}.{key}")
     return fields
+
+
+def _mapping(value: Any, key: str) -> tuple[tuple[str, str], ...]:
+    wanted = Annotated[tuple[str, ...], msgspec.Meta(description='a list such as ["id=Question"]')]
+    pairs = [f"{name}={column}" for name, column in value.items()] if isinstance(value, dict) else value
+    try:
+        return read_mapping(_value(pairs, wanted, key))
+    except UserError as error:
+        raise UserError("bad_setting", f"{key} is wrong. {error.message}") from None
 
 
 def _table(value: Any, key: str) -> dict[str, Any]:

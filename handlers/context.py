@@ -24,7 +24,7 @@ async def open_context(
             importer,
             analyst,
             settings.main_branches,
-            settings.max_file_bytes,
+            settings.limits,
             settings.runcompare_command,
             config.projects,
             model,

@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from handlers.config import Config, load_config
 from storage.errors import UserError
+from storage.formats.limits import MEGABYTE, Limits
 
 
 class Settings(BaseSettings):
@@ -30,6 +31,10 @@ class Settings(BaseSettings):
     runcompare_command: str = "/compare"
     runcompare_main_branches: str = "main,master"
     runcompare_max_file_mb: float = Field(default=1024, gt=0, allow_inf_nan=False)
+    runcompare_max_items: int = Field(default=Limits().items, gt=0)
+    runcompare_max_requests: int = Field(default=Limits().requests, gt=0)
+    runcompare_max_depth: int = Field(default=Limits().depth, ge=10, le=400)
+    runcompare_max_name: int = Field(default=Limits().name, ge=40, le=600)
     runcompare_config: Path | None = None
     runcompare_ai: Literal["on", "metrics-only", "off"] = "on"
     runcompare_ai_model: str = "gpt-6-luna"
@@ -101,8 +106,14 @@ class Settings(BaseSettings):
         return _split(self.runcompare_main_branches)
 
     @property
-    def max_file_bytes(self) -> int:
-        return int(self.runcompare_max_file_mb * 1024 * 1024)
+    def limits(self) -> Limits:
+        return Limits(
+            int(self.runcompare_max_file_mb * MEGABYTE),
+            self.runcompare_max_items,
+            self.runcompare_max_requests,
+            self.runcompare_max_depth,
+            self.runcompare_max_name,
+        )
 
 
 def load_settings() -> Settings:

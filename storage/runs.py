@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from storage.load import LoadTotals
 from storage.text import as_text
 
 Status = Literal["running", "completed", "stopped", "failed"]
@@ -83,11 +84,13 @@ class Totals(Struct, frozen=True):
     cached: int = 0
     missing: dict[str, int] = {}
     """For each total above that is known in part, the number of items without the figure."""
+    load: LoadTotals | None = None
+    """A load run's figures. Its `items` and `errors` then count requests, and the rest is unknown."""
 
     @property
     def row_noun(self) -> str:
         """What `items` counts."""
-        return "attempt" if 0 < self.distinct_items < self.items else "item"
+        return "request" if self.load else "attempt" if 0 < self.distinct_items < self.items else "item"
 
 
 class Series(NamedTuple):

@@ -110,13 +110,14 @@ async def test_retry_after_a_deadline_replaces_the_report_in_place(idle_world, m
 
     model.open.set()
     model.reply = lambda _: failure(401)
-    again = await world.answer_to(world.you.press(report, "Retry"))
+    await world.you.press(report, "Retry")
+    (again,) = await world.workspace.until(lambda: world.thread(summary)[1:])
     assert (again["visible_to"], "failed again" in text_of(again)) == (world.you.id, True)
 
     model.reply = sensible
     await world.you.press(report, "Retry")
     await world.workspace.until(lambda: "Written with AI" in text_of(world.thread(summary)[0]))
-    (report,) = world.thread(summary)
+    report, _ = world.thread(summary)
     assert "Retry" not in buttons_of(report)
 
 

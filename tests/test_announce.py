@@ -162,7 +162,7 @@ async def test_a_run_that_shares_nothing_with_its_baseline_is_still_announced(su
 
 
 @pytest.mark.parametrize(
-    ("size", "title", "note"), [(3, "2 runs vs", "each other"), (7, "4 runs vs", "grid:m6 (r7)")]
+    ("size", "title", "note"), [(3, "2 runs vs", "each other"), (7, "4 runs vs", "7. m6 (r7)")]
 )
 async def test_a_matrix_is_one_post(subscribed, size, title, note):
     grid = file(*(row("a", prompt=n, provider=f"m{n}") for n in range(size)))

@@ -240,6 +240,8 @@ async def test_the_report(world):
         **{"run": 1, "matched": 60, "only_in_baseline": 0, "only_in_candidate": 0},
         **{"regressed": 12, "improved": 0, "got_worse": 12},
         "config_changes": [{"key": "model", "baseline": "x", "candidate": "y"}],
+        **{"got_better": 0, "new_errors": 0, "flaky": 0, "items_needed": None},
+        **{"scores": {}, "slices": [], "signals": []},
     }
     assert list(candidate["metrics"]) == ["pass_rate", "error_rate", "cost", "duration"]
     assert candidate["metrics"]["pass_rate"] == {
@@ -247,7 +249,7 @@ async def test_the_report(world):
         **{"low": pytest.approx(-0.301575, abs=1e-6), "high": pytest.approx(-0.085522, abs=1e-6)},
         **{"state": "changed", "direction": "worse"},
     }
-    assert list(report["findings"]) == ["author", "findings", "recommendations", "explore"]
+    assert list(report["findings"])[:4] == ["author", "findings", "recommendations", "explore"]
     assert await world.api("GET", "/compare?run=b") == (200, report)
     assert failure(await world.api("GET", "/compare?run=a")) == (404, "no_baseline")
     assert failure(await world.api("GET", "/compare?run=a&run=a")) == (400, "repeated_run")

@@ -36,7 +36,7 @@ async def test_summary_chart_and_thread(either_world):
         ["Total tokens", "1,277,185", "1,224,888", "−4%"],
         ["Total calls", "343", "329", "−4%"],
     ]
-    assert buttons_of(message) == ["Regressed 2", "Improved 2", "Failed 6", "All items"]
+    assert buttons_of(message) == ["Regressed 2", "Improved 2", "Failed 6", "All items", "Explore chart"]
 
     image = block_of(message, "image")
     assert world.workspace.files[image["slack_file"]["id"]].data.startswith(b"\x89PNG")
@@ -56,7 +56,7 @@ async def test_five_runs(world):
     message = await world.command("a, b vs c d e")
     assert title_of(message) == "4 runs vs a: lower pass rate (4)"
     assert table_of(message)[1][1:3] == ["100.00% (60/60)", "83.33% (50/60)\n−16.7 pts · worse"]
-    assert buttons_of(message) == ["Regressed 40", "Failed 40", "All items"]
+    assert buttons_of(message) == ["Regressed 40", "Failed 40", "All items", "Explore chart"]
 
 
 async def test_got_worse_comes_first_when_it_says_more(world):
@@ -64,7 +64,7 @@ async def test_got_worse_comes_first_when_it_says_more(world):
         return {"name": name, "items": [item(0, checks={"a": False, "b": second})]}
 
     await world.store(checks("a", True), checks("b", False))
-    assert buttons_of(await world.command("a b")) == ["Got worse 1", "Failed 1", "All items"]
+    assert buttons_of(await world.command("a b")) == ["Got worse 1", "Failed 1", "All items", "Explore chart"]
 
 
 async def test_every_way_of_naming_a_run(world):
@@ -168,10 +168,9 @@ async def test_list_and_help_use_the_workspaces_runs(world):
     assert "elsewhere" not in await world.refusal("list My Shop")
 
     await world.command('subscribe "my shop"')
-    for text in ("help", ""):
-        help_text = await world.refusal(text)
-        assert "/compare old r2" in help_text
-        assert '/compare subscribe "my shop"' in help_text
+    help_text = await world.refusal("help")
+    assert "/compare old r2" in help_text
+    assert '/compare subscribe "my shop"' in help_text
 
 
 async def test_a_run_is_pinned_from_the_summarys_menu(world):

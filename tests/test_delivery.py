@@ -156,9 +156,12 @@ async def test_a_worker_whose_lease_ended_cannot_write(world):
     database = world.context.database
     async with database.write() as connection:
         await outbox.add(connection, "key", "note", world.channel.id, {"text": "hi"}, outbox.Priority.COMMAND)
-        first = await outbox.claim(connection, lease_s=-1)
-        second = await outbox.claim(connection, lease_s=60)
-        assert (first.id, await outbox.claim(connection, lease_s=60)) == (second.id, None)
+        first = await outbox.claim(connection, outbox.Lane((), others=True), lease_s=-1)
+        second = await outbox.claim(connection, outbox.Lane((), others=True), lease_s=60)
+        assert (first.id, await outbox.claim(connection, outbox.Lane((), others=True), lease_s=60)) == (
+            second.id,
+            None,
+        )
         with pytest.raises(outbox.LeaseLostError):
             await outbox.end(connection, first, "done")
         await outbox.end(connection, second, "done")

@@ -45,7 +45,7 @@ async def test_browser_from_the_command_to_an_opened_item(page, screenshots):
     await expect(posts.last.locator(".picture img")).to_be_visible()
     await posts.last.get_by_role("button", name="Regressed 2").click()
     await expect(modal).to_contain_text("Sale items get store credit only")
-    await modal.get_by_role("combobox").select_option(label="Failed (6)")
+    await modal.get_by_role("combobox", name="Filter").select_option(label="Failed (6)")
     await expect(modal).to_contain_text("1–6 of 6")
 
     await modal.get_by_role("button", name="Open").first.click()

@@ -34,7 +34,7 @@ async def test_the_list_pages_and_an_item_shows_every_run(either_world):
     last = await world.press(opened, "Next item")
     assert ("q022" in text_of(last), buttons_of(last), len(world.you.modals)) == (
         True,
-        ["‹ Previous item"],
+        ["Acceptable", "Real regression", "‹ Previous item", "Share to the thread"],
         2,
     )
 
@@ -118,6 +118,7 @@ async def test_a_slow_list_opens_with_a_loading_view(world):
     await world.store(run("a"), run("b", failing=[3]))
     message = await world.command("a b")
     world.sql("update comparisons set item_index = null")
+    world.context.indexes.clear()
     async with world.context.database.write():
         await world.you.press(message, "Regressed")
         assert text_of((await world.workspace.until(lambda: world.you.modals))[0]) == "Loading…"

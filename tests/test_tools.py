@@ -13,8 +13,9 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import heavy
+from bot import reading
 from bot.analysis import evals
+from bot.analysis.policy import Policy
 from storage.errors import TooLargeError, UserError
 from storage.formats.files import read_file
 from storage.formats.paths import ResultFile, find_files, grouped, require_files
@@ -408,7 +409,7 @@ def test_any_damage_to_a_tools_file_is_read_or_clearly_refused(place, value):
 
 def _real(corpus, path):
     (file,) = find_files(str(corpus / (path if isinstance(path, str) else path[0])))
-    return [heavy.measure(*results) for results in contents(file).runs]
+    return [reading.measure(*results) for results in contents(file).runs]
 
 
 def test_every_real_file_gives_its_known_totals(corpus):
@@ -441,7 +442,11 @@ def test_every_real_pair_gives_its_known_items(corpus):
     for pair in pairs:
         sides = [pair[side].rsplit("#", 1) for side in "ab"]
         runs, columns = zip(*(_real(corpus, path)[int(n)] for path, n in sides), strict=True)
-        (candidate,) = evals.compare(runs, columns).candidates
+        (candidate,) = (
+            evals.Analysis([[side] for side in zip(runs, columns, strict=True)], Policy())
+            .comparison()
+            .candidates
+        )
         assert (candidate.matched, candidate.regressed_by_error) == (
             pair["shared_items"],
             pair["regressed_by_error"],

@@ -170,12 +170,13 @@ def option(label: str, value: str, description: str = "") -> Json:
     }
 
 
-def select(action_id: str, options: Sequence[Json], chosen: Json) -> Json:
+def select(action_id: str, options: Sequence[Json], chosen: Json, name: str) -> Json:
     return {
         "type": "static_select",
         "action_id": action_id,
         "options": list(options),
         "initial_option": chosen,
+        "placeholder": plain(name, 150),
     }
 
 

@@ -39,7 +39,7 @@ def form(comparison: Comparison, place: Place) -> Json:
         "max_selected_items": _MOST_METRICS
     }
     body = [
-        blocks.field("Show", blocks.select("by", ways, ways[0])),
+        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
         blocks.field("Metrics", menu, "By check and by tag always show quality.", optional=True),
         blocks.field("Runs", blocks.several("checkboxes", "runs", runs, [one["value"] for one in runs])),
         blocks.context(

@@ -107,7 +107,7 @@ def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -
         for key, one in FILTERS.items()
         if (number := page.counts.get(key, 0)) or key == place.filter
     }
-    yield blocks.select(Action.REFINE.id("filter"), list(filters.values()), filters[place.filter])
+    yield blocks.select(Action.REFINE.id("filter"), list(filters.values()), filters[place.filter], "Filter")
     candidates = dict(enumerate(comparison.labels[1:], 1)) if comparison.labels[2:] else {}
     for field, everything, names in (
         ("candidate", "Any candidate", candidates),
@@ -118,7 +118,10 @@ def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -
             options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
             first = blocks.option(everything, ANY)
             yield blocks.select(
-                Action.REFINE.id(field), [first, *options.values()], options.get(getattr(place, field), first)
+                Action.REFINE.id(field),
+                [first, *options.values()],
+                options.get(getattr(place, field), first),
+                field.capitalize(),
             )
 
 

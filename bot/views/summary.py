@@ -13,6 +13,7 @@ from bot.analysis.table import Cell, Row, rows
 from bot.charts import legend
 from bot.views import blocks, marks, matrix
 from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.matrix import Standing
 from bot.views.places import Action, Place
 from storage.reviews import Review
 from storage.text import as_text, count, listing, one_line, preview, shorten
@@ -27,7 +28,7 @@ class Intro(Struct, frozen=True):
     link: str | None = None
     standing: str = ""
     """Whether a problem on the main line is new, ongoing or over."""
-    matrix: tuple[matrix.Standing, ...] = ()
+    matrix: tuple[Standing, ...] = ()
     """The runs of one file, ranked."""
 
 

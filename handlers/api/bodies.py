@@ -1,8 +1,10 @@
 """Streams a request's files to disk, within the size limit."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,7 +25,7 @@ async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[R
     with TemporaryDirectory(prefix="runcompare-") as folder:
         try:
             if request.content_type == "multipart/form-data":
-                files = grouped(await _parts(request, Path(folder), max_bytes))
+                files = await asyncio.to_thread(grouped, await _parts(request, Path(folder), max_bytes))
             else:
                 path = await _spool(request.content.read, Path(folder, "body"), max_bytes)
                 files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]
@@ -40,18 +42,23 @@ async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[R
 
 async def _parts(request: web.Request, folder: Path, max_bytes: int) -> list[ResultFile]:
     files: list[ResultFile] = []
+    numbers = itertools.count()
     async for part in await request.multipart():
         if not isinstance(part, BodyPartReader) or not part.filename:
             name = shorten(getattr(part, "name", None) or "", 40)
             raise UserError("bad_body", f"The part “{name}” is not a file. Labels belong in the query.")
-        if len(files) == _MOST_FILES:
+        if (number := next(numbers)) == _MOST_FILES:
             raise UserError(
                 "bad_body", f"A request holds at most {_MOST_FILES} files. Send the rest in another."
             )
-        path = await _spool(part.read_chunk, folder / str(len(files)), max_bytes)
-        files.append(
-            ResultFile(path, one_line(part.filename), one_line((part.name or "").partition("#")[2]) or None)
+        path = await _spool(part.read_chunk, folder / str(number), max_bytes)
+        file = ResultFile(
+            path, one_line(part.filename), one_line((part.name or "").partition("#")[2]) or None
         )
+        if part.name in ("with", "cpu") and files:
+            files[-1] = replace(files[-1], companions=(*files[-1].companions, file))
+        else:
+            files.append(file)
     if not files:
         raise UserError("bad_body", "The multipart body holds no file. Attach a result file.")
     return files

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from aiohttp import web
 from msgspec import to_builtins
@@ -20,11 +21,12 @@ from handlers.api.bodies import received
 from handlers.api.guard import guard
 from handlers.config import gate_options
 from storage.errors import NotFoundError, UserError
+from storage.formats.tables.mapping import read_mapping
 from storage.labels import MAX_NAME, TEXT_LABELS, read_labels
 from storage.text import listing, one_line, shorten
 
 CONTEXT = web.AppKey("context", Context)
-_UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename")
+_UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename", "map")
 _COMPARE_OPTIONS = ("run", "gate", "strict", "critical", "min_pass_rate", "max_regressed")
 _LONGEST_PAGE = 200
 
@@ -62,8 +64,9 @@ async def upload(request: web.Request) -> web.Response:
         baseline=query.get("baseline") or None,
         idempotency_key=one_line(request.headers.get("Idempotency-Key", "")) or None,
     )
-    async with received(request, context.max_file_bytes) as files:
-        receipt = await store_files(context, files, intake)
+    mapping = read_mapping(query.getall("map", []))
+    async with received(request, context.limits.bytes) as files:
+        receipt = await store_files(context, [replace(file, mapping=mapping) for file in files], intake)
     body = {
         "runs": list(map(run_json, receipt.runs)),
         "channels": receipt.channels,
@@ -80,7 +83,7 @@ async def add_items(request: web.Request) -> web.Response:
             "bad_chunk", f"A chunk's key is up to {MAX_NAME} printable characters. Try its number."
         )
     run_id = _run_id(request)
-    async with received(request, context.max_file_bytes) as files:
+    async with received(request, context.limits.bytes) as files:
         if len(files) > 1:
             raise UserError("bad_body", "A chunk is one file. Send each under a key of its own.")
         return web.json_response(run_json(await batches.add_chunk(context, run_id, key, files[0].path)))

@@ -1,26 +1,18 @@
 """From the names on a command line to runs. A name is a path if one exists, and otherwise a stored run."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from bot import heavy
+from bot import reading
 from bot.eligibility import check_count, check_sides, repeated
+from bot.reading import Loaded
+from handlers.cli.labels import FileOptions
 from handlers.settings import Settings
-from storage.columns import Columns
 from storage.errors import NotFoundError, UserError
-from storage.formats.files import read_file
 from storage.formats.paths import ResultFile, find_files
-from storage.labels import Labels
-from storage.runs import Item, Run
-
-
-class Loaded(NamedTuple):
-    run: Run
-    columns: Columns
-    items: list[Item]
-    """Empty unless their text was asked for."""
+from storage.runs import Run
 
 
 class Gathered(NamedTuple):
@@ -28,22 +20,25 @@ class Gathered(NamedTuple):
     earlier: list[Loaded]
 
 
-def to_show(settings: Settings, typed: Sequence[str]) -> list[Run]:
+def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> list[Run]:
     paths = [find_files(name) for name in typed]
+    companions = _companions(files for files in paths if files)
     stored: list[Run] = []
     if names := [name for name, files in zip(typed, paths, strict=True) if files is None]:
         from handlers.cli.stored import describe
 
         stored = asyncio.run(describe(settings, names))
-    reader = _Reader(settings, {}, with_text=False)
+    reader = _Reader(settings, options, with_text=False)
     return [
         run
         for files in paths
-        for run in ([one.run for one in reader.read(files)] if files else [stored.pop(0)])
+        for run in ([one.run for one in reader.read(files, companions)] if files else [stored.pop(0)])
     ]
 
 
-def to_compare(settings: Settings, typed: Sequence[str], labels: Labels, *, with_text: bool) -> Gathered:
+def to_compare(
+    settings: Settings, typed: Sequence[str], options: FileOptions, *, with_text: bool
+) -> Gathered:
     paths = [_paths(name) for name in typed]
     stored = Gathered([], [])
     if names := [name for name, parts in zip(typed, paths, strict=True) if parts is None]:
@@ -54,12 +49,13 @@ def to_compare(settings: Settings, typed: Sequence[str], labels: Labels, *, with
         if all_stored:
             return stored
 
-    reader, sides = _Reader(settings, labels, with_text=with_text), []
+    companions = _companions(files for parts in paths for files in parts or ())
+    reader, sides = _Reader(settings, options, with_text=with_text), []
     for parts in paths:
         if parts is None:
             sides.append(stored.sides.pop(0))
         elif len(parts) == 1:
-            sides += [[one] for one in reader.read(parts[0])]
+            sides += [[one] for one in reader.read(parts[0], companions)]
         else:
             sides.append([reader.read_one(files) for files in parts])
     if reader.repeated:
@@ -83,19 +79,26 @@ def _paths(name: str) -> list[list[ResultFile]] | None:
     return [parts[part] or [] for part in name.split("+")]
 
 
+def _companions(found: Iterable[list[ResultFile]]) -> set[Path]:
+    """A shell pattern such as results/* names them too."""
+    return {companion.path for files in found for file in files for companion in file.companions}
+
+
 class _Reader:
-    def __init__(self, settings: Settings, labels: Labels, *, with_text: bool) -> None:
-        self._settings, self._labels, self._with_text = settings, labels, with_text
+    def __init__(self, settings: Settings, options: FileOptions, *, with_text: bool) -> None:
+        self._settings, self._options, self._with_text = settings, options, with_text
         self._seen: set[tuple[Path, str | None]] = set()
         self.repeated: list[Run] = []
 
-    def read(self, files: Sequence[ResultFile]) -> Iterator[Loaded]:
-        for file in files:
-            for run, items in read_file(file, self._labels, self._settings.max_file_bytes).runs:
-                if (identity := (file.path.resolve(), run.variant)) in self._seen:
-                    self.repeated.append(run)
+    def read(self, files: Sequence[ResultFile], skipped: Collection[Path] = ()) -> Iterator[Loaded]:
+        settings, labels = self._settings, self._options.labels
+        for file in self._options.applied([file for file in files if file.path not in skipped]):
+            file = settings.config.projects.mapped(file, labels)
+            for loaded in reading.read(file, labels, settings.limits, with_text=self._with_text)[0]:
+                if (identity := (file.path.resolve(), loaded.run.variant)) in self._seen:
+                    self.repeated.append(loaded.run)
                 self._seen.add(identity)
-                yield Loaded(*heavy.measure(run, items), items if self._with_text else [])
+                yield loaded
 
     def read_one(self, files: Sequence[ResultFile]) -> Loaded:
         first, *rest = self.read(files)

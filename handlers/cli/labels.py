@@ -1,16 +1,36 @@
-"""Labels from flags, and from the CI system that `push` runs in."""
+"""What flags, and the CI system that `push` runs in, say of the files."""
 
 import os
 import re
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from storage.errors import UserError
+from storage.formats.paths import ResultFile, with_cpu
+from storage.formats.tables.mapping import read_mapping
 from storage.labels import Labels, read_labels
 from storage.text import shorten
 
 
-def from_flags(flags: Mapping[str, Any]) -> Labels:
+class FileOptions(NamedTuple):
+    labels: Labels
+    map: list[str]
+    cpu: Path | None
+
+    def applied(self, files: list[ResultFile]) -> list[ResultFile]:
+        files = with_cpu(files, self.cpu) if self.cpu else files
+        return [replace(file, mapping=read_mapping(self.map)) for file in files] if self.map else files
+
+
+def file_options(flags: Mapping[str, Any], *, in_job: bool = False) -> FileOptions:
+    labels = (read_labels(_ci_labels(os.environ)) if in_job else {}) | _from_flags(flags)
+    cpu = flags.get("cpu")
+    return FileOptions(labels, list(flags.get("map_") or ()), Path(cpu) if cpu else None)
+
+
+def _from_flags(flags: Mapping[str, Any]) -> Labels:
     config = {}
     for setting in flags.get("config") or ():
         key, equals, value = setting.partition("=")
@@ -18,10 +38,6 @@ def from_flags(flags: Mapping[str, Any]) -> Labels:
             raise UserError("usage", f"--config takes KEY=VALUE, not “{shorten(setting, 60)}”.")
         config[key.strip()] = value
     return read_labels({**flags, "config": config})
-
-
-def with_ci(flags: Mapping[str, Any]) -> Labels:
-    return read_labels(_ci_labels(os.environ)) | from_flags(flags)
 
 
 def _ci_labels(env: Mapping[str, str]) -> dict[str, str | None]:

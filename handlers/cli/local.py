@@ -21,10 +21,10 @@ from bot.report import report_json, run_json
 from bot.views.entry import entries_from
 from bot.views.item_list import Row
 from handlers.cli import gather, gating, terminal
+from handlers.cli.labels import FileOptions
 from handlers.model import open_model
 from handlers.settings import Settings
 from storage.errors import UserError
-from storage.labels import Labels
 from storage.runs import Item
 from storage.text import shorten
 
@@ -39,8 +39,8 @@ class Outputs(NamedTuple):
     csv: Path | None
 
 
-def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
-    runs = gather.to_show(settings, typed)
+def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_json: bool) -> None:
+    runs = gather.to_show(settings, typed, files)
     warnings = run_notices(runs, [shorten(run.name, 60) for run in runs])
     if as_json:
         terminal.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
@@ -49,27 +49,29 @@ def show(settings: Settings, typed: Sequence[str], *, as_json: bool) -> None:
 
 
 def compare(
-    settings: Settings, typed: Sequence[str], labels: Labels, outputs: Outputs, gate: GateOptions | None
+    settings: Settings, typed: Sequence[str], files: FileOptions, outputs: Outputs, gate: GateOptions | None
 ) -> int:
     """Returns the exit code."""
-    from bot.analysis.evals import Analysis
+    from bot.analysis.kinds import analysis_of
 
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
     sides, earlier = gather.to_compare(
-        settings, typed, labels, with_text=bool(with_ai or outputs.html or outputs.csv)
+        settings, typed, files, with_text=bool(with_ai or outputs.html or outputs.csv)
     )
     if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
     policy = options.over(projects.policy_for([side[0].run for side in sides]))
-    analysis = Analysis([[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier])
+    analysis = analysis_of(
+        [[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier]
+    )
     comparison = analysis.comparison()
     items = [[item for one in side for item in one.items] for side in sides]
     report = asyncio.run(_ask(settings, analysis, comparison, items)) if with_ai else write_report(comparison)
 
     if outputs.chart:
-        with _writing(outputs.chart):
+        with _writing("chart", outputs.chart):
             outputs.chart.write_bytes(heavy.draw(comparison))
         if key := legend.key(comparison):
             print(key, file=sys.stderr)
@@ -112,13 +114,13 @@ async def _export(
     exporter = Exporter(comparison, report, (), index, rows, Inline())
     for path, write in ((outputs.html, exporter.write_html), (outputs.csv, exporter.write_csv)):
         if path:
-            with _writing(path):
+            with _writing("export", path):
                 await write(path)
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _writing(what: str, path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise UserError("usage", f"Cannot write {path}: {error.strerror}.") from None
+        raise UserError("usage", f"Cannot write the {what} to {path}: {error.strerror}.") from None

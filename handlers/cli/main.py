@@ -20,7 +20,7 @@ BAD_INPUT = 2
 FAULT = 70
 
 app = typer.Typer(
-    help="Compare LLM evaluation runs, in Slack or here.",
+    help="Compare LLM evaluation runs or load tests, in Slack or here.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -34,6 +34,11 @@ def _label(help_text: str, metavar: str = "TEXT") -> Any:
 Runs = Annotated[list[str], Argument(metavar="RUN...", help="A file, FILE#2, a folder, or a stored run.")]
 Files = Annotated[list[str], Argument(metavar="FILE...", help="A result file, FILE#2, or a folder of them.")]
 AsJson = Annotated[bool, Option("--json", help="Print only JSON.")]
+Map = Annotated[
+    list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Corrects a table's guessed columns.")
+]
+Cpu = Annotated[Path | None, Option(metavar="FILE", help="CPU readings taken during a load test.")]
+ProjectOfFiles = Annotated[str | None, Option(help="Whose settings in runcompare.toml hold for files.")]
 Port = Annotated[int | None, Option(min=0, max=65535, metavar="N", help="The port to listen on.")]
 Project = Annotated[str | None, _label("The system under test.")]
 Name = Annotated[str | None, _label("The run's name; by default the file's.")]
@@ -99,11 +104,18 @@ def serve(
 
 
 @app.command()
-def show(runs: Runs, as_json: AsJson = False) -> None:
+def show(
+    context: typer.Context,
+    runs: Runs,
+    as_json: AsJson = False,
+    map_: Map = None,
+    cpu: Cpu = None,
+    project: ProjectOfFiles = None,
+) -> None:
     """Show what was read: format, runs, totals and warnings."""
-    from handlers.cli import local
+    from handlers.cli import labels, local
 
-    local.show(_settings(), runs, as_json=as_json)
+    local.show(_settings(), runs, labels.file_options(context.params), as_json=as_json)
 
 
 @app.command()
@@ -116,7 +128,8 @@ def compare(
         Path | None, Option(metavar="FILE", help="Write one page with the items and their diffs.")
     ] = None,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write every item as CSV.")] = None,
-    project: Annotated[str | None, Option(help="Whose settings in runcompare.toml hold for files.")] = None,
+    map_: Map = None,
+    project: ProjectOfFiles = None,
     gate: Gate = False,
     strict: Strict = False,
     critical: Critical = None,
@@ -126,7 +139,7 @@ def compare(
     """Compare 2 to 5 runs, the baseline first. Needs no Slack and no set-up."""
     from handlers.cli import gating, labels, local
 
-    given, judging = labels.from_flags(context.params), gating.from_flags(context.params)
+    given, judging = labels.file_options(context.params), gating.from_flags(context.params)
     raise typer.Exit(
         local.compare(_settings(), runs, given, local.Outputs(as_json, chart, html, csv), judging)
     )
@@ -140,6 +153,8 @@ def push(
     channel: Annotated[str | None, Option(metavar="ID", help="Also announce it in this channel.")] = None,
     baseline: Annotated[str | None, Option(metavar="RUN", help="Compare it with this stored run.")] = None,
     as_json: AsJson = False,
+    map_: Map = None,
+    cpu: Cpu = None,
     project: Project = None,
     name: Name = None,
     dataset: Dataset = None,
@@ -160,7 +175,7 @@ def push(
     from handlers.cli.push import push_files
 
     options = {"channel": channel, "baseline": baseline}
-    given, judging = labels.with_ci(context.params), gating.from_flags(context.params)
+    given, judging = labels.file_options(context.params, in_job=True), gating.from_flags(context.params)
     raise typer.Exit(
         asyncio.run(push_files(_settings(), url, files, given, options, judging, as_json=as_json))
     )
@@ -171,6 +186,8 @@ def import_(
     context: typer.Context,
     files: Files,
     as_json: AsJson = False,
+    map_: Map = None,
+    cpu: Cpu = None,
     project: Project = None,
     name: Name = None,
     dataset: Dataset = None,
@@ -184,7 +201,7 @@ def import_(
     """Store runs straight into the database. Posts nothing."""
     from handlers.cli import labels, stored
 
-    asyncio.run(stored.import_files(_settings(), files, labels.from_flags(context.params), as_json=as_json))
+    asyncio.run(stored.import_files(_settings(), files, labels.file_options(context.params), as_json=as_json))
 
 
 @app.command()

@@ -11,10 +11,10 @@ import aiohttp
 
 from bot.projects import GateOptions
 from handlers.cli import gating, terminal
+from handlers.cli.labels import FileOptions
 from handlers.settings import Settings, is_loopback
 from storage.errors import UserError
 from storage.formats.paths import ResultFile, require_files
-from storage.labels import Labels
 
 # The service knows a repeated upload, so trying again cannot store or post it twice.
 _WAITS_S = (1, 3)
@@ -25,7 +25,7 @@ async def push_files(
     settings: Settings,
     url: str | None,
     typed: list[str],
-    labels: Labels,
+    given: FileOptions,
     options: dict[str, str | None],
     gate: GateOptions | None,
     *,
@@ -37,7 +37,7 @@ async def push_files(
         raise UserError("usage", "Give the service's http(s) address with --url or RUNCOMPARE_URL.")
     if not settings.api_tokens:
         raise UserError("usage", "Set RUNCOMPARE_API_TOKEN to one of the service's tokens.")
-    files = require_files(typed)
+    files, labels = given.applied(require_files(typed)), given.labels
     query = {key: value for key, value in (labels | options).items() if value and key != "config"}
     query |= {f"config.{key}": value for key, value in labels.get("config", {}).items()}
     headers = {"Authorization": f"Bearer {settings.api_tokens[0]}"}
@@ -51,7 +51,10 @@ async def push_files(
     async with aiohttp.ClientSession(
         headers=headers, timeout=timeout, trust_env=not is_loopback(url)
     ) as session:
-        status, body = await _insist(f"{api}/runs", lambda to: _post(session, to, query, files))
+        status, body = await _insist(
+            f"{api}/runs",
+            lambda to: _post(session, to, [*query.items(), *(("map", pair) for pair in given.map)], files),
+        )
         if not as_json:
             _print_receipt(settings, status, body)
         if gate:
@@ -116,19 +119,23 @@ async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply
 
 
 async def _post(
-    session: aiohttp.ClientSession, url: str, query: dict[str, str], files: list[ResultFile]
+    session: aiohttp.ClientSession, url: str, query: list[tuple[str, str]], files: list[ResultFile]
 ) -> Reply:
     with ExitStack() as stack:
         form = aiohttp.FormData(quote_fields=False)
-        for file in files:
+        parts = [(field, part) for file in files for field, part in _parts(file)]
+        for field, file in parts:
             try:
                 content = stack.enter_context(file.path.open("rb"))
             except OSError as error:
                 raise UserError("unreadable", f"Cannot read {file.path}: {error.strerror}.") from None
-            field = f"file#{file.pick}" if file.pick else "file"
             form.add_field(field, content, filename=file.name, content_type="application/octet-stream")
         async with session.post(url, params=query, data=form, allow_redirects=False) as response:
             return await _reply(response)
+
+
+def _parts(file: ResultFile) -> list[tuple[str, ResultFile]]:
+    return [(f"file#{file.pick}" if file.pick else "file", file), *(("with", one) for one in file.companions)]
 
 
 async def _reply(response: aiohttp.ClientResponse) -> Reply:

@@ -8,25 +8,25 @@ from bot.compare import Sides, choose, columns_of, reruns_before, with_baseline
 from bot.context import Context
 from bot.ingest import Intake, store_files
 from bot.processes import Inline
+from bot.reading import Loaded, unpacked
 from bot.report import run_json
 from handlers.cli import terminal
-from handlers.cli.gather import Gathered, Loaded
+from handlers.cli.gather import Gathered
+from handlers.cli.labels import FileOptions
 from handlers.context import open_context
 from handlers.settings import Settings
-from storage.columns import Columns
 from storage.database import contents
 from storage.database.engine import database_path
 from storage.errors import NotFoundError
 from storage.formats.paths import require_files
-from storage.labels import Labels
 from storage.runs import Run
 from storage.text import shorten
 
 
-async def import_files(settings: Settings, typed: list[str], labels: Labels, *, as_json: bool) -> None:
-    files = require_files(typed)
+async def import_files(settings: Settings, typed: list[str], options: FileOptions, *, as_json: bool) -> None:
+    files = options.applied(require_files(typed))
     async with open_context(settings, Inline(), Inline()) as context:
-        receipt = await store_files(context, files, Intake(labels, announce=False))
+        receipt = await store_files(context, files, Intake(options.labels, announce=False))
     runs = list(map(run_json, receipt.runs))
     if as_json:
         terminal.print_json({"runs": runs})
@@ -73,5 +73,7 @@ async def fetch(settings: Settings, names: Sequence[str], *, all_stored: bool, w
 async def _loaded(context: Context, run: Run, with_text: bool) -> Loaded:
     (packed,) = await columns_of(context, [run])
     async with context.database.read() as connection:
-        items = await contents.items(connection, run.key, range(run.totals.items if with_text else 0))
-    return Loaded(run, Columns.from_bytes(packed), [items[row] for row in range(len(items))])
+        items = await contents.items(
+            connection, run.key, range(run.totals.items if with_text and run.kind == "eval" else 0)
+        )
+    return Loaded(run, unpacked(run, packed), [items[row] for row in range(len(items))])

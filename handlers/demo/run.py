@@ -72,7 +72,7 @@ class Demo:
         """Several files are compared with each other; one is announced as a finished run."""
         context, channel = self.service.context, self.sandbox.workspace.channels[request.query["channel"]]
         try:
-            async with received(request, context.max_file_bytes) as files:
+            async with received(request, context.limits.bytes) as files:
                 alone = len(files) == 1
                 receipt = await store_files(context, files, Intake({}, announce=alone, channel=channel.id))
         except UserError as error:

@@ -109,7 +109,8 @@ async def release(connection: AsyncConnection, job: Job, wait_s: float, error: s
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
     """A job that was asked for again meanwhile is due at once instead."""
     after = case((outbox.c.again, "pending"), else_=state)
-    await _fenced(connection, job, state=after, error=error, due_at=time.time(), lease=job.lease + 1)
+    lease = case((outbox.c.again, job.lease + 1), else_=job.lease)
+    await _fenced(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
 
 
 async def _fenced(connection: AsyncConnection, job: Job, **values: Any) -> None:

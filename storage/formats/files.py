@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats import (
@@ -24,6 +24,7 @@ from storage.formats import (
 from storage.formats.archive import Archive
 from storage.formats.document import Document, decoded, is_json, parse, parse_text, unpacked, unwrapped
 from storage.formats.limits import too_large
+from storage.formats.load.found import FoundLoad
 from storage.formats.naming import distinct, slug
 from storage.formats.paths import ResultFile
 from storage.formats.reader import Found
@@ -44,6 +45,7 @@ _JSON_TOOLS = (
 # Tried in order. Ours follows the tools', whose rows can also have an `id`; a plain table takes what is left.
 READERS = (*_JSON_TOOLS, native.READER, promptfoo_csv.READER, langsmith.READER, ragas.READER, plain.READER)
 _TRIED = listing([*dict.fromkeys(reader.name for reader in READERS)], len(READERS))
+_Variant = TypeVar("_Variant", Found, FoundLoad)
 _ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 
 
@@ -60,7 +62,7 @@ class Chunk(NamedTuple):
 
 def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
     """`labels` override the file's own."""
-    with _naming(file):
+    with naming(file):
         content = unpacked(file.path, max_bytes)
         companions = _companions(file, max_bytes, len(content))
         documents = [
@@ -73,7 +75,9 @@ def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
             if error.code != "no_items":
                 raise
             raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
-        runs = [_labelled(one, format_name, file, labels) for one in _picked(found, file.pick)]
+        runs = [
+            Results(labelled(one, format_name, file, labels), one.items) for one in picked(found, file.pick)
+        ]
         if any(not items and run.status == "completed" for run, items in runs):
             raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
         return Contents(runs, _digest(content, companions, file.mapping))
@@ -81,7 +85,7 @@ def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
 
 def read_chunk(path: Path, max_bytes: int) -> Chunk:
     """Items in our own format, for a running batch."""
-    with _naming(ResultFile(path, None)):
+    with naming(ResultFile(path, None)):
         content = unpacked(path, max_bytes)
         document = parse(content)
         if document is None or not document.records:
@@ -101,7 +105,7 @@ def read_chunk(path: Path, max_bytes: int) -> Chunk:
 
 
 @contextmanager
-def _naming(file: ResultFile) -> Iterator[None]:
+def naming(file: ResultFile) -> Iterator[None]:
     prefix = f"{shorten(file.name, 80)}: " if file.name else ""
     try:
         yield
@@ -119,7 +123,7 @@ def _companions(file: ResultFile, max_bytes: int, size: int) -> tuple[tuple[str,
     """They share the limit with the file itself."""
     companions = []
     for companion in file.companions:
-        with _naming(companion):
+        with naming(companion):
             content = unpacked(companion.path, max_bytes)
         if (size := size + len(content)) > max_bytes:
             raise too_large(max_bytes)
@@ -197,7 +201,7 @@ def _unknown_format() -> UnusableError:
     )
 
 
-def _picked(found: list[Found], pick: str | None) -> list[Found]:
+def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
     if pick is None:
         return found
     for number, one in enumerate(found, 1):
@@ -210,11 +214,10 @@ def _picked(found: list[Found], pick: str | None) -> list[Found]:
     )
 
 
-def _labelled(found: Found, format_name: str, file: ResultFile, labels: Labels) -> Results:
-    name = found.title if found.title and file.says_nothing else file.run_name
+def labelled(found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels) -> Run:
+    title = found.title if isinstance(found, Found) else None
+    name = title if title and file.says_nothing else file.run_name
     fields = overlay({"name": one_line(name)[:MAX_NAME]}, overlay(found.labels, labels))
     if found.variant:
         fields["name"] += f":{found.variant}"
-    return Results(
-        Run(**fields, variant=found.variant, format=format_name, warnings=found.warnings), found.items
-    )
+    return Run(**fields, variant=found.variant, format=format_name, warnings=found.warnings)

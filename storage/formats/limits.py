@@ -1,10 +1,19 @@
-"""The limit on a file's size once it is unpacked."""
+"""How much is read. Past a limit a file is refused, quickly and in bounded memory."""
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from storage.errors import TooLargeError
 
 MEGABYTE = 1024 * 1024
+
+
+class Limits(NamedTuple):
+    bytes: int = 1024 * MEGABYTE
+    """Of a file and its companions, unpacked."""
+    items: int = 1_000_000
+    requests: int = 20_000_000
+    depth: int = 200
+    name: int = 300
 
 
 class _Stream(Protocol):

@@ -2,26 +2,23 @@
 
 import os.path
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import ModuleType
 
 from storage.errors import NotFoundError
 from storage.formats import lm_eval
 from storage.text import listing, one_line
 
-CompanionRule = Callable[[str, Sequence[str]], list[str]]
-"""Given a file's name and those of the files beside it, the names of its companions."""
-
-COMPANION_RULES: tuple[CompanionRule, ...] = (lm_eval.companions,)
-
 # Each leaves a run's name. True where such a file in a folder is taken for results.
 SUFFIXES = {
     "json": True, "jsonl": True, "ndjson": True, "eval": True, "csv": True, "tsv": True, "xlsx": True,
-    "txt": False, "log": False,
+    "txt": False, "log": False, "jtl": False, "xml": False,
 }  # fmt: skip
 
 _SUFFIX = re.compile(rf"(\.({'|'.join(SUFFIXES)}))?(\.gz)?$", re.IGNORECASE)
+_CPU = re.compile("cpu|perfmon", re.IGNORECASE)
 _SAYS_NOTHING = {"results", "result", "output", "points", "simulation"}
 # As tools and export buttons name their files.
 _AUTOMATIC = re.compile(
@@ -82,11 +79,20 @@ def find_files(typed: str) -> list[ResultFile] | None:
     if not path.is_dir():
         return [_local(path, pick, _names_in(path.parent))]
     names = _names_in(path)
-    files = _without_companions([_local(path / n, pick, names) for n in names if is_result_name(n)])
+    load = _load_readers()
+    load_runs = load.runs_among([path / n for n in names])
+    results = [
+        n for n in names if path / n in load_runs or (is_result_name(n) and not load.recognises(path / n))
+    ]
+    files = _without_companions([_local(path / n, pick, names) for n in results])
+    # Beside a load test's results lie its input data and its reports.
+    files = [file for file in files if file.path in load_runs] or files
     if not files:
         kinds = listing([f".{suffix}" for suffix, wanted in SUFFIXES.items() if wanted], len(SUFFIXES))
         raise NotFoundError(
-            "no_file", f"The folder {name} holds no result file (looked for {kinds}). Name the file itself."
+            "no_file",
+            f"The folder {name} holds no result file (looked for {kinds}, and load tests' logs). Name "
+            "the file itself.",
         )
     return files
 
@@ -108,13 +114,43 @@ def grouped(files: list[ResultFile]) -> list[ResultFile]:
         # Where two have one name, the first that follows the file is its own.
         others = [other for other in files[index + 1 :] + files[:index] if other.folder == file.folder]
         siblings = {other.base_name: other for other in reversed(others)}
-        names = _companion_names(file.base_name, sorted(siblings))
+        names = _companion_names(file.path, file.base_name, sorted(siblings))
         mains.append(replace(file, companions=file.companions or tuple(siblings[name] for name in names)))
     return _without_companions(mains)
 
 
-def _companion_names(name: str, siblings: Sequence[str]) -> list[str]:
-    return sorted({found for rule in COMPANION_RULES for found in rule(name, siblings)} - {name})
+def with_cpu(files: list[ResultFile], cpu: Path) -> list[ResultFile]:
+    """In place of any CPU file that was found by its name."""
+    if not cpu.is_file():
+        raise NotFoundError("no_file", f"There is no file at {cpu}. Check --cpu.")
+    named = ResultFile(cpu, one_line(cpu.name))
+    return [
+        replace(
+            file,
+            companions=(
+                *(c for c in file.companions if not _CPU.search(c.base_name) and c.path != cpu),
+                named,
+            ),
+        )
+        for file in files
+        if file.path != cpu
+    ]
+
+
+def _companion_names(path: Path, name: str, siblings: Sequence[str]) -> list[str]:
+    """A file called cpu.csv or summary.json belongs to a load test, but beside evaluations it is a run."""
+    load = _load_readers()
+    of_load = load.companions_of(name, siblings)
+    return sorted(
+        set(of_load if of_load and load.is_run(path) else lm_eval.companions(name, siblings)) - {name}
+    )
+
+
+def _load_readers() -> ModuleType:
+    # They import this module.
+    from storage.formats.load import files
+
+    return files
 
 
 def _without_companions(files: list[ResultFile]) -> list[ResultFile]:
@@ -144,6 +180,6 @@ def _local(path: Path, pick: str | None, siblings: list[str]) -> ResultFile:
     folder = f"{path.parent.resolve().name}/" if _stem(path.name).lower() in _SAYS_NOTHING else ""
     companions = tuple(
         ResultFile(path.with_name(name), one_line(folder + name))
-        for name in _companion_names(path.name, siblings)
+        for name in _companion_names(path, path.name, siblings)
     )
     return ResultFile(path, one_line(folder + path.name), pick, companions)

@@ -24,7 +24,7 @@ _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 def paths_of(result: ResultFile) -> list[Path]:
     """The file, then its companions."""
-    return [result.path, *(getattr(one, "path", one) for one in getattr(result, "companions", ()))]
+    return [result.path, *(one.path for one in result.companions)]
 
 
 def results_in(folder: Path) -> list[ResultFile]:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot import heavy
+from bot import reading
 from bot.analysis import evals
+from bot.analysis.policy import Policy
 from storage.formats.files import read_file
 
 
@@ -19,9 +20,9 @@ async def fetched(source, run_id):
 async def measured(source, run_id):
     """The run with its totals, and its items."""
     _, results = await fetched(source, run_id)
-    return heavy.measure(*results)[0], results.items
+    return reading.measure(*results)[0], results.items
 
 
 async def compared(source, *run_ids):
-    sides = [heavy.measure(*(await fetched(source, run_id))[1]) for run_id in run_ids]
-    return evals.compare(*zip(*sides, strict=True))
+    sides = [reading.measure(*(await fetched(source, run_id))[1]) for run_id in run_ids]
+    return evals.Analysis([[side] for side in sides], Policy()).comparison()

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot import heavy
+from bot import reading
 from bot.analysis.evals import Analysis
 from bot.analysis.policy import Policy
 from storage.formats.files import read_file
@@ -44,7 +44,7 @@ def read(content, name="run.json", pick=None, labels=None, max_bytes=10**8):
 
 
 def measured(content):
-    return heavy.measure(*read(content)[0])
+    return reading.measure(*read(content)[0])
 
 
 def analysis(*contents, earlier=(), **policy):
