@@ -56,7 +56,6 @@ async def test_browser_from_the_command_to_an_opened_item(page, screenshots):
         "refund the full price",
     ):
         await expect(modal).to_contain_text(text)
-    await modal.screenshot(path=screenshots / "item.png")
     await modal.get_by_role("button", name="Back").click()
     await expect(modal.get_by_role("heading", name="Failed")).to_be_visible()
 

@@ -60,6 +60,7 @@ def trend_of(
 ) -> Trend:
     """`ends` sets the newest runs, pooled, against the oldest. Step n sets run n + 1 against run n."""
     moved = headline.moves(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
+    moved = [move for move in moved if move[2].state == "changed" or move[2].direction == "worse"]
     lines, onsets = [], []
     for metric, value, change in moved:
         small = ", which is less than the margin" if change.state == "small_shift" else ""
@@ -94,7 +95,7 @@ def trend_of(
             else "The newest and the oldest runs cannot be compared.",
         )
     elif not moved:
-        lines.insert(0, "No difference is detected between the newest and the oldest runs.")
+        lines.insert(0, "The newest runs show no change that matters against the oldest.")
     shown = tuple(metric for metric in metrics if any(metric.key in one for one in points))
     pin, pin_points = pinned or (None, {})
     return Trend(tuple(runs), tuple(points), pin, pin_points, shown, label, tuple(lines), tuple(onsets))

@@ -12,6 +12,7 @@ from storage.text import without_colours
 Json = dict[str, Any]
 
 TEXT_LIMIT = 3000
+_MESSAGE_LIMIT = 9000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 # Letters and digits joined by single marks that cannot open a style, an emoji, a mention or a link.
 _NO_MARKUP = re.compile(r"[^\W_]+([-_ /][^\W_]+)*")
@@ -32,7 +33,29 @@ class Message(NamedTuple):
 def message(text: str, blocks: Sequence[Json | None]) -> Message:
     # Clipped first, so that no entity is cut; escaping at most quintuples it, and an edit allows 4,000.
     escaped = clip(text, 790).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return Message(escaped, [block for block in blocks if block])
+    return Message(escaped, _fitted([block for block in blocks if block]))
+
+
+def _fitted(blocks: list[Json]) -> list[Json]:
+    """Slack refuses a message past a total that it does not publish. The longest texts give way."""
+    nodes = list(_texts(blocks))
+    lengths = sorted(len(node["text"].encode("utf-16-le")) // 2 for node in nodes)
+    room = _MESSAGE_LIMIT
+    for position, length in enumerate(lengths):
+        if length > (share := room // (len(lengths) - position)):
+            for node in nodes:
+                node["text"] = clip(node["text"], max(share, 8))
+            break
+        room -= length
+    return blocks
+
+
+def _texts(value: Any) -> Iterator[Json]:
+    if isinstance(value, dict) and isinstance(value.get("text"), str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
 
 
 def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state: str = "") -> Json:

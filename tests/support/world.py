@@ -177,19 +177,38 @@ class World:
         assert message.get("visible_to") == self.you.id, message["text"]
         return text_of(message)
 
-    async def press(self, surface, label, nth=0):
+    async def press(self, surface, label, nth=0, person=None):
         """Presses a control, and returns the view that it leads to."""
-        before = self.you.modals[-1]["hash"] if self.you.modals else None
-        await self.you.press(surface, label, nth)
+        return await self.changed((person or self.you).press(surface, label, nth), person)
+
+    def thread(self, message):
+        return [reply for reply in self.channel.messages if reply.get("thread_ts") == message["ts"]]
+
+    async def reply_to(self, message, deed):
+        """The one reply in a message's thread that something done leads to."""
+        await self.settle()
+        before = len(self.thread(message))
+        await deed
+        await self.workspace.until(lambda: self.thread(message)[before:])
+        await self.settle()
+        (reply,) = self.thread(message)[before:]
+        return reply
+
+    async def changed(self, deed, person=None):
+        """The view on top, once something done has changed it."""
+        person = person or self.you
+        before = person.modals[-1]["hash"] if person.modals else None
+        await deed
 
         def new_view():
-            top = self.you.modals[-1] if self.you.modals else None
+            top = person.modals[-1] if person.modals else None
             return top if top and top["hash"] != before and text_of(top) != "Loading…" else None
 
         return await self.workspace.until(new_view)
 
-    def thread(self, message):
-        return [reply for reply in self.channel.messages if reply.get("thread_ts") == message["ts"]]
+    def now(self, message):
+        """The message as it stands after edits."""
+        return next(one for one in self.channel.messages if one["ts"] == message["ts"])
 
     async def configure(self, toml, **settings):
         """Restarts with this runcompare.toml."""
