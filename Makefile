@@ -1,8 +1,9 @@
 PYTHON ?= python3
+MLFLOW_ENV ?= .venv/mlflow
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-live calibrate lint format install screenshots
+.PHONY: demo test test-live test-mlflow test-faults calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
@@ -13,6 +14,13 @@ test: $(INSTALLED)
 test-live: $(INSTALLED)
 	@test -n "$$OPENAI_BASE_URL" || { echo "Set OPENAI_BASE_URL to an OpenAI-compatible server."; exit 2; }
 	RUNCOMPARE_LIVE=1 $(BIN)/pytest tests/live/test_model.py $(ARGS)
+
+test-mlflow: $(INSTALLED)
+	test -x $(MLFLOW_ENV)/bin/mlflow || { $(PYTHON) -m venv $(MLFLOW_ENV) && $(MLFLOW_ENV)/bin/pip install --quiet 'mlflow>=3.18,<4'; }
+	RUNCOMPARE_MLFLOW_ENV=$(MLFLOW_ENV) $(BIN)/pytest tests/live/test_mlflow.py $(ARGS)
+
+test-faults: $(INSTALLED)
+	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/test_faults.py -s $(ARGS)
 
 calibrate: $(INSTALLED)
 	$(BIN)/python -m benchmarks.calibration $(ARGS)

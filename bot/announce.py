@@ -41,12 +41,15 @@ async def queue_announcements(
         subscription.channel: subscription.changes_only
         for subscription in await subscriptions.to_project(connection, first.project)
         if _on_branch(first, subscription.branch, context.main_branches)
+        and context.projects.shows(first.project, subscription.channel)
     }
     if upload.channel:
         changes_only[upload.channel] = False
     for channel, only in changes_only.items():
         job = Summary([run.key for run in finished], baseline_id=upload.baseline_id, changes_only=only)
-        await enqueue(connection, f"run:{secrets.token_hex(12)}", channel, job, Priority.AUTOMATIC)
+        await enqueue(
+            connection, f"run:{secrets.token_hex(12)}", channel, job, Priority.AUTOMATIC, upload.key
+        )
     return sorted(changes_only)
 
 

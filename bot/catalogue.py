@@ -80,9 +80,13 @@ async def overview(context: Context) -> home.Overview:
         pinned, newest = await runs.pinned(connection), await runs.newest(connection, (), home.RUNS)
         posted = await comparisons.recently_posted(connection, 4 * home.COMPARISONS)
     stored = [await load(context, key) for key in dict.fromkeys(message.comparison_id for message in posted)]
-    return home.Overview(
-        heads, pinned, newest, [one for one in stored if one.comparison.verdict][: home.COMPARISONS]
-    )
+    shown = [
+        one
+        for one in stored
+        if one.comparison.verdict
+        and all(context.projects.shows(run.project, None) for side in one.comparison.sides for run in side)
+    ]
+    return home.Overview(heads, pinned, newest, shown[: home.COMPARISONS])
 
 
 def no_such_project(typed: str, known: list[str]) -> str:

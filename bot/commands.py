@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot import sources
+from bot.access import check_project
 from bot.catalogue import no_such_project, require_run
 from bot.compare import choose, choose_one, load
 from bot.context import Context
@@ -36,12 +38,24 @@ class Request:
 
 
 async def compare(context: Context, request: Request, names: Sequence[str]) -> None:
-    sides = await choose(context, names, await _subscribed(context, request))
+    sides = await choose_anywhere(context, names, await _subscribed(context, request))
     await ask_for(
         context,
         request,
         Summary([run.key for side in sides for run in side], side_sizes=list(map(len, sides))),
     )
+
+
+async def choose_anywhere(
+    context: Context, names: Sequence[str], projects: Sequence[str] = ()
+) -> list[list[Run]]:
+    """Sources are asked only for what is not stored, so one that is down stops nothing else."""
+    try:
+        return await choose(context, names, projects)
+    except NotFoundError:
+        if not context.sources:
+            raise
+    return await choose(context, await sources.bring(context, names), projects)
 
 
 async def trend(context: Context, request: Request, name: str | None = None) -> None:
@@ -85,6 +99,7 @@ async def subscribe(
     context: Context, request: Request, project: str, changes_only: bool, branch: str | None
 ) -> None:
     project = read_labels({"project": project}).get("project", "default")
+    check_project(context, project, request.channel)
     async with context.posting() as connection:
         known = await runs.projects(connection)
         project = match_project(project, known) or project

@@ -1,10 +1,10 @@
 """What every use of the bot is handed."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from cachetools import LRUCache
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -15,11 +15,19 @@ from bot.projects import Projects
 from storage.columns import Ints
 from storage.database.engine import Database
 from storage.formats.limits import Limits
+from storage.sources.source import RunSource
 
 if TYPE_CHECKING:
     from bot.findings.model import Model
 
 _LITTLE_TEXT = 20_000
+
+
+class Source(NamedTuple):
+    reader: RunSource
+    project: str | None
+    poll_s: float
+    """Zero for a source that only sends notifications."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +41,18 @@ class Context:
     command: str
     projects: Projects
     model: "Model | None"
+    sources: Mapping[str, Source]
+    stop_after_s: float
+    """How long a batch may stay running."""
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
     indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))
     searches: LRUCache[tuple[str, str], Ints] = field(default_factory=lambda: LRUCache(32))
     """Both never change once made, so replicas need not agree on them."""
+
+    @property
+    def unhidden(self) -> Self:
+        """With the runs of every project, whichever channel this one was made for."""
+        return replace(self, database=self.database.hiding(()))
 
     def runner_for(self, characters: int) -> Runner:
         """Work on a little text is done sooner than it could be handed to another process."""

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from hashlib import sha256
 
@@ -11,16 +12,18 @@ from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot import reading
+from bot.access import check_project
 from bot.analysis.totals import progress
 from bot.announce import queue_announcements
 from bot.compare import choose_one
 from bot.context import Context
 from storage.database import contents, runs, subscriptions, uploads
 from storage.database.uploads import Upload
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 from storage.formats.paths import ResultFile
 from storage.labels import Labels
 from storage.runs import Notice, Run, Totals
+from storage.sources.source import NotFinishedError
 from storage.text import shorten
 
 _CHANNEL_ID = re.compile(r"[CGD][A-Z0-9]{2,20}")
@@ -39,14 +42,22 @@ class Intake:
     channel: str | None = None
     baseline: str | None = None
     idempotency_key: str | None = None
+    finished_at: float | None = None
+    """For a run from a source's past, which must not become the newest of its series."""
+    only_whole: bool = False
+    """A log that has not reached its end is refused for now, and not stored as stopped."""
 
     def __post_init__(self) -> None:
-        if self.channel and not _CHANNEL_ID.fullmatch(self.channel):
-            raise UserError(
-                "bad_channel",
-                f"“{shorten(self.channel, 40)}” is not a channel id. Ids look like C0123456789; "
-                "Slack shows one at the bottom of the channel's details.",
-            )
+        check_channel_id(self.channel)
+
+
+def check_channel_id(channel: str | None) -> None:
+    if channel and not _CHANNEL_ID.fullmatch(channel):
+        raise UserError(
+            "bad_channel",
+            f"“{shorten(channel, 40)}” is not a channel id. Ids look like C0123456789; "
+            "Slack shows one at the bottom of the channel's details.",
+        )
 
 
 @dataclass
@@ -56,6 +67,7 @@ class Receipt:
     channels: list[str] = field(default_factory=list)
     """Where a post was queued."""
     warnings: list[Notice] = field(default_factory=list)
+    upload_keys: list[str] = field(default_factory=list)
     baseline_id: int | None = None
     """The run that `Intake.baseline` meant."""
 
@@ -81,13 +93,20 @@ async def store_files(context: Context, files: Sequence[ResultFile], intake: Int
                         await _show(context, connection, arrival, intake, receipt)
                     return receipt
     finally:
-        await contents.discard(context.database, [n for a in arrivals for n in a.content_ids if n])
+        # What this misses is swept away later.
+        with suppress(StorageError):
+            await contents.discard(context.database, [n for a in arrivals for n in a.content_ids if n])
 
 
 async def _read(context: Context, file: ResultFile, position: int, intake: Intake) -> _Arrival:
     prepared, digest = await context.importer.run(
         reading.prepare_file, context.projects.mapped(file, intake.labels), intake.labels, context.limits
     )
+    for one in prepared:
+        if intake.channel:
+            check_project(context, one.run.project, intake.channel)
+        if intake.only_whole and any(notice.code in ("unfinished", "cut_off") for notice in one.run.warnings):
+            raise NotFinishedError("run_not_finished", f"{shorten(one.run.name, 60)} is still being written.")
     identity: list[object]
     if intake.idempotency_key:
         identity = [intake.idempotency_key, position]
@@ -125,6 +144,7 @@ async def _show(
     context: Context, connection: AsyncConnection, arrival: _Arrival, intake: Intake, receipt: Receipt
 ) -> None:
     upload = arrival.upload
+    receipt.upload_keys.append(upload.key)
     if known := await uploads.get(connection, upload.key):
         receipt.runs += await runs.of_upload(connection, upload.key)
         receipt.baseline_id = known.baseline_id
@@ -140,7 +160,9 @@ async def _show(
             )
             await uploads.add_parts(connection, stored.key, batches)
         else:
-            stored = await runs.add(connection, run, upload.key, content_id)
+            stored = await runs.add(
+                connection, replace(run, finished_at=intake.finished_at), upload.key, content_id
+            )
             finished.append(stored)
         receipt.runs.append(stored)
     receipt.created, receipt.baseline_id = True, upload.baseline_id

@@ -50,6 +50,15 @@ class Projects:
         alike = (project for known, project in self.named.items() if fold(known) == fold(name))
         return self.named.get(name) or next(alike, self.default)
 
+    def shows(self, project: str, channel: str | None) -> bool:
+        """No channel means Home, or a form that was opened from it."""
+        channels = self.get(project).channels
+        return not channels or channel in channels
+
+    @property
+    def any_limited(self) -> bool:
+        return any(project.channels for project in (self.default, *self.named.values()))
+
     def mapped(self, file: ResultFile, labels: Labels) -> ResultFile:
         """With the project's corrections, unless it came with its own."""
         mapping = self.get(labels.get("project", "default")).mapping

@@ -4,29 +4,32 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import aiohttp
 from aiohttp import web
 from aiohttp.typedefs import Handler
+from slack_bolt import BoltResponse
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
-from slack_bolt.async_app import AsyncApp
-from slack_sdk.web.async_client import AsyncWebClient
+from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from bot import heavy
+from bot import heavy, metrics
 from bot.context import Context
 from bot.delivery.attempt import Timing
-from bot.delivery.slack import RefusedError, Slack, SlackError
+from bot.delivery.slack import Slack, SlackError
 from bot.delivery.worker import Worker
 from bot.processes import Pool
+from bot.sources import poll_for_ever
+from bot.upkeep import keep_up
 from handlers.api import routes
+from handlers.api.health import Health
 from handlers.context import open_context
 from handlers.model import open_model
-from handlers.settings import Settings, is_loopback
-from handlers.slack import listeners
+from handlers.settings import Settings
+from handlers.slack import door, listeners
+from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
 from storage.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -54,41 +57,45 @@ def open_pools() -> Iterator[Pools]:
 @asynccontextmanager
 async def open_service(settings: Settings, host: str, pools: Pools, timing: Timing) -> AsyncIterator[Service]:
     """On the way out it stops taking requests, and then lets the posts in hand finish."""
-    _require_credentials(settings)
+    require_credentials(settings)
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(open_model(settings))
         context = await stack.enter_async_context(open_context(settings, *pools, model))
-        session = await stack.enter_async_context(
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(timing.send_timeout))
-        )
-        slack = Slack(_client(settings, session, timing), session)
+        slack = await stack.enter_async_context(open_slack(settings, timing))
         await _check_token(slack)
         bolt = _bolt_app(settings, slack)
+        door.register(bolt, context, slack, settings.other_teams)
         listeners.register(bolt, context, slack)
 
-        warming = asyncio.create_task(pools.analyst.run(heavy.warm_up))
-        stack.callback(warming.cancel)
         worker = Worker(context, slack, timing)
         working = asyncio.create_task(worker.run())
         stack.push_async_callback(lambda: working)
         stack.callback(worker.stop)
+        keep_s = settings.runcompare_keep_days and settings.runcompare_keep_days * 24 * 3600
+        chores = [
+            keep_up(context, timing.upkeep, keep_s),
+            *(poll_for_ever(context, name) for name in context.sources),
+        ]
+        await stack.enter_async_context(_in_the_background([*chores, _warm_up(pools.analyst)]))
 
-        app = web.Application(client_max_size=_LARGEST_REQUEST)
-        routes.register(app, context, settings.api_tokens)
+        app, health = web.Application(client_max_size=_LARGEST_REQUEST), Health(context, slack)
+        routes.register(app, context, settings.api_tokens, settings.runcompare_max_imports)
+        health.register(app, settings.api_tokens)
         # With no secret, anyone could sign a request.
         if settings.slack_signing_secret:
             app.router.add_post("/slack/events", _slack_endpoint(bolt))
         url = await stack.enter_async_context(_listening(app, host, settings.port))
         if settings.slack_app_token:
-            await stack.enter_async_context(
+            health.is_connected = await stack.enter_async_context(
                 _socket_mode(bolt, slack, settings.slack_app_token.get_secret_value())
             )
         yield Service(url, context)
 
 
-async def serve(settings: Settings, host: str) -> None:
+async def serve(settings: Settings, host: str, timing: Timing) -> None:
+    stopped = asyncio.create_task(until_signalled())
     with open_pools() as pools:
-        async with open_service(settings, host, pools, Timing()) as service:
+        async with open_service(settings, host, pools, timing) as service:
             log.info(
                 "Listening on %s; Slack by %s",
                 service.url,
@@ -99,7 +106,7 @@ async def serve(settings: Settings, host: str) -> None:
                 log.info("Reports are written with %s, which is sent %s", model.name, sent)
             if not settings.api_tokens:
                 log.warning("RUNCOMPARE_API_TOKEN is not set, so the API refuses every upload")
-            await until_signalled()
+            await stopped
             log.info("Stopping")
 
 
@@ -112,44 +119,33 @@ async def until_signalled() -> None:
     await stop.wait()
 
 
-def _require_credentials(settings: Settings) -> None:
-    if not settings.slack_bot_token:
-        raise UserError(
-            "bad_setting",
-            "SLACK_BOT_TOKEN is not set. Create the Slack app with `runcompare manifest` and install it, "
-            "or try `runcompare demo`, which needs no Slack.",
-        )
-    if not settings.slack_app_token and not settings.slack_signing_secret:
-        raise UserError(
-            "bad_setting", "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
-        )
+@asynccontextmanager
+async def _in_the_background(work: Sequence[Coroutine[Any, Any, None]]) -> AsyncIterator[None]:
+    tasks = list(map(asyncio.create_task, work))
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
-def _client(settings: Settings, session: aiohttp.ClientSession, timing: Timing) -> AsyncWebClient:
-    assert settings.slack_bot_token
-    client = AsyncWebClient(
-        token=settings.slack_bot_token.get_secret_value(),
-        base_url=settings.slack_api_url,
-        timeout=timing.send_timeout,
-        session=session,
-        retry_handlers=[],
-    )
-    if is_loopback(settings.slack_api_url):
-        client.proxy = None
-    return client
+async def _warm_up(analyst: Pool) -> None:
+    """Both of its processes."""
+    await asyncio.gather(analyst.run(heavy.warm_up), analyst.run(heavy.warm_up))
 
 
 async def _check_token(slack: Slack) -> None:
     try:
-        await slack.check_token()
-    except RefusedError as refusal:
-        raise UserError(
-            "bad_setting",
-            f"Slack refused SLACK_BOT_TOKEN ({refusal.code}). Copy the token that starts with xoxb- "
-            "from the app's OAuth & Permissions page.",
-        ) from None
+        await check_bot_token(slack)
     except SlackError as error:
         log.warning("Slack cannot be reached (%s). Uploads are accepted, and their posts will wait.", error)
+
+
+class _TimedApp(AsyncApp):
+    async def async_dispatch(self, req: AsyncBoltRequest) -> BoltResponse:
+        with metrics.ACKNOWLEDGEMENTS.time():
+            return await super().async_dispatch(req)
 
 
 def _bolt_app(settings: Settings, slack: Slack) -> AsyncApp:
@@ -159,7 +155,7 @@ def _bolt_app(settings: Settings, slack: Slack) -> AsyncApp:
     # Bolt would warn that it ignores the token in the environment, which is the client's own.
     logger = logging.getLogger("slack_bolt")
     logger.addFilter(_not_about_the_token)
-    return AsyncApp(
+    return _TimedApp(
         name="runcompare",
         client=slack.client,
         signing_secret=secret.get_secret_value() if secret else "",
@@ -198,23 +194,19 @@ async def _listening(app: web.Application, host: str, port: int) -> AsyncIterato
 
 
 @asynccontextmanager
-async def _socket_mode(bolt: AsyncApp, slack: Slack, app_token: str) -> AsyncIterator[None]:
+async def _socket_mode(
+    bolt: AsyncApp, slack: Slack, app_token: str
+) -> AsyncIterator[Callable[[], Awaitable[bool]]]:
     handler = AsyncSocketModeHandler(bolt, app_token, web_client=slack.client)
     handler.client.proxy = slack.client.proxy
     try:
         try:
-            handler.client.wss_uri = await slack.socket_url(app_token)
-        except RefusedError as refusal:
-            raise UserError(
-                "bad_setting",
-                f"Slack refused SLACK_APP_TOKEN ({refusal.code}). Make an app-level token with the "
-                "connections:write scope on the app's Basic Information page.",
-            ) from None
+            handler.client.wss_uri = await socket_url(slack, app_token)
         except SlackError as error:
             log.warning("Socket Mode cannot connect yet (%s)", error)
         # The SDK keeps trying until it is connected, and the API must not wait for that.
         connecting = asyncio.create_task(handler.client.connect())  # type: ignore[no-untyped-call]
-        yield
+        yield handler.client.is_connected
         connecting.cancel()
     finally:
         await handler.client.close()  # type: ignore[no-untyped-call]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, get_args, get_origin, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -16,11 +16,20 @@ from storage.errors import UserError
 from storage.formats.tables.mapping import read_mapping
 from storage.text import fold, listing, preview
 
+if TYPE_CHECKING:
+    from bot.context import Source
+
 DEFAULT_PATH = Path("runcompare.toml")
 _POLICY_TYPES = get_type_hints(Policy, include_extras=True)
 _Margin = Annotated[float, msgspec.Meta(gt=0, le=1, description="a number above 0 and up to 1, such as 0.05")]
 _Drift = Annotated[float, msgspec.Meta(ge=0, le=1, description="a number from 0 to 1, such as 0.07 for 7%")]
 _ChannelId = Annotated[str, msgspec.Meta(pattern="^[CGD][A-Z0-9]{2,20}$")]
+_SOURCE_TYPES = {
+    "project": Annotated[str, msgspec.Meta(min_length=1, max_length=300, description="a project's name")],
+    "poll_seconds": Annotated[
+        float, msgspec.Meta(ge=0, le=1e6, description="a number of seconds, or 0 for never")
+    ],
+}
 _PROJECT_TYPES = {
     "channels": Annotated[
         tuple[_ChannelId, ...],
@@ -39,6 +48,27 @@ _BY_METRIC: dict[str, tuple[Any, list[str]]] = {
 @dataclass(frozen=True)
 class Config:
     projects: Projects = field(default_factory=Projects)
+    sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    folder: Path = Path()
+    """Where the sources' relative paths start."""
+
+    def open_sources(self) -> dict[str, "Source"]:
+        """Only commands that use them do this: it imports their code, and checks their keys."""
+        from bot.context import Source
+        from storage.sources.registry import open_source
+
+        opened = {}
+        for name, table in self.sources.items():
+            own = {
+                key: _value(table[key], kind, f"sources.{name}.{key}")
+                for key, kind in _SOURCE_TYPES.items()
+                if key in table
+            }
+            reader = open_source(
+                name, {key: value for key, value in table.items() if key not in own}, self.folder
+            )
+            opened[name] = Source(reader, own.get("project"), own.get("poll_seconds", 60))
+        return opened
 
 
 def load_config(named: Path | None) -> Config:
@@ -53,7 +83,7 @@ def load_config(named: Path | None) -> Config:
         ) from None
     try:
         encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return _config(tomllib.loads(content.decode(encoding)))
+        return _config(tomllib.loads(content.decode(encoding)), path.resolve().parent)
     except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise UserError("bad_setting", f"{path} is not valid TOML in UTF-8: {error}.") from None
     except UserError as error:
@@ -76,8 +106,8 @@ def gate_options(given: Mapping[str, Any], prefix: str = "") -> GateOptions:
     )
 
 
-def _config(document: dict[str, Any]) -> Config:
-    _known(document, ("defaults", "projects"), "")
+def _config(document: dict[str, Any], folder: Path) -> Config:
+    _known(document, ("defaults", "projects", "sources"), "")
     defaults = _project_fields(document.get("defaults", {}), "defaults")
     tables = _table(document.get("projects", {}), "projects")
     if len({fold(name) for name in tables}) < len(tables):
@@ -85,7 +115,11 @@ def _config(document: dict[str, Any]) -> Config:
     named = {
         name: _project(defaults, _project_fields(table, f"projects.{name}")) for name, table in tables.items()
     }
-    return Config(Projects(named, _project(defaults, {})))
+    sources = {
+        name: _table(table, f"sources.{name}")
+        for name, table in _table(document.get("sources", {}), "sources").items()
+    }
+    return Config(Projects(named, _project(defaults, {})), sources, folder)
 
 
 def _project(defaults: dict[str, Any], own: dict[str, Any]) -> Project:

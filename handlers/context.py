@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 async def open_context(
     settings: Settings, importer: Runner, analyst: Runner, model: "Model | None" = None
 ) -> AsyncIterator[Context]:
-    config = settings.config
+    config, sources = settings.config, settings.config.open_sources()
     async with open_database(settings.database_url) as database:
         yield Context(
             database,
@@ -28,4 +28,6 @@ async def open_context(
             settings.runcompare_command,
             config.projects,
             model,
+            sources,
+            settings.runcompare_stop_after_hours * 3600,
         )

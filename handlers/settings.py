@@ -35,6 +35,11 @@ class Settings(BaseSettings):
     runcompare_max_requests: int = Field(default=Limits().requests, gt=0)
     runcompare_max_depth: int = Field(default=Limits().depth, ge=10, le=400)
     runcompare_max_name: int = Field(default=Limits().name, ge=40, le=600)
+    runcompare_max_imports: int = Field(default=32, gt=0)
+    runcompare_stop_after_hours: float = Field(default=24, gt=0, allow_inf_nan=False)
+    runcompare_keep_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    runcompare_teams: str = ""
+    runcompare_log: Literal["auto", "json", "text"] = "auto"
     runcompare_config: Path | None = None
     runcompare_ai: Literal["on", "metrics-only", "off"] = "on"
     runcompare_ai_model: str = "gpt-6-luna"
@@ -100,6 +105,17 @@ class Settings(BaseSettings):
     @property
     def api_tokens(self) -> tuple[str, ...]:
         return _split(self.runcompare_api_token.get_secret_value())
+
+    @property
+    def other_teams(self) -> tuple[str, ...]:
+        return _split(self.runcompare_teams)
+
+    @property
+    def secrets(self) -> list[str]:
+        """Whatever must never be logged."""
+        held = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
+        password = re.search(r"://[^:/]*:(.+)@", self.database_url)
+        return list(filter(None, [*held, *self.api_tokens, password and password[1]]))
 
     @property
     def main_branches(self) -> tuple[str, ...]:

@@ -19,6 +19,8 @@ class Client:
         self._workspace = workspace
         self._transport = transport
         self.id = user_id
+        self.team_id = TEAM_ID
+        """Another one makes them a guest from another organisation, in a shared channel."""
         self.name = workspace.users[user_id]
         self._in_messages: dict[str, Json] = {}
         self._suggested: dict[tuple[str, str], Json] = {}
@@ -188,7 +190,7 @@ class Client:
         payload = {
             "type": kind,
             "team": {"id": TEAM_ID, "domain": "sandbox"},
-            "user": {"id": self.id, "username": self.name, "name": self.name, "team_id": TEAM_ID},
+            "user": {"id": self.id, "username": self.name, "name": self.name, "team_id": self.team_id},
             "api_app_id": APP_ID,
             **fields,
         }

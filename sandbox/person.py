@@ -178,7 +178,7 @@ class Person(Client):
             channel,
             user=self.id,
             text=_marked_up(text, {**workspace.users, BOT_USER: workspace.bot_name}),
-            team=TEAM_ID,
+            team=self.team_id,
             client_msg_id=str(uuid.uuid4()),
             thread_ts=channel.thread_of(thread_ts),
             subtype="file_share" if files else None,

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from aiohttp import web
 
-from sandbox import chat, files, modals
+from sandbox import blockkit, chat, files, modals
 from sandbox.blockkit import Json
 from sandbox.faults import Fault, Faults
 from sandbox.workspace import BOT_ID, BOT_USER, TEAM_ID, ApiError, Workspace
@@ -26,10 +26,25 @@ def _open_connection(workspace: Workspace, _arguments: Json) -> Json:
     return {"url": f"{workspace.base_url.replace('http', 'ws', 1)}/socket?ticket={workspace.app_token}"}
 
 
+def _validate(_workspace: Workspace, arguments: Json) -> Json:
+    message, view = (
+        json.loads(one) if isinstance(one, str) else one for one in map(arguments.get, ("message", "view"))
+    )
+    problems = (
+        blockkit.view_problems(view, view["type"])
+        if view
+        else blockkit.message_problems((message or {}).get("blocks"))
+    )
+    if problems:
+        raise ApiError("invalid_blocks", errors=problems)
+    return {}
+
+
 # Each method, and the scope that it always needs.
 _METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "auth.test": (_auth_test, None),
     "apps.connections.open": (_open_connection, None),
+    "blocks.validate": (_validate, None),
     "chat.postMessage": (chat.post_message, "chat:write"),
     "chat.postEphemeral": (chat.post_ephemeral, "chat:write"),
     "chat.update": (chat.update, "chat:write"),

@@ -40,3 +40,15 @@ class TooLargeError(UserError):
 
 class UnusableError(UserError):
     """The request is well formed, but its content cannot be read or compared."""
+
+
+class OverloadedError(UserError):
+    """The service is doing all that it may at once. The same request will work later."""
+
+
+class StorageError(Exception):
+    """The database is away or full. That is nobody's mistake, and the same work may well succeed later."""
+
+    def __init__(self, cause: str, *, full: bool = False) -> None:
+        super().__init__(cause)
+        self.full = full

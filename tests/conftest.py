@@ -11,6 +11,7 @@ from playwright.async_api import async_playwright, expect
 from handlers.app import open_pools
 from handlers.slack.manifest import manifest
 from sandbox.server import open_sandbox
+from tests.support import databases
 from tests.support.model import open_fake_model
 from tests.support.world import World
 
@@ -85,12 +86,29 @@ def pools():
         yield opened
 
 
+@pytest.fixture
+def postgresql():
+    if not databases.POSTGRESQL:
+        _lacking("RUNCOMPARE_TEST_POSTGRESQL does not name a PostgreSQL server")
+    with databases.fresh_postgresql() as url:
+        yield url
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    return (
+        f"sqlite:///{tmp_path / 'test.db'}"
+        if request.param == "sqlite"
+        else request.getfixturevalue("postgresql")
+    )
+
+
 @asynccontextmanager
-async def _world(mode, pools, folder, *, started=True):
+async def _world(mode, pools, folder, database_url, *, started=True):
     app = manifest("/compare", "http://127.0.0.1:9" if mode == "http" else None)
     async with open_sandbox(app) as sandbox, aiohttp.ClientSession() as session:
         sandbox.workspace.timings.image_delay = 0
-        world = World(sandbox, session, pools, folder)
+        world = World(sandbox, session, pools, folder, database_url)
         try:
             if started:
                 await world.start()
@@ -101,28 +119,28 @@ async def _world(mode, pools, folder, *, started=True):
 
 
 @pytest.fixture
-async def world(pools, tmp_path):
+async def world(pools, tmp_path, database_url):
     """In Socket Mode. Afterwards, all that was sent must have been valid, with no ping and no unfurl."""
-    async with _world("socket", pools, tmp_path) as started:
+    async with _world("socket", pools, tmp_path, database_url) as started:
         yield started
 
 
 @pytest.fixture
-async def http_world(pools, tmp_path):
-    async with _world("http", pools, tmp_path) as started:
+async def http_world(pools, tmp_path, database_url):
+    async with _world("http", pools, tmp_path, database_url) as started:
         yield started
 
 
 @pytest.fixture(params=["socket", "http"])
-async def either_world(request, pools, tmp_path):
-    async with _world(request.param, pools, tmp_path) as started:
+async def either_world(request, pools, tmp_path, database_url):
+    async with _world(request.param, pools, tmp_path, database_url) as started:
         yield started
 
 
 @pytest.fixture
-async def idle_world(pools, tmp_path):
+async def idle_world(pools, tmp_path, database_url):
     """The sandbox alone, for a test that starts the service itself."""
-    async with _world("socket", pools, tmp_path, started=False) as idle:
+    async with _world("socket", pools, tmp_path, database_url, started=False) as idle:
         yield idle
 
 

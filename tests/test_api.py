@@ -139,10 +139,7 @@ async def test_refused_uploads_store_nothing(idle_world):
 
 
 async def test_a_failure_while_storing_leaves_nothing(world):
-    world.sql(
-        "create trigger full before insert on item_texts when new.row = 1500 "
-        "begin select raise(abort, 'full'); end"
-    )
+    world.sql('create unique index too_many on item_texts (("row" % 1500))')
     assert failure(await world.upload(run("a", 2000))) == (500, "fault")
     assert stored_rows(world) == {}
 

@@ -209,7 +209,13 @@ async def test_a_busy_database_does_not_cost_the_acknowledgement(world):
     await world.workspace.until(lambda: world.channel.posts)
 
 
-@pytest.mark.parametrize("damage", ["update contents set columns = x'00'", "update runs set totals = '7'"])
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "update contents set columns = (select substr(columns, 1, 9) from contents limit 1)",
+        "update runs set totals = '7'",
+    ],
+)
 async def test_a_fault_of_ours_gets_an_id_that_is_in_the_log(world, caplog, damage):
     await world.store(run("a"), run("b"))
     world.sql(damage)

@@ -21,15 +21,19 @@ from tests.support.runs import run
 from tests.support.world import table_of, text_of, title_of
 
 
-async def test_the_migrations_build_the_declared_schema(tmp_path):
-    async with open_database(f"sqlite:///{tmp_path}/new/a.db") as database, database.read() as connection:
+async def test_the_migrations_build_the_declared_schema(database_url):
+    async with (
+        open_database(database_url.replace("test.db", "new/a.db")) as database,
+        database.read() as connection,
+    ):
         assert (
             await connection.run_sync(
                 lambda sync: compare_metadata(MigrationContext.configure(sync), metadata)
             )
             == []
         )
-        assert (await connection.exec_driver_sql("pragma journal_mode")).scalar() == "wal"
+        if database.path:
+            assert (await connection.exec_driver_sql("pragma journal_mode")).scalar() == "wal"
 
 
 async def test_a_newer_database_is_left_alone(tmp_path):
@@ -48,8 +52,8 @@ async def test_the_sweep_removes_only_what_a_crash_left_hidden(world):
     world.sql("update contents set touched_at = 0")
     await contents.stage(database, b"", pack_items([Item("still being imported")]))
     await contents.sweep(database)
-    assert world.sql("select content_id, count(*) from item_texts group by 1") == [(1, 3), (3, 1)]
-    assert world.sql("select id from contents") == [(1,), (3,)]
+    assert world.sql("select content_id, count(*) from item_texts group by 1 order by 1") == [(1, 3), (3, 1)]
+    assert world.sql("select id from contents order by 1") == [(1,), (3,)]
 
 
 async def test_a_pool_outlives_a_dead_process():
@@ -59,12 +63,19 @@ async def test_a_pool_outlives_a_dead_process():
         assert await pool.run(os.getpid) != os.getpid()
 
 
+async def restore(world, dump):
+    """A dump is SQLite's. PostgreSQL gets it as a team's own installation would: by `move`."""
+    path = world.folder / "test.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((Path(__file__).with_name("data") / dump).read_text(encoding="utf-8"))
+    if not world.database_url.startswith("sqlite"):
+        moved = await world.cli("move", world.database_url, env={"DATABASE_URL": f"sqlite:///{path}"})
+        assert moved.code == 0, moved
+
+
 async def test_what_the_first_release_stored_opens_whole(idle_world):
     world = idle_world
-    with closing(sqlite3.connect(world.database)) as connection:
-        connection.executescript(
-            (Path(__file__).with_name("data") / "schema-0001.sql").read_text(encoding="utf-8")
-        )
+    await restore(world, "schema-0001.sql")
     await world.start()
 
     button = {

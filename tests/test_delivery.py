@@ -110,7 +110,7 @@ async def test_a_lasting_failure_is_recorded_and_not_tried_again(world):
 
 async def test_a_run_that_cannot_be_summarised_is_still_mentioned(world):
     await world.store(run("a"))
-    world.sql("update contents set columns = x'00'")
+    world.sql("update contents set columns = ?", b"\0")
     await world.store(run("b"), channel=world.channel.id)
     (post,) = world.channel.posts
     assert re.match(r"Run r2 has finished and is stored, but has no summary\..*fault \w{8}", text_of(post))
@@ -156,9 +156,9 @@ async def test_a_worker_whose_lease_ended_cannot_write(world):
     database = world.context.database
     async with database.write() as connection:
         await outbox.add(connection, "key", "note", world.channel.id, {"text": "hi"}, outbox.Priority.COMMAND)
-        first = await outbox.claim(connection, outbox.Lane((), others=True), lease_s=-1)
-        second = await outbox.claim(connection, outbox.Lane((), others=True), lease_s=60)
-        assert (first.id, await outbox.claim(connection, outbox.Lane((), others=True), lease_s=60)) == (
+        first = await outbox.claim(connection, [0], -1, 0)
+        second = await outbox.claim(connection, [0], 60, 0)
+        assert (first.id, await outbox.claim(connection, [0], 60, 0)) == (
             second.id,
             None,
         )

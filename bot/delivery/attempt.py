@@ -25,6 +25,9 @@ class Timing:
     give_up_after: float = 24 * 3600
     image_waits: tuple[float, ...] = (0.5, 1, 2, 4, 8)
     drain: float = 15
+    pace: float = 1
+    """Between posts in one channel."""
+    upkeep: float = 60
 
 
 class LaterError(Exception):

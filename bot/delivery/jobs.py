@@ -87,17 +87,46 @@ class Index(Struct, frozen=True, tag="index"):
     comparison: str
 
 
-Answer = Summary | Note | Reply | Share | Draw | Export | ShowTrend | Retry
-Payload = Answer | Edit | Findings | Index
-SLOW = ("findings", "retry", "export")
-"""The kinds that can take a minute."""
+class SlackFile(Struct, frozen=True):
+    name: str
+    url: str
+    size: int = 0
+
+
+class TakeFiles(_Answer, frozen=True, tag="files"):
+    """Stores the files that someone sent, and queues their comparison."""
+
+    files: list[SlackFile]
+    text: str = ""
+
+
+class Fetch(Struct, frozen=True, tag="fetch"):
+    """Stores a source's run.
+
+    `notified` means that a job said it has finished, and polling did not guess it.
+    """
+
+    source: str
+    run: str
+    notified: bool = False
+
+
+Answer = Summary | Note | Reply | Share | Draw | Export | ShowTrend | Retry | TakeFiles
+Payload = Answer | Edit | Findings | Index | Fetch
 
 
 async def enqueue(
-    connection: AsyncConnection, key: str, channel: str, payload: Payload, priority: outbox.Priority
+    connection: AsyncConnection,
+    key: str,
+    channel: str,
+    payload: Payload,
+    priority: outbox.Priority,
+    upload_key: str | None = None,
 ) -> None:
+    """What can take a minute goes in a lane of its own, so that it never holds up a summary."""
     fields = msgspec.to_builtins(payload)
-    await outbox.add(connection, key, fields.pop("type"), channel, fields, priority)
+    lane = outbox.Priority.SLOW if isinstance(payload, Findings | Retry | Export | TakeFiles) else priority
+    await outbox.add(connection, key, fields.pop("type"), channel, fields, lane, upload_key)
 
 
 async def edit_again(connection: AsyncConnection, message_key: str) -> None:

@@ -1,13 +1,10 @@
 """Puts a chart into a message that has been posted."""
 
-import logging
 from collections.abc import Awaitable, Callable
 
 from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import File, RefusedError
 from bot.views import blocks, replies
-
-log = logging.getLogger(__name__)
 
 Draw = Callable[[], Awaitable[bytes]]
 
@@ -19,7 +16,7 @@ def chart_file(png: bytes, caption: str) -> File:
 async def embed(
     attempt: Attempt, draw: Draw, show: Callable[[str], Awaitable[None]], caption: str, thread_ts: str
 ) -> str | None:
-    """Returns the file's id, or None if it went to the thread instead, or Slack takes no files.
+    """Returns the file's id, or None if it went to the thread instead.
 
     Slack refuses an image until it has processed the upload, and does not say when that is.
     """
@@ -28,22 +25,19 @@ async def embed(
     async def as_file() -> list[File]:
         return [chart_file(await draw(), caption)]
 
-    try:
-        if (tries := progress.get("image_tries", 0)) <= len(waits):
-            if not progress.get("image"):
-                (file,) = await as_file()
-                file_id = await attempt.slack.stage(file)
-                await attempt.slack.release({file_id: file.title})
-                progress["image"] = file_id
-                await attempt.save()
-            if await _shown(show, progress["image"]):
-                return str(progress["image"])
-            progress["image_tries"] = tries + 1
-            if tries < len(waits):
-                raise LaterError(waits[tries])
-        await attempt.share_once(as_file, replies.note(caption), thread_ts)
-    except RefusedError as refusal:
-        log.warning("Job %s goes without its chart: %s", attempt.job.id, refusal.code)
+    if (tries := progress.get("image_tries", 0)) <= len(waits):
+        if not progress.get("image"):
+            (file,) = await as_file()
+            file_id = await attempt.slack.stage(file)
+            await attempt.slack.release({file_id: file.title})
+            progress["image"] = file_id
+            await attempt.save()
+        if await _shown(show, progress["image"]):
+            return str(progress["image"])
+        progress["image_tries"] = tries + 1
+        if tries < len(waits):
+            raise LaterError(waits[tries])
+    await attempt.share_once(as_file, replies.note(caption), thread_ts)
     return None
 
 

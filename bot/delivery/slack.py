@@ -1,5 +1,6 @@
 """Slack's Web API, with every failure sorted by what is safe to do next."""
 
+import asyncio
 import json
 from collections.abc import Awaitable, Callable, Container, Mapping
 from contextlib import suppress
@@ -11,14 +12,19 @@ import aiohttp
 from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
+from yarl import URL
 
-from bot.delivery.jobs import Asker
+from bot.delivery.jobs import Asker, SlackFile
 from bot.views.blocks import Json, Message
+from storage.errors import UnusableError
+from storage.formats.limits import MEGABYTE, too_large
+from storage.text import shorten
 
 _EVENT_TYPE = "runcompare_post"
 # Slack says of these that the call may have partly succeeded.
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _CLOCK_SKEW_S = 300
+_FILE_HOST = URL("https://files.slack.com")
 _SLOWEST_UPLOAD = 200_000
 """Bytes a second."""
 
@@ -61,8 +67,11 @@ class Slack:
         self.client = client
         self._session = session
 
-    async def check_token(self) -> None:
-        await _call(self.client.auth_test())
+    async def check_token(self) -> tuple[str, set[str]]:
+        """Returns the workspace's name, and the token's scopes."""
+        answer = await _call(self.client.auth_test())
+        scopes = {name.lower(): value for name, value in answer.headers.items()}.get("x-oauth-scopes", "")
+        return str(answer["team"]), {scope.strip() for scope in scopes.split(",")}
 
     async def socket_url(self, app_token: str) -> str:
         return str((await _call(self.client.apps_connections_open(app_token=app_token)))["url"])
@@ -147,6 +156,43 @@ class Slack:
                 files=files, channel_id=channel, thread_ts=thread_ts, **said
             )
         )
+
+    async def download(self, file: SlackFile, path: Path, max_bytes: int) -> None:
+        """The token goes only to Slack's file host, or to SLACK_API_URL's, and follows no redirect."""
+        name, url, api = shorten(file.name, 80), URL(file.url), URL(self.client.base_url)
+        own = _FILE_HOST if api.host == "slack.com" else api
+        if (url.scheme, url.host, url.port) != (own.scheme, own.host, own.port) or url.user:
+            raise UnusableError("unreadable", f"{name} is not stored in Slack. Attach the file itself.")
+        if file.size > max_bytes:
+            raise too_large(max_bytes)
+        headers, timeout = (
+            {"Authorization": f"Bearer {self.client.token}"},
+            aiohttp.ClientTimeout(sock_connect=15, sock_read=60),
+        )
+        try:
+            async with self._session.get(
+                url, headers=headers, timeout=timeout, allow_redirects=False, proxy=self.client.proxy
+            ) as reply:
+                if reply.status == 429 or reply.status >= 500:
+                    raise BusyError(f"download: HTTP {reply.status}")
+                # Slack answers a token that may not read the file with its sign-in page.
+                if reply.status != 200 or reply.content_type == "text/html":
+                    raise UnusableError(
+                        "unreadable",
+                        f"Slack gave a web page in place of {name}. Send a result file; if that is one, "
+                        "the app needs the files:read scope.",
+                    )
+                with path.open("wb") as copy:
+                    async for data in reply.content.iter_chunked(MEGABYTE):
+                        if copy.tell() + len(data) > max_bytes:
+                            raise too_large(max_bytes)
+                        await asyncio.to_thread(copy.write, data)
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise BusyError(f"download: {type(error).__name__}") from None
+
+    async def validate(self, kind: str, payload: Json) -> None:
+        """By Slack's own check. `kind` is message or view."""
+        await _call(self.client.api_call("blocks.validate", data={kind: json.dumps(payload)}))
 
     async def direct_channel(self, user: str) -> str:
         return str((await _call(self.client.conversations_open(users=user)))["channel"]["id"])

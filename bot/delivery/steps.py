@@ -8,12 +8,12 @@ from typing import assert_never
 import msgspec
 
 from bot import pictures as charts
-from bot import trends
+from bot import sources, trends
 from bot.analysis.trend import Trend
 from bot.browse import rows_at
 from bot.catalogue import get_run
 from bot.compare import load
-from bot.delivery import jobs, pictures, summaries
+from bot.delivery import dropped, jobs, pictures, summaries
 from bot.delivery.attempt import Attempt
 from bot.delivery.slack import File
 from bot.export import exporter_of
@@ -21,6 +21,7 @@ from bot.items import index_of
 from bot.views import explore, item_view, replies
 from bot.views import trend as trend_view
 from bot.views.blocks import Message
+from storage.errors import NotFoundError
 from storage.text import shorten
 
 
@@ -28,6 +29,10 @@ async def perform(attempt: Attempt, payload: jobs.Payload) -> None:
     match payload:
         case jobs.Summary():
             return await summaries.post(attempt, payload)
+        case jobs.TakeFiles():
+            return await dropped.take(attempt, payload)
+        case jobs.Fetch():
+            await _fetch(attempt, payload)
         case jobs.Edit():
             await summaries.edit(attempt, payload)
         case jobs.Findings():
@@ -59,6 +64,15 @@ def is_direct(channel: str) -> bool:
 
 def _who(payload: jobs.Answer) -> str:
     return shorten(payload.asker.name if payload.asker else "", 40) or "Someone"
+
+
+async def _fetch(attempt: Attempt, payload: jobs.Fetch) -> None:
+    try:
+        await sources.fetch(attempt.context, payload)
+    except NotFoundError:
+        # What polling saw may since have been overwritten or removed.
+        if payload.notified:
+            raise
 
 
 async def _reply(attempt: Attempt, payload: jobs.Reply) -> None:

@@ -8,6 +8,7 @@ from bot.charts import legend
 from bot.compare import Stored, load
 from bot.delivery import jobs, pictures
 from bot.delivery.attempt import Attempt, LaterError, first_accepted
+from bot.delivery.slack import RefusedError
 from bot.findings.report import Report
 from bot.pictures import overview
 from bot.reports import report_for
@@ -43,7 +44,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
         )
         await comparisons.add_message(connection, message)
         for key, follow_up in follow_ups.items():
-            await jobs.enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP)
+            await jobs.enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP, job.upload_key)
 
 
 async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
@@ -54,18 +55,25 @@ async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
         versions = summary._replace(chart_file_id=file_id).versions
         await first_accepted(versions, lambda one: attempt.slack.update(message.channel, message.ts, one))
 
-    if progress.get("pictured"):
+    if progress.get("pictured") or progress.get("chart_refused"):
         await show(message.chart_file_id)
         return
     comparison = stored.comparison
     caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
-    file_id = await pictures.embed(
-        attempt, lambda: overview(attempt.context, comparison), show, caption, message.thread
-    )
-    progress["pictured"] = True
+    try:
+        file_id = await pictures.embed(
+            attempt, lambda: overview(attempt.context, comparison), show, caption, message.thread
+        )
+    except RefusedError:
+        # The tally does not depend on the chart.
+        progress["chart_refused"] = True
+        if summary.reviews:
+            await show(None)
+        raise
     async with attempt.context.database.write() as connection:
         await outbox.save(connection, attempt.job, attempt.timing.lease)
         await comparisons.set_chart(connection, message.key, file_id)
+    progress["pictured"] = True
     if summary.reviews and not file_id:
         await show(None)
 

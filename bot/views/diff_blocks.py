@@ -35,7 +35,8 @@ def _styled(pieces: Sequence[Piece], context_only: bool) -> Iterator[tuple[str, 
             for text, style in ((before, "strike"), (after, "bold")):
                 if words := text.rstrip():
                     yield words, {style: True}
-                    yield text[len(words) :] or " ", {}
+                    # What was removed must not run into what was added.
+                    yield text[len(words) :] or " " * bool(style == "strike" and after.strip()), {}
         elif context_only and len(after) > 3 * _CONTEXT:
             head = after[:_CONTEXT].rpartition(" ")[0] if position else ""
             tail = after[-_CONTEXT:].partition(" ")[2] if position + 1 < len(pieces) else ""

@@ -1,6 +1,7 @@
 """The form that chooses runs to compare."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from bot.analysis.comparison import MAX_RUNS
 from bot.views import blocks
@@ -11,6 +12,14 @@ from storage.runs import Run
 from storage.text import shorten
 
 BASELINE, CANDIDATES, CHANNEL = Action.FIND.id("baseline"), Action.FIND.id("candidates"), "channel"
+
+
+class Elsewhere(NamedTuple):
+    """A run that a source has listed, and that is fetched if it is chosen."""
+
+    run: Run
+    source: str
+    number: int
 
 
 def form(origin: Origin, command: str) -> Json:
@@ -35,9 +44,9 @@ def form(origin: Origin, command: str) -> Json:
     )
 
 
-def options(runs: Sequence[Run]) -> list[Json]:
+def options(runs: Sequence[Run], elsewhere: Sequence[Elsewhere] = ()) -> list[Json]:
     """An option's value is the name that reaches its run."""
-    return [
+    stored = [
         blocks.option(
             f"{shorten(run.name, 48)} "
             f"({run.short_id}{'' if run.status == 'completed' else f', {run.status}'})",
@@ -45,4 +54,12 @@ def options(runs: Sequence[Run]) -> list[Json]:
             f"{shorten(describe_series(run), 50)} · {when(run)}",
         )
         for run in runs
+    ]
+    return stored + [
+        blocks.option(
+            f"{shorten(one.run.name, 48)} (in {shorten(one.source, 20)})",
+            f"source:{one.number}",
+            f"{shorten(describe_series(one.run), 50)} · {when(one.run)}",
+        )
+        for one in elsewhere
     ]

@@ -6,19 +6,41 @@ from collections.abc import Sequence
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
+from bot import metrics
 from bot.faults import report_fault
-from storage.errors import ConflictError, NotFoundError, TooLargeError, UnusableError, UserError
+from storage.errors import (
+    ConflictError,
+    NotFoundError,
+    OverloadedError,
+    StorageError,
+    TooLargeError,
+    UnusableError,
+    UserError,
+)
+from storage.sources.source import RetryLaterError
 
 _STATUS: dict[type[UserError], int] = {
     NotFoundError: 404,
     ConflictError: 409,
     TooLargeError: 413,
     UnusableError: 422,
+    OverloadedError: 429,
+    RetryLaterError: 503,
 }
+_METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
 def guard(tokens: Sequence[str]) -> Middleware:
     @web.middleware
+    async def counted(request: web.Request, handler: Handler) -> web.StreamResponse:
+        response = await guarded(request, handler)
+        metrics.API_REQUESTS.labels(
+            request.method if request.method in _METHODS else "other", response.status
+        ).inc()
+        if response.status in (429, 503):
+            response.headers["Retry-After"] = "5"
+        return response
+
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
         if not _authorised(request, tokens):
             advice = (
@@ -32,7 +54,21 @@ def guard(tokens: Sequence[str]) -> Middleware:
         try:
             return await handler(request)
         except UserError as error:
-            return _error(_STATUS.get(type(error), 400), error.code, error.message)
+            return _error(
+                next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 400),
+                error.code,
+                error.message,
+            )
+        except StorageError as outage:
+            if outage.full:
+                return _error(
+                    507, "disk_full", "The database's disk is full, so nothing was stored. Free some space."
+                )
+            return _error(
+                503,
+                "database_unavailable",
+                "The database cannot be reached just now. Send the request again.",
+            )
         except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
             return _error(404, "unknown_route", f"The API has no {request.method} at this path.")
         except web.HTTPRequestEntityTooLarge:
@@ -42,7 +78,7 @@ def guard(tokens: Sequence[str]) -> Middleware:
                 500, "fault", report_fault(error, f"answering {request.method} {request.rel_url.raw_path}")
             )
 
-    return guarded
+    return counted
 
 
 def _authorised(request: web.Request, tokens: Sequence[str]) -> bool:

@@ -1,15 +1,19 @@
-"""The routes under /api/v1, and the health check. docs/api.md describes them."""
+"""The routes under /api/v1. docs/api.md describes them."""
 
+import asyncio
 import json
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from msgspec import to_builtins
 
-from bot import batches, catalogue
+from bot import batches, catalogue, posts, sources
+from bot.commands import choose_anywhere
 from bot.compare import Sides, choose, compare_runs, with_baseline
 from bot.context import Context
 from bot.ingest import Intake, store_files
@@ -20,10 +24,10 @@ from bot.views.marks import tallies
 from handlers.api.bodies import received
 from handlers.api.guard import guard
 from handlers.config import gate_options
-from storage.errors import NotFoundError, UserError
+from storage.errors import NotFoundError, OverloadedError, UserError
 from storage.formats.tables.mapping import read_mapping
 from storage.labels import MAX_NAME, TEXT_LABELS, read_labels
-from storage.text import listing, one_line, shorten
+from storage.text import count, listing, one_line, shorten
 
 CONTEXT = web.AppKey("context", Context)
 _UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename", "map")
@@ -31,26 +35,47 @@ _COMPARE_OPTIONS = ("run", "gate", "strict", "critical", "min_pass_rate", "max_r
 _LONGEST_PAGE = 200
 
 
-def register(app: web.Application, context: Context, tokens: Sequence[str]) -> None:
+def register(app: web.Application, context: Context, tokens: Sequence[str], most_imports: int) -> None:
     api = web.Application(middlewares=[guard(tokens)])
     api[CONTEXT] = context
+    importing = _at_most(most_imports)
     api.add_routes(
         [
-            web.post("/runs", upload),
+            web.post("/runs", importing(upload)),
             web.get("/runs", list_runs),
             web.get("/runs/{id}", get_run),
             web.delete("/runs/{id}", delete_run),
-            web.put("/runs/{id}/items/{chunk}", add_items),
+            web.put("/runs/{id}/items/{chunk}", importing(add_items)),
             web.post("/runs/{id}/complete", complete),
+            web.post("/runs/{id}/resend", resend),
+            web.post("/notifications", notify),
             web.get("/compare", compare),
         ]
     )
     app.add_subapp("/api/v1", api)
-    app.router.add_get("/healthz", health)
 
 
-async def health(_request: web.Request) -> web.Response:
-    return web.json_response({"status": "ok"})
+def _at_most(most: int) -> Callable[[Handler], Handler]:
+    """The handlers that it wraps share these places.
+
+    Past them, a request is refused before its body is read.
+    """
+    places = asyncio.Semaphore(most)
+
+    def limited(handler: Handler) -> Handler:
+        async def handle(request: web.Request) -> web.StreamResponse:
+            if places.locked():
+                raise OverloadedError(
+                    "too_many_imports",
+                    f"{count(most, 'upload')} are being read, which is RUNCOMPARE_MAX_IMPORTS. Try "
+                    "again shortly.",
+                )
+            async with places:
+                return await handler(request)
+
+        return handle
+
+    return limited
 
 
 async def upload(request: web.Request) -> web.Response:
@@ -91,10 +116,7 @@ async def add_items(request: web.Request) -> web.Response:
 
 async def complete(request: web.Request) -> web.Response:
     _only(request, ["status"])
-    try:
-        body = json.loads((await request.read()).strip() or b"{}")
-    except (ValueError, RecursionError):
-        body = None
+    body = await _json_body(request)
     usage = 'Send no body, or {"status": ...} with completed, stopped or failed.'
     if not isinstance(body, dict) or body.keys() - {"status"}:
         raise UserError("bad_body", f"The body is not what ends a run. {usage}")
@@ -114,7 +136,27 @@ async def list_runs(request: web.Request) -> web.Response:
 
 
 async def get_run(request: web.Request) -> web.Response:
-    return web.json_response(run_json(await catalogue.get_run(request.app[CONTEXT], _run_id(request))))
+    context, run_id = request.app[CONTEXT], _run_id(request)
+    record = run_json(await catalogue.get_run(context, run_id))
+    return web.json_response(record | {"posts": await posts.posts_of(context, run_id)})
+
+
+async def resend(request: web.Request) -> web.Response:
+    _only(request, ["channel"])
+    queued = await posts.resend(request.app[CONTEXT], _run_id(request), request.query.get("channel") or None)
+    return web.json_response({"queued": queued}, status=202)
+
+
+async def notify(request: web.Request) -> web.Response:
+    body = await _json_body(request)
+    if (
+        not isinstance(body, dict)
+        or body.keys() != {"source", "run"}
+        or not all(isinstance(v, str) and v for v in body.values())
+    ):
+        raise UserError("bad_body", 'Send {"source": NAME, "run": ID}, both as text.')
+    await sources.notify(request.app[CONTEXT], body["source"], body["run"])
+    return web.json_response({"status": "accepted"}, status=202)
 
 
 async def delete_run(request: web.Request) -> web.Response:
@@ -143,12 +185,19 @@ async def _sides(context: Context, names: list[str]) -> Sides:
     if not names:
         raise UserError("usage", "Name 1 to 5 runs, the baseline first: ?run=a&run=b.")
     try:
-        return await choose(context, names)
+        return await choose_anywhere(context, names)
     except NotFoundError:
         # In a query, the + of pooled reruns arrives as a space unless it was written %2B.
         with suppress(NotFoundError):
             return await choose(context, [name.replace(" ", "+") for name in names])
         raise
+
+
+async def _json_body(request: web.Request) -> Any:
+    try:
+        return json.loads((await request.read()).strip() or b"{}")
+    except (ValueError, RecursionError):
+        return None
 
 
 def _run_id(request: web.Request) -> int:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 
 if TYPE_CHECKING:
     from handlers.settings import Settings
@@ -86,8 +86,9 @@ def demo(
 ) -> None:
     """Try the real bot in a simulated Slack workspace, with made-up runs."""
     from handlers.demo.run import run_demo
+    from handlers.logs import start_logging
 
-    _start_logging(logging.WARNING)
+    start_logging(logging.WARNING)
     asyncio.run(run_demo(port or 0, open_browser=not no_browser))
 
 
@@ -96,11 +97,17 @@ def serve(
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1", port: Port = None
 ) -> None:
     """Run the service: Socket Mode if SLACK_APP_TOKEN is set, else HTTP; the API either way."""
+    from bot.delivery.attempt import Timing
     from handlers import app as service
+    from handlers.logs import start_logging
 
     settings = _settings()
-    _start_logging(logging.INFO)
-    asyncio.run(service.serve(settings if port is None else settings.model_copy(update={"port": port}), host))
+    start_logging(logging.INFO, settings.secrets, settings.runcompare_log)
+    asyncio.run(
+        service.serve(
+            settings if port is None else settings.model_copy(update={"port": port}), host, Timing()
+        )
+    )
 
 
 @app.command()
@@ -216,6 +223,42 @@ def manifest(
     print(f"\nCreate the app from this manifest:\n{slack_app.creation_link(built)}", file=sys.stderr)
 
 
+@app.command()
+def doctor() -> None:
+    """Check the tokens, scopes, database, sources and model, and say how to mend each."""
+    from handlers.cli.doctor import examine
+
+    logging.disable()
+    raise typer.Exit(asyncio.run(examine(_settings())))
+
+
+@app.command()
+def resend(
+    run: Annotated[str | None, Argument(help="Only this stored run's.")] = None,
+    channel: Annotated[str | None, Option(metavar="ID", help="Post its summary there instead.")] = None,
+) -> None:
+    """Send automatic posts that failed for good again."""
+    from handlers.cli import admin
+
+    asyncio.run(admin.resend(_settings(), run, channel))
+
+
+@app.command()
+def backup(file: Annotated[Path, Argument(help="A new SQLite file.")]) -> None:
+    """Copy the whole database as of one moment, also while the service runs."""
+    from handlers.cli import admin
+
+    asyncio.run(admin.backup(_settings(), file))
+
+
+@app.command()
+def move(url: Annotated[str, Argument(help="An empty database, as in postgresql://user@host/name.")]) -> None:
+    """Copy the whole database into another: from SQLite to PostgreSQL, or back from a backup."""
+    from handlers.cli import admin
+
+    asyncio.run(admin.move(_settings(), url))
+
+
 def main() -> None:
     # A console that lacks a character must not turn a result into a crash.
     for stream in (sys.stdout, sys.stderr):
@@ -225,6 +268,12 @@ def main() -> None:
         app()
     except UserError as error:
         print(f"Error: {error.message}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except StorageError as outage:
+        print(
+            f"Error: The database {'is full' if outage.full else 'cannot be reached'} ({outage}).",
+            file=sys.stderr,
+        )
         sys.exit(BAD_INPUT)
     except Exception:
         # Python's own exit code would be 1, which a CI job reads as a result.
@@ -236,9 +285,3 @@ def _settings() -> "Settings":
     from handlers.settings import load_settings
 
     return load_settings()
-
-
-def _start_logging(level: int) -> None:
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for package in ("bot", "handlers"):
-        logging.getLogger(package).setLevel(level)

@@ -18,6 +18,7 @@ from storage.formats.paths import ResultFile, require_files
 
 # The service knows a repeated upload, so trying again cannot store or post it twice.
 _WAITS_S = (1, 3)
+_WAITS_WHILE_BUSY_S = (5,) * 24
 Reply = tuple[int, dict[str, Any]]
 
 
@@ -98,7 +99,7 @@ async def _report(
 
 
 async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply:
-    waits = list(_WAITS_S)
+    waits, patience = list(_WAITS_S), list(_WAITS_WHILE_BUSY_S)
     while True:
         try:
             status, body = await request(url)
@@ -112,6 +113,8 @@ async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply
             problem = said or f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
             if status < 500 and status != 429:
                 raise UserError("refused", problem)
+            if said and status in (429, 503) and patience:
+                waits.insert(0, patience.pop())
         if not waits:
             raise UserError("unreachable", problem)
         print(f"The request failed; trying again in {waits[0]} s.", file=sys.stderr)

@@ -35,16 +35,20 @@ async def import_files(settings: Settings, typed: list[str], options: FileOption
 
 
 @asynccontextmanager
-async def _opened(settings: Settings, first_name: str) -> AsyncIterator[Context]:
-    path = database_path(settings.database_url)
-    if not path.exists():
+async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterator[Context]:
+    """A mistyped path must not leave an empty database behind."""
+    if (path := database_path(settings.database_url)) and not path.exists():
         raise NotFoundError(
             "unknown_run",
-            f"There is no file called “{shorten(first_name, 120)}”, and no database of stored runs "
-            f"at {path}. "
-            "Check the path, or set DATABASE_URL.",
+            f"{lead} no database of stored runs at {path}. Check the path, or set DATABASE_URL.",
         )
     async with open_context(settings, Inline(), Inline()) as context:
+        yield context
+
+
+@asynccontextmanager
+async def _opened(settings: Settings, first_name: str) -> AsyncIterator[Context]:
+    async with open_stored(settings, f"There is no file called “{shorten(first_name, 120)}”, and") as context:
         try:
             yield context
         except NotFoundError as error:

@@ -3,13 +3,14 @@
 from collections.abc import Awaitable
 
 from bot import catalogue, commands
+from bot.access import seen_from
 from bot.commands import Request
 from bot.context import Context
 from bot.faults import report_fault
 from bot.views import replies
 from bot.views.blocks import Message
 from handlers.slack.grammar import Command, parse, spell
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 
 # Slack waits three seconds for an acknowledgement.
 PATIENCE_S = 2
@@ -21,7 +22,7 @@ async def answer(context: Context, request: Request, text: str) -> Message | Non
     async def parse_and_run() -> Message | None:
         command = parse(text, context.command)
         try:
-            return await _run(context, request, command)
+            return await _run(await seen_from(context, request.channel), request, command)
         except UserError as error:
             choices = [(choice.label, spell(command, choice.typed, choice.name)) for choice in error.choices]
             unknown = error.code == "unknown_run" and not choices
@@ -36,6 +37,8 @@ async def explained(work: Awaitable[Message | None]) -> Message | None:
         return await work
     except UserError as error:
         return replies.note(error.message)
+    except StorageError:
+        return replies.note("runcompare cannot use its database just now. Try again in a minute.")
     except Exception as error:
         return replies.note(report_fault(error, "answering a command"))
 

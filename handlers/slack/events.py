@@ -1,6 +1,7 @@
-"""Mentions, direct messages and the Home tab."""
+"""Mentions, direct messages, the files that come with them, and the Home tab."""
 
 import asyncio
+import html
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -8,9 +9,10 @@ from dataclasses import replace
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
 from bot import catalogue, commands
+from bot.access import seen_from
 from bot.commands import Request
 from bot.context import Context
-from bot.delivery.jobs import Asker, Reply
+from bot.delivery.jobs import Asker, Reply, SlackFile, TakeFiles
 from bot.delivery.slack import Slack
 from bot.views import home
 from handlers.slack.command import PATIENCE_S, answer
@@ -32,7 +34,9 @@ def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
     @app.event("app_home_opened")
     async def on_home(event: Body) -> None:
         if event.get("tab") == "home":
-            await slack.publish_home(event["user"], home.view(await catalogue.overview(bot), bot.command))
+            await slack.publish_home(
+                event["user"], home.view(await catalogue.overview(await seen_from(bot, None)), bot.command)
+            )
 
 
 async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
@@ -54,6 +58,14 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
         Asker(event["user"], "", None),
         inside or (None if direct else event["ts"]),
     )
-    if reply := await answer(context, request, text.removeprefix(context.command)):
+    if files := event.get("files"):
+        sent = [
+            SlackFile(
+                one.get("name") or "The file", one.get("url_private_download") or "", one.get("size") or 0
+            )
+            for one in files
+        ]
+        await commands.ask_for(context, request, TakeFiles(sent, html.unescape(text)))
+    elif reply := await answer(context, request, text.removeprefix(context.command)):
         # Slack shows a private reply only in a thread that already has replies.
         await commands.ask_for(context, replace(request, thread_ts=inside), Reply(*reply))

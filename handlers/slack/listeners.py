@@ -32,7 +32,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
 
     @app.command(context.command)
     async def on_command(ack: AsyncAck, body: Body) -> None:
-        if not (text := (body.get("text") or "").strip()) and await search_runs(context, ""):
+        if not (text := (body.get("text") or "").strip()) and (
+            context.sources or await search_runs(context, "")
+        ):
             await ack()
             await picker.open_picker(context, slack, body)
             return

@@ -1,17 +1,20 @@
 """The run picker."""
 
+import asyncio
 from dataclasses import replace
+from html import unescape
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot import catalogue, commands
+from bot import catalogue, commands, sources
+from bot.access import seen_from
 from bot.context import Context
 from bot.delivery.jobs import Asker
 from bot.delivery.slack import Slack
 from bot.views import picker
 from bot.views.places import Action, Form, Origin
+from handlers.slack.command import PATIENCE_S, explained
 from handlers.slack.payloads import Body, channel_of, entered, ids, request_of
-from storage.errors import UserError
 
 
 async def open_picker(context: Context, slack: Slack, body: Body) -> None:
@@ -27,16 +30,32 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
 
     @app.options(ids(Action.FIND))
     async def on_typing(ack: AsyncAck, body: Body) -> None:
-        await ack({"options": picker.options(await catalogue.search_runs(context, body.get("value") or ""))})
+        seen, text = (
+            await seen_from(context, Origin.read(body["view"]["private_metadata"]).channel),
+            body.get("value") or "",
+        )
+        await ack(
+            {
+                "options": picker.options(
+                    await catalogue.search_runs(seen, text), await sources.search(seen, text)
+                )
+            }
+        )
 
     @app.view(Form.PICKER)
     async def on_submit(ack: AsyncAck, body: Body, view: Body) -> None:
         origin, chosen = Origin.read(view["private_metadata"]), entered(view)
         request = await request_of(slack, body, next(iter(chosen.get(picker.CHANNEL, ())), origin.channel))
         request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
-        try:
-            await commands.compare(context, request, [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]])
-        except UserError as error:
-            await ack(response_action="errors", errors={picker.CANDIDATES: error.message})
+        names = [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]]
+        work = asyncio.create_task(
+            explained(commands.compare(await seen_from(context, request.channel), request, names))
+        )
+        # A run may first have to be fetched from its source.
+        done, _ = await asyncio.wait([work], timeout=PATIENCE_S)
+        if done and (mistake := work.result()):
+            await ack(response_action="errors", errors={picker.CANDIDATES: unescape(mistake.text)})
             return
         await ack()
+        if mistake := await work:
+            await slack.whisper(request.channel, request.asker, mistake)

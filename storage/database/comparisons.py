@@ -4,10 +4,11 @@ import secrets
 import time
 from typing import Any, NamedTuple
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import comparisons, messages
+from storage.errors import NotFoundError
 
 
 class Message(NamedTuple):
@@ -63,12 +64,23 @@ async def keep_item_index(connection: AsyncConnection, comparison_id: str, index
     return await item_index(connection, comparison_id) or index
 
 
+async def remove_older(connection: AsyncConnection, before: float) -> None:
+    """With their reports and marks, which quote items. Their messages stay in Slack."""
+    old = comparisons.c.created_at < before
+    await connection.execute(
+        delete(messages).where(messages.c.comparison_id.in_(select(comparisons.c.id).where(old)))
+    )
+    await connection.execute(delete(comparisons).where(old))
+
+
 async def add_message(connection: AsyncConnection, message: Message) -> None:
     await connection.execute(insert(messages).values(message._asdict()))
 
 
 async def message(connection: AsyncConnection, key: str) -> Message:
-    return Message(*(await connection.execute(select(messages).where(messages.c.key == key))).one())
+    if row := (await connection.execute(select(messages).where(messages.c.key == key))).first():
+        return Message(*row)
+    raise NotFoundError("unknown_comparison", "This comparison is no longer stored. Compare the runs again.")
 
 
 async def message_keys(connection: AsyncConnection, comparison_id: str, limit: int) -> list[str]:

@@ -2,12 +2,14 @@
 
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import suppress
 
 from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.engine import Database
 from storage.database.tables import contents, item_texts, runs
+from storage.errors import StorageError
 from storage.packing import decode_item, item_lines
 from storage.runs import Item, Run
 
@@ -18,7 +20,7 @@ _hidden = ~exists().where(runs.c.content_id == contents.c.id)
 
 async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) -> int:
     """Writes one batch a transaction, so that the writer stays free for commands and posts."""
-    async with database.write() as connection:
+    async with database.write_aside() as connection:
         created = insert(contents).values(touched_at=time.time(), columns=columns).returning(contents.c.id)
         content_id: int = (await connection.execute(created)).scalar_one()
     first = 0
@@ -27,12 +29,13 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
             lines = item_lines(batch)
             rows = [{"content_id": content_id, "row": n, "json": line} for n, line in enumerate(lines, first)]
             first += len(lines)
-            async with database.write() as connection:
+            async with database.write_aside() as connection:
                 await connection.execute(insert(item_texts), rows)
                 touch = update(contents).where(contents.c.id == content_id).values(touched_at=time.time())
                 await connection.execute(touch)
     except Exception:
-        await discard(database, [content_id])
+        with suppress(StorageError):
+            await discard(database, [content_id])
         raise
     return content_id
 

@@ -1,80 +1,154 @@
-"""Opens the database, brings it up to date, and hands out transactions."""
+"""Opens the database, SQLite or PostgreSQL, brings it up to date, and hands out transactions."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+import copy
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, event
-from sqlalchemy.exc import DatabaseError
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from sqlalchemy import URL, Connection, event, exc
+from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+_WRITERS_LOCK = 0x72756E636D70
+_POSTGRESQL = ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psycopg", "postgresql+psycopg2")
+# The classes of SQLSTATE for a lost connection, a conflict, spent resources, a shutdown and an I/O error.
+_PASSING = ("08", "25", "40", "53", "57", "58")
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        url = URL.create("sqlite+aiosqlite", database=str(path))
-        # Parameters hold item text, which must stay out of errors and so out of the log.
-        self._engine = create_async_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
-        event.listen(self._engine.sync_engine, "connect", _configure)
+    def __init__(self, url: str) -> None:
+        self.path = database_path(url)
+        """None for PostgreSQL."""
+        self._engine = _sqlite(self.path) if self.path else _postgresql(url)
         # SQLite's own waiting is a poll, in which a busy import would starve a command.
         self._writer = asyncio.Lock()
+        self._hidden: frozenset[str] = frozenset()
+
+    def hiding(self, projects: Collection[str]) -> Self:
+        """The same database, in which queries on runs find none of these projects'."""
+        view = copy.copy(self)
+        view._hidden = frozenset(projects)
+        return view
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
         """One consistent snapshot."""
-        async with self._engine.begin() as connection:
-            await connection.exec_driver_sql("BEGIN")
-            yield connection
+        async with self._transaction(
+            "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+        ) as one:
+            yield one
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
-        """The one writer. Keep it short, and never wait for Slack or a worker inside it."""
-        async with self._writer, self._engine.begin() as connection:
-            await connection.exec_driver_sql("BEGIN IMMEDIATE")
+        """The one writer, across all replicas, so that nothing comes between a check and its write.
+
+        Keep it short, and never wait for Slack or a worker inside it.
+        """
+        start = "BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        async with self._writer, self._transaction(start) as connection:
+            yield connection
+
+    @asynccontextmanager
+    async def write_aside(self) -> AsyncIterator[AsyncConnection]:
+        """For rows that nobody else touches. PostgreSQL takes these beside the one writer."""
+        async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection
 
     async def close(self) -> None:
         await self._engine.dispose()
 
+    @asynccontextmanager
+    async def _transaction(self, start: str) -> AsyncIterator[AsyncConnection]:
+        with _outages():
+            async with self._engine.begin() as connection:
+                await connection.execution_options(hidden_projects=self._hidden)
+                await connection.exec_driver_sql(start)
+                yield connection
 
-def database_path(url: str) -> Path:
+
+def hidden_from(connection: AsyncConnection) -> frozenset[str]:
+    """The projects that this connection must not show."""
+    assert connection.sync_connection
+    return frozenset(connection.sync_connection.get_execution_options()["hidden_projects"])
+
+
+def database_path(url: str) -> Path | None:
+    if url.partition("://")[0] in _POSTGRESQL:
+        return None
     scheme, _, path = url.partition(":///")
     if scheme not in ("sqlite", "sqlite+aiosqlite") or path in ("", ":memory:"):
         raise UserError(
-            "bad_setting", "DATABASE_URL must name a SQLite file, such as sqlite:///runcompare.db."
+            "bad_setting",
+            "DATABASE_URL must name a SQLite file, as in sqlite:///runcompare.db, or start with postgresql://.",
         )
     return Path(path)
 
 
+def describe(url: str) -> str:
+    """Without its password."""
+    if path := database_path(url):
+        return str(path)
+    return url.rpartition("@")[2].rpartition("://")[2].partition("?")[0] or "the local PostgreSQL"
+
+
 @asynccontextmanager
 async def open_database(url: str) -> AsyncIterator[Database]:
-    path = database_path(url)
-    database = Database(path)
+    database, where = Database(url), describe(url)
     try:
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
+            if database.path:
+                database.path.parent.mkdir(parents=True, exist_ok=True)
+            # As the one writer, so that replicas which start together take turns.
             async with database.write() as connection:
                 await connection.run_sync(_migrate)
-        except (OSError, DatabaseError) as error:
-            cause = error.orig if isinstance(error, DatabaseError) else error.strerror
+        except (OSError, exc.DBAPIError, StorageError) as error:
+            cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             raise UserError(
-                "bad_setting", f"The database at {path} cannot be opened ({cause}). Check DATABASE_URL."
+                "bad_setting", f"The database at {where} cannot be opened ({cause}). Check DATABASE_URL."
             ) from None
         except CommandError:
             raise UserError(
-                "bad_setting", f"The database at {path} was written by a newer runcompare. Upgrade this one."
+                "bad_setting", f"The database at {where} was written by a newer runcompare. Upgrade this one."
             ) from None
         yield database
     finally:
         await database.close()
+
+
+@contextmanager
+def _outages() -> Iterator[None]:
+    try:
+        yield
+    except exc.DBAPIError as error:
+        state, name = getattr(error.orig, "sqlstate", None) or "", getattr(error.orig, "sqlite_errorname", "")
+        lost = error.connection_invalidated or isinstance(error, exc.InterfaceError)
+        if (
+            lost
+            or state.startswith(_PASSING)
+            or name.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
+        ):
+            raise StorageError(
+                name or state or "the connection was lost", full=name == "SQLITE_FULL" or state == "53100"
+            ) from None
+        raise
+    except (ConnectionError, exc.TimeoutError, TimeoutError) as error:
+        raise StorageError(type(error).__name__) from None
+
+
+def _sqlite(path: Path) -> AsyncEngine:
+    url = URL.create("sqlite+aiosqlite", database=str(path))
+    # Parameters hold item text, which must stay out of errors and so out of the log.
+    engine = create_async_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+    event.listen(engine.sync_engine, "connect", _configure)
+    return engine
 
 
 def _configure(connection: Any, _record: Any) -> None:
@@ -84,6 +158,32 @@ def _configure(connection: Any, _record: Any) -> None:
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         cursor.execute(f"PRAGMA {pragma}")
     cursor.close()
+
+
+def _postgresql(url: str) -> AsyncEngine:
+    import asyncpg
+
+    async def connect() -> Any:
+        try:
+            # asyncpg reads sslmode and the like itself, but would send this one on to the server.
+            options = [pair for pair in parse_qsl(urlsplit(url).query) if pair[0] != "channel_binding"]
+            dsn = f"postgresql://{url.partition('://')[2].partition('?')[0]}?{urlencode(options)}"
+            connection = await asyncpg.connect(dsn, timeout=10, command_timeout=120)
+            # A replica that freezes while it is the writer must not stop the others.
+            await connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+        except ValueError:
+            raise StorageError("its address is malformed") from None
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            raise StorageError(str(error) or type(error).__name__) from None
+        return connection
+
+    return create_async_engine(
+        "postgresql+asyncpg://",
+        async_creator=connect,
+        hide_parameters=True,
+        pool_pre_ping=True,
+        max_overflow=5,
+    )
 
 
 def _migrate(connection: Connection) -> None:

@@ -9,6 +9,7 @@ import msgspec
 from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from storage.database.engine import hidden_from
 from storage.database.tables import pins, runs, uploads
 from storage.runs import Run, Series
 from storage.text import fold
@@ -22,11 +23,14 @@ _LARGEST_ID = 2**31 - 1
 
 
 async def add(connection: AsyncConnection, run: Run, upload_key: str, content_id: int | None) -> Run:
-    """Without a content, the run is still running."""
+    """Without a content, it is still running.
+
+    With a `finished_at`, it comes before all runs that arrived live.
+    """
     fields = {
         **msgspec.to_builtins(run),
         **run.series._asdict(),
-        **(await _finishing(connection, content_id) if content_id else {}),
+        **(await _finishing(connection, content_id, run.finished_at) if content_id else {}),
         "folded_name": fold(run.name),
         "created_at": time.time(),
         "upload_key": upload_key,
@@ -132,6 +136,22 @@ async def main_line_before(
     return await _runs(connection, (query.where(runs.c.name == name) if name else query).limit(limit))
 
 
+async def running_since(connection: AsyncConnection, before: float) -> list[Run]:
+    return await _runs(connection, _ALL.where(~_FINISHED, runs.c.created_at < before))
+
+
+async def expired(connection: AsyncConnection, before: float, limit: int) -> list[Run]:
+    """Finished, stored before then, and not pinned."""
+    old = (runs.c.created_at < before) & (runs.c.finished_at < before)
+    return await _runs(connection, _ALL.where(old, ~_PINNED).order_by(runs.c.id).limit(limit))
+
+
+async def count(connection: AsyncConnection) -> dict[str, int]:
+    """By status."""
+    rows = await connection.execute(select(runs.c.status, func.count()).group_by(runs.c.status))
+    return {row[0]: row[1] for row in rows}
+
+
 async def pinned(connection: AsyncConnection) -> list[Run]:
     return await _runs(connection, _NEWEST_FIRST.where(_PINNED))
 
@@ -150,7 +170,7 @@ async def unpin(connection: AsyncConnection, series: Series) -> None:
 
 
 async def projects(connection: AsyncConnection) -> list[str]:
-    return list(await connection.scalars(select(runs.c.project).distinct().order_by(runs.c.project)))
+    return sorted(set(await connection.scalars(select(runs.c.project).distinct())) - hidden_from(connection))
 
 
 def _main_line(main_branches: Collection[str]) -> ColumnElement[bool]:
@@ -175,13 +195,22 @@ def _of_projects(projects: Collection[str]) -> Select[Any]:
     return _NEWEST_FIRST.where(runs.c.project.in_(projects)) if projects else _NEWEST_FIRST
 
 
-async def _finishing(connection: AsyncConnection, content_id: int) -> dict[str, Any]:
-    last = await connection.scalar(select(func.max(runs.c.finish_order)))
-    return {"content_id": content_id, "finished_at": time.time(), "finish_order": (last or 0) + 1}
+async def _finishing(
+    connection: AsyncConnection, content_id: int, earlier_at: float | None = None
+) -> dict[str, Any]:
+    if earlier_at is None:
+        order = max(await connection.scalar(select(func.max(runs.c.finish_order))) or 0, 0) + 1
+    else:
+        order = round(earlier_at * 1000) - 2**60
+        while await connection.scalar(select(exists().where(runs.c.finish_order == order))):
+            order += 1
+    return {"content_id": content_id, "finished_at": earlier_at or time.time(), "finish_order": order}
 
 
 async def _runs(connection: AsyncConnection, query: Select[Any]) -> list[Run]:
     found = []
+    if hidden := hidden_from(connection):
+        query = query.where(runs.c.project.not_in(hidden))
     for row in await connection.execute(query):
         fields = dict(zip(Run.__struct_fields__, row, strict=True))
         unnamed = {name: None for name in ("dataset", "variant") if not fields[name]}

@@ -1,5 +1,7 @@
 """The schema. Every change needs a migration; a test holds the two together. Times are epoch seconds."""
 
+import re
+
 from sqlalchemy import (
     JSON,
     BigInteger,
@@ -12,9 +14,26 @@ from sqlalchemy import (
     LargeBinary,
     MetaData,
     Table,
-    Text,
+    TypeDecorator,
     false,
+    types,
 )
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Text(TypeDecorator[str]):
+    """PostgreSQL refuses NUL, and both databases a lone surrogate.
+
+    JSON holds them as escapes, so items keep NUL.
+    """
+
+    impl = types.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, _dialect: object) -> str | None:
+        return value and _UNSTORABLE.sub("\ufffd", value)
+
 
 metadata = MetaData(
     naming_convention={
@@ -40,7 +59,7 @@ item_texts = Table(
     metadata,
     Column("content_id", ForeignKey("contents.id", ondelete="CASCADE"), primary_key=True),
     Column("row", Integer, primary_key=True),
-    Column("json", Text, nullable=False),
+    Column("json", types.Text, nullable=False),
 )
 
 # Ids are never reused: `r42` in an old message must not come to mean another run.
@@ -194,5 +213,41 @@ outbox = Table(
     Column("error", Text),
     # Asked for once more while it was held.
     Column("again", Boolean, nullable=False, server_default=false()),
+    # Of the runs that it announces.
+    Column("upload_key", Text, index=True),
     Index("ix_outbox_due", "state", "due_at"),
+)
+
+# When each channel may next be posted in, for all replicas.
+paces = Table(
+    "paces",
+    metadata,
+    Column("channel", Text, primary_key=True),
+    Column("free_at", Double, nullable=False),
+)
+
+# A source that has been polled. Whatever finished by `horizon` was there before it was connected.
+sources = Table(
+    "sources",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("horizon", Double, nullable=False),
+)
+
+# Every run that a source has listed. The row outlives the stored run, so that it is never announced again.
+source_runs = Table(
+    "source_runs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("key", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("folded_name", Text, nullable=False, index=True),
+    Column("project", Text),
+    Column("dataset", Text),
+    Column("finished_at", Double, nullable=False),
+    Column("is_history", Boolean, nullable=False),
+    Column("upload_key", Text),
+    Index("ix_source_runs_key", "source", "key", unique=True),
+    sqlite_autoincrement=True,
 )

@@ -8,6 +8,7 @@ from bot.report import report_json
 from storage.errors import NotFoundError
 from storage.sources.registry import open_source
 from tests.support.mlflow_reading import compared, measured
+from tests.support.world import table_of, text_of
 
 
 async def opened(url, experiment):
@@ -96,3 +97,16 @@ async def test_what_is_not_there(mlflow_url, tmp_path):
             await source.fetch(run_id, tmp_path)
     with pytest.raises(NotFoundError, match="has no experiment “nothing”"):
         await opened(mlflow_url, "nothing")
+
+
+async def test_two_real_runs_end_as_a_comparison_in_slack(mlflow_url, world):
+    await world.configure(
+        f'[sources.tracking]\ntype = "mlflow"\nurl = "{mlflow_url}"\nexperiments = ["support-bot"]'
+    )
+    summary = await world.command("large small")
+    rows = {row[0]: row[1:3] for row in table_of(summary)}
+    assert (rows["Percentage passed"], rows["Total errors"]) == (
+        ["93.33% (14/15)", "84.62% (11/13)"],
+        ["0", "1"],
+    )
+    assert "⚠ error" in text_of(await world.press(summary, "Regressed 2"))

@@ -3,9 +3,8 @@
 import asyncio
 import json
 import os
-import sqlite3
 import sys
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -15,11 +14,11 @@ from handlers.app import open_service
 from handlers.settings import Settings
 from handlers.slack.manifest import manifest
 from sandbox.blockkit import walk
-from tests.support import independent
+from tests.support import databases, independent
 
 TOKEN = "test-token"
 COMMAND = str(Path(sys.executable).with_name("runcompare"))
-QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, image_waits=(0.05, 0.1, 0.2, 0.4, 0.8))
+QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, pace=0, image_waits=(0.05, 0.1, 0.2, 0.4, 0.8))
 
 
 class Reply(NamedTuple):
@@ -76,7 +75,7 @@ async def run_command(*arguments, cwd, env=None):
 
 
 class World:
-    def __init__(self, sandbox, session, pools, folder):
+    def __init__(self, sandbox, session, pools, folder, database_url):
         self.sandbox = sandbox
         self.workspace = sandbox.workspace
         self.channel = sandbox.channel
@@ -84,7 +83,7 @@ class World:
         self.faults = sandbox.faults
         self.session = session
         self.folder = folder
-        self.database = folder / "test.db"
+        self.database_url = database_url
         self.url = self.context = None
         self._pools = pools
         self._running = AsyncExitStack()
@@ -92,7 +91,7 @@ class World:
     @property
     def environment(self):
         own = {
-            "DATABASE_URL": f"sqlite:///{self.database}",
+            "DATABASE_URL": self.database_url,
             "RUNCOMPARE_API_TOKEN": f"other, {TOKEN}",
             "PORT": "0",
         }
@@ -121,8 +120,7 @@ class World:
         await self.start(timing, **settings)
 
     def sql(self, statement, *parameters):
-        with closing(sqlite3.connect(self.database, timeout=10)) as connection, connection:
-            return connection.execute(statement, parameters).fetchall()
+        return databases.sql(self.database_url, statement, *parameters)
 
     async def settle(self):
         """Until the outbox is empty."""
@@ -153,9 +151,9 @@ class World:
 
     async def cli(self, *arguments, env=None):
         own = {
-            "RUNCOMPARE_URL": self.url,
+            "RUNCOMPARE_URL": self.url or "",
             "RUNCOMPARE_API_TOKEN": TOKEN,
-            "DATABASE_URL": f"sqlite:///{self.database}",
+            "DATABASE_URL": self.database_url,
         }
         return await run_command(*arguments, cwd=self.folder, env=own | (env or {}))
 

@@ -1,4 +1,4 @@
-"""Reports written with the model, people's marks and preferences, and summaries inside threads."""
+"""AI reports, people's marks and preferences, summaries in threads, pacing, and sources."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -47,3 +47,34 @@ def upgrade() -> None:
     op.add_column("messages", sa.Column("thread_ts", sa.Text()))
     op.create_index("ix_messages_comparison_id", "messages", ["comparison_id"])
     op.add_column("outbox", sa.Column("again", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("outbox", sa.Column("upload_key", sa.Text()))
+    op.create_index("ix_outbox_upload_key", "outbox", ["upload_key"])
+    op.create_table(
+        "paces",
+        sa.Column("channel", sa.Text(), nullable=False),
+        sa.Column("free_at", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("channel", name="pk_paces"),
+    )
+    op.create_table(
+        "sources",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("horizon", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("name", name="pk_sources"),
+    )
+    op.create_table(
+        "source_runs",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("folded_name", sa.Text(), nullable=False),
+        sa.Column("project", sa.Text()),
+        sa.Column("dataset", sa.Text()),
+        sa.Column("finished_at", sa.Double(), nullable=False),
+        sa.Column("is_history", sa.Boolean(), nullable=False),
+        sa.Column("upload_key", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="pk_source_runs"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_source_runs_folded_name", "source_runs", ["folded_name"])
+    op.create_index("ix_source_runs_key", "source_runs", ["source", "key"], unique=True)

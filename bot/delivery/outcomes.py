@@ -1,0 +1,127 @@
+"""Decides what becomes of a job that goes wrong: it waits, or it fails and someone is told."""
+
+import logging
+import time
+
+from msgspec.structs import replace
+
+from bot import metrics
+from bot.analysis import headline
+from bot.compare import load
+from bot.delivery.attempt import Attempt, LaterError
+from bot.delivery.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
+from bot.delivery.slack import BusyError, RefusedError, SlackError
+from bot.delivery.steps import perform
+from bot.faults import report_fault
+from bot.views import replies
+from storage.database import outbox, runs
+from storage.errors import StorageError, UserError
+from storage.sources.source import RetryLaterError
+
+log = logging.getLogger(__name__)
+
+_TRIES_AFTER_A_FAULT = 3
+
+
+async def try_once(attempt: Attempt) -> None:
+    job, payload = attempt.job, payload_of(attempt.job)
+    try:
+        await perform(attempt, payload)
+        metrics.JOBS.labels(job.kind, "done").inc()
+    except (outbox.LeaseLostError, StorageError):
+        raise
+    except LaterError as later:
+        await _put_back(attempt, later.wait_s, None)
+    except RetryLaterError as error:
+        await _wait_or_give_up(attempt, payload, error.code, None)
+    except UserError as error:
+        await _fail(attempt, payload, error.code, error.message)
+    except RefusedError as refusal:
+        moved = " The whole answer is in your direct message with runcompare." * await _redirect(
+            attempt, payload
+        )
+        text = f"{replies.cannot_post(refusal.code)}{moved} {await _gist(attempt, payload)}".strip()
+        await _fail(attempt, payload, refusal.code, text, channel_works=False)
+    except SlackError as error:
+        await _wait_or_give_up(
+            attempt, payload, str(error), error.wait_s if isinstance(error, BusyError) else None
+        )
+    except Exception as error:
+        faults = job.progress["faults"] = job.progress.get("faults", 0) + 1
+        if faults < _TRIES_AFTER_A_FAULT:
+            await _put_back(attempt, attempt.timing.first_retry, type(error).__name__)
+        else:
+            text = report_fault(error, f"doing job {job.id} ({job.kind})")
+            await _fail(attempt, payload, type(error).__name__, text)
+
+
+async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, asked_s: float | None) -> None:
+    job, timing = attempt.job, attempt.timing
+    if time.time() - job.progress.get("resent_at", job.created_at) > timing.give_up_after:
+        await _fail(attempt, payload, error, replies.cannot_post(error), channel_works=False)
+        return
+    tries = job.progress["tries"] = job.progress.get("tries", 0) + 1
+    wait = asked_s or min(timing.first_retry * 2 ** min(tries - 1, 16), timing.longest_retry)
+    log.warning("Job %s (%s) waits %.1f s: %s", job.id, job.kind, wait, error)
+    metrics.JOBS.labels(job.kind, "retried").inc()
+    async with attempt.context.database.write() as connection:
+        await outbox.release(connection, job, wait, error)
+        if asked_s:
+            await outbox.hold_channel(connection, job.channel, asked_s, timing.pace)
+
+
+async def _put_back(attempt: Attempt, wait_s: float, error: str | None) -> None:
+    async with attempt.context.database.write() as connection:
+        await outbox.release(connection, attempt.job, wait_s, error)
+
+
+async def _fail(
+    attempt: Attempt, payload: Payload, error: str, text: str, *, channel_works: bool = True
+) -> None:
+    """Whoever was waiting is told: the asker in private, or else the channel. `error` holds no item text."""
+    job = attempt.job
+    log.warning("Job %s (%s in %s) failed: %s", job.id, job.kind, job.channel or "no channel", error)
+    metrics.JOBS.labels(job.kind, "failed").inc()
+    if isinstance(payload, Answer) and payload.asker:
+        try:
+            await attempt.slack.whisper(job.channel, payload.asker, replies.note(text))
+        except SlackError as undelivered:
+            log.warning("Cannot tell the asker of job %s: %s", job.id, undelivered)
+    async with attempt.context.posting() as connection:
+        await outbox.end(connection, job, "failed", error)
+        if isinstance(payload, Summary) and not payload.asker and channel_works:
+            note = Note(f"Run r{payload.run_ids[0]} has finished and is stored, but has no summary. {text}")
+            await enqueue(connection, f"failed:{job.key}", job.channel, note, outbox.Priority.AUTOMATIC)
+
+
+async def _redirect(attempt: Attempt, payload: Payload) -> bool:
+    """Where the bot cannot post, the asker still gets the answer, unless it is limited to some channels."""
+    if not isinstance(payload, Summary | ShowTrend) or not payload.asker or "ts" in attempt.job.progress:
+        return False
+    try:
+        direct = await attempt.slack.direct_channel(payload.asker.user)
+    except SlackError:
+        return False
+    async with attempt.context.posting() as connection:
+        named = [
+            await runs.get(connection, n)
+            for n in (payload.run_ids if isinstance(payload, Summary) else [payload.run_id])
+        ]
+        if direct == attempt.job.channel or not all(
+            run and attempt.context.projects.shows(run.project, direct) for run in named
+        ):
+            return False
+        again = replace(payload, thread_ts=None)
+        await enqueue(connection, f"direct:{attempt.job.key}", direct, again, outbox.Priority.COMMAND)
+    return True
+
+
+async def _gist(attempt: Attempt, payload: Payload) -> str:
+    """What the post would have said."""
+    if isinstance(payload, Note):
+        return f"\n\n{payload.text}"
+    if comparison_id := attempt.job.progress.get("comparison"):
+        comparison = (await load(attempt.context, comparison_id)).comparison
+        rating = [headline.rating(comparison)] if comparison.verdict else []
+        return "\n".join(["\n", *rating, *headline.lines(comparison)])
+    return ""

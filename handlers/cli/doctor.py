@@ -1,0 +1,189 @@
+"""`doctor`: checks all that the service depends on, and says how to mend each. It posts nothing."""
+
+import os
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from bot.delivery.attempt import Timing
+from bot.delivery.slack import RefusedError, Slack, SlackError
+from handlers.cli import specimen
+from handlers.model import open_model
+from handlers.settings import Settings
+from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
+from handlers.slack.manifest import SCOPES
+from storage.database import outbox, runs
+from storage.database.engine import database_path, describe, open_database
+from storage.errors import UserError
+from storage.text import count, listing
+
+# Each is set by a host whose own disk is wiped at a deploy or a restart.
+_PASSING_HOSTS = {
+    "DYNO": "Heroku",
+    "RENDER": "Render",
+    "RAILWAY_ENVIRONMENT_ID": "Railway",
+    "FLY_APP_NAME": "Fly.io",
+    "K_SERVICE": "Cloud Run",
+    "ECS_CONTAINER_METADATA_URI_V4": "ECS",
+    "KUBERNETES_SERVICE_HOST": "Kubernetes",
+}
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "warning", "problem"]
+    text: str
+
+
+async def examine(settings: Settings) -> int:
+    """Returns the exit code: 1 if there is a problem."""
+    checks: dict[str, Callable[[Settings], AsyncIterator[Finding]]] = {
+        "Slack": _slack,
+        "API": _api,
+        "Database": _database,
+        "runcompare.toml": _config,
+        "Model": _model,
+    }
+    levels = set()
+    for subject, check in checks.items():
+        async for level, text in _guarded(check(settings)):
+            levels.add(level)
+            print(f"{level:<8} {subject}: {text}", flush=True)
+    return int("problem" in levels)
+
+
+async def _guarded(findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+    try:
+        async for finding in findings:
+            yield finding
+    except UserError as error:
+        yield Finding("problem", error.message)
+    except SlackError as error:
+        yield Finding(
+            "problem", f"It cannot be reached ({error}). Check the network, any proxy, and SLACK_API_URL."
+        )
+
+
+async def _slack(settings: Settings) -> AsyncIterator[Finding]:
+    require_credentials(settings)
+    async with open_slack(settings, Timing()) as slack:
+        team, scopes = await check_bot_token(slack)
+        yield Finding("ok", f"The bot token is of the workspace {team}.")
+        if missing := [scope for scope in SCOPES if scope not in scopes]:
+            yield Finding(
+                "problem",
+                f"The token lacks {listing(missing, 20)}. Put what `runcompare manifest` prints in the app's "
+                "App Manifest page, and install the app again.",
+            )
+        else:
+            yield Finding("ok", "It has every scope.")
+        if settings.slack_app_token:
+            await socket_url(slack, settings.slack_app_token.get_secret_value())
+            yield Finding("ok", "The app token can open Socket Mode.")
+        yield await _payloads(slack)
+
+
+async def _payloads(slack: Slack) -> Finding:
+    samples = specimen.payloads()
+    for name, (kind, payload) in samples.items():
+        try:
+            await slack.validate(kind, payload)
+        except RefusedError as refusal:
+            if not refusal.code.startswith("invalid_"):
+                return Finding("warning", f"blocks.validate could not be used ({refusal.code}).")
+            return Finding(
+                "problem", f"blocks.validate refuses the sample {name}: {refusal}. Please report this."
+            )
+    return Finding("ok", f"blocks.validate accepts the sample {listing(list(samples), 10)}.")
+
+
+async def _api(settings: Settings) -> AsyncIterator[Finding]:
+    if not settings.api_tokens:
+        yield Finding(
+            "warning",
+            "RUNCOMPARE_API_TOKEN is not set, so uploads are refused. Make one: openssl rand -hex 24",
+        )
+    elif min(map(len, settings.api_tokens)) < 16:
+        yield Finding(
+            "warning",
+            "A token in RUNCOMPARE_API_TOKEN is short enough to guess. Make one: openssl rand -hex 24",
+        )
+    else:
+        yield Finding("ok", f"{count(len(settings.api_tokens), 'token')} can upload.")
+
+
+async def _database(settings: Settings) -> AsyncIterator[Finding]:
+    url = settings.database_url
+    async with open_database(url) as database, database.read() as connection:
+        stored, failed = await runs.count(connection), await outbox.failed(connection)
+        pending, _ = await outbox.backlog(connection)
+    yield Finding(
+        "ok",
+        f"{describe(url)} holds {count(sum(stored.values()), 'run')}, and {count(pending, 'job')} to do.",
+    )
+    if (path := database_path(url)) and (host := _passing_host(path)):
+        yield Finding(
+            "warning",
+            f"The SQLite file is on the own disk of {host}, which does not outlast a deploy. "
+            "Put it on a mounted volume, or use PostgreSQL.",
+        )
+    for (kind, channel, error), number in Counter(
+        (one.kind, one.channel, one.error) for one in failed
+    ).items():
+        what = "from a source could not be stored" if kind == "fetch" else f"failed in {channel}"
+        noun = "run" if kind == "fetch" else "post"
+        yield Finding(
+            "problem", f"{count(number, noun)} {what} ({error}). Mend the cause, then: runcompare resend"
+        )
+
+
+def _passing_host(path: Path) -> str | None:
+    """Unless the file is on a volume of its own."""
+    hosts = [name for variable, name in _PASSING_HOSTS.items() if os.environ.get(variable)]
+    hosts += ["this container"] if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists() else []
+    mounted = any(folder.is_mount() for folder in path.resolve().parents[:-1])
+    return hosts[0] if hosts and (not mounted or hosts[0] == "Heroku") else None
+
+
+async def _config(settings: Settings) -> AsyncIterator[Finding]:
+    config = settings.config
+    sources = config.open_sources()
+    yield Finding(
+        "ok",
+        f"It sets up {count(len(config.projects.named), 'project')} and {count(len(sources), 'source')}.",
+    )
+    for name, source in sources.items():
+        try:
+            newest = await source.reader.list_finished(1)
+        except UserError as error:
+            yield Finding("problem", error.message)
+        else:
+            yield Finding(
+                "ok",
+                f"The source {name} answers, and has {'finished runs' if newest else 'no finished run yet'}.",
+            )
+
+
+async def _model(settings: Settings) -> AsyncIterator[Finding]:
+    async with open_model(settings) as model:
+        if model is None:
+            why = (
+                "RUNCOMPARE_AI is off"
+                if settings.runcompare_ai == "off"
+                else "Neither OPENAI_API_KEY nor OPENAI_BASE_URL is set"
+            )
+            yield Finding("ok", f"{why}, so rules write the reports.")
+            return
+        from bot.findings.answer import ModelError
+        from bot.findings.brief import brief_of
+
+        try:
+            await model.ask(brief_of(specimen.analysis()[0].comparison(), None, [], model.prompt_tokens))
+        except ModelError as error:
+            yield Finding("problem", f"A made-up comparison got no report, because {error}.")
+        else:
+            yield Finding(
+                "ok",
+                f"{model.name} answers. It is sent "
+                f"{'figures and item text' if model.reads_items else 'figures only'}.",
+            )

@@ -1,0 +1,66 @@
+"""The service's log: one JSON object a line, or plain lines on a terminal.
+
+It holds no token and no item text.
+"""
+
+import json
+import logging
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+_OURS = ("bot", "handlers", "storage")
+_TOKEN = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-[\w-]{8,}|(?<=ticket=)[\w-]+"
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self, secrets: Sequence[str], *, as_json: bool) -> None:
+        super().__init__()
+        self._as_json = as_json
+        # A very short secret would blot out ordinary words, and so give itself away.
+        known = sorted((secret for secret in secrets if len(secret) >= 6), key=len, reverse=True)
+        self._secret = re.compile("|".join([*map(re.escape, known), _TOKEN]))
+
+    def format(self, record: logging.LogRecord) -> str:
+        message = record.getMessage()
+        if record.name.partition(".")[0] not in _OURS:
+            # Libraries quote whole payloads, which start at a bracket or on a new line.
+            message = re.split(r"[{\[\n]|b?['\"]", message, maxsplit=1)[0][:200].rstrip(" :(")
+        fields = {
+            "time": f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z",
+            "level": record.levelname,
+            "logger": record.name,
+            "message": self._secret.sub("[secret]", message),
+        }
+        trace = _without_messages(record.exc_info[1]) if record.exc_info else ""
+        if self._as_json:
+            return json.dumps(fields | ({"traceback": trace} if trace else {}))
+        return "{time} {level} {logger}: {message}".format(**fields) + (f"\n{trace}" if trace else "")
+
+
+def start_logging(level: int, secrets: Sequence[str] = (), style: str = "text") -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        _Formatter(secrets, as_json=style == "json" or (style == "auto" and not sys.stderr.isatty()))
+    )
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
+    for package in _OURS:
+        logging.getLogger(package).setLevel(level)
+
+
+def _without_messages(error: BaseException | None) -> str:
+    """An exception's own words often quote the data that it choked on. Its type and its place are enough."""
+    parts: list[str] = []
+    while error and len(parts) < 10:
+        if type(error).__name__ == "_RemoteTraceback":
+            # From a worker process, as text.
+            parts.append(
+                "".join(re.findall(r'^  File "[^"\n]+", line \d+, in \S+\n', str(error), re.MULTILINE))
+            )
+        else:
+            parts.append("".join(traceback.format_tb(error.__traceback__)) + type(error).__qualname__)
+        error = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return "\nCaused by:\n".join(parts)

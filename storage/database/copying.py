@@ -1,0 +1,69 @@
+"""Copies a whole installation, as of one moment: to back it up, restore it, or move it to PostgreSQL."""
+
+import os
+from pathlib import Path
+
+from sqlalchemy import Table, func, insert, literal, select, text
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database import tables
+from storage.database.engine import Database, describe, open_database
+from storage.errors import ConflictError
+
+_NUMBERED = (tables.contents, tables.runs, tables.chunk_parts, tables.outbox, tables.source_runs)
+
+
+async def copy_to(source: Database, url: str) -> int:
+    """Into an empty database, all or nothing. Returns the number of runs."""
+    async with open_database(url) as target, target.write() as writer, source.read() as reader:
+        for table in tables.metadata.sorted_tables:
+            if await writer.scalar(select(literal(1)).select_from(table).limit(1)):
+                raise ConflictError(
+                    "not_empty", f"The database at {describe(url)} is not empty. Name a new one."
+                )
+        for side in (reader, writer):
+            if side.dialect.name == "postgresql":
+                await side.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
+        for table in tables.metadata.sorted_tables:
+            # Blobs are large, and item texts many.
+            size = 2000 if table is tables.item_texts else 10
+            async for rows in (
+                (await reader.stream(select(table).execution_options(yield_per=size))).mappings().partitions()
+            ):
+                await writer.execute(insert(table), [dict(row) for row in rows])
+        for table in _NUMBERED:
+            await _number_from(writer, table, await _last_number(reader, table))
+        return await writer.scalar(select(func.count()).select_from(tables.runs)) or 0
+
+
+async def back_up(source: Database, path: Path) -> int:
+    """Into a SQLite file, which appears only once it is whole."""
+    if path.exists():
+        raise ConflictError("not_empty", f"{path} exists already. Name a new file.")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        runs = await copy_to(source, f"sqlite:///{partial}")
+        partial.chmod(0o600)
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return runs
+
+
+async def _last_number(connection: AsyncConnection, table: Table) -> int:
+    """That of a deleted row counts: `r42` must never come to mean another run."""
+    if connection.dialect.name == "postgresql":
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
+    else:
+        query = "SELECT seq FROM sqlite_sequence WHERE name = :name"
+    given = await connection.scalar(text(query), {"name": table.name})
+    return int(max(given or 0, await connection.scalar(select(func.max(table.c.id))) or 0))
+
+
+async def _number_from(connection: AsyncConnection, table: Table, last: int) -> None:
+    values = {"name": table.name, "last": last}
+    if last and connection.dialect.name == "postgresql":
+        await connection.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), values)
+    elif last:
+        await connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
+        await connection.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), values)

@@ -1,0 +1,91 @@
+"""What each source has been seen to hold."""
+
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import Select, insert, or_, select, update
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from storage.database.engine import hidden_from
+from storage.database.tables import source_runs, sources
+from storage.text import fold
+
+
+class Listed(NamedTuple):
+    source: str
+    key: str
+    """The source's own id for it."""
+    name: str
+    project: str | None
+    dataset: str | None
+    finished_at: float
+    is_history: bool
+    """It was there before the source was connected, so polling does not announce it."""
+    upload_key: str | None = None
+    """Set once it has been stored."""
+    id: int | None = None
+
+
+_NEWEST_FIRST = select(*(source_runs.c[name] for name in Listed._fields)).order_by(
+    source_runs.c.finished_at.desc()
+)
+
+
+async def horizon(connection: AsyncConnection, source: str) -> float | None:
+    """None for a source that has never been listed."""
+    found: float | None = await connection.scalar(select(sources.c.horizon).where(sources.c.name == source))
+    return found
+
+
+async def connect(connection: AsyncConnection, source: str, horizon: float) -> None:
+    await connection.execute(insert(sources).values(name=source, horizon=horizon))
+
+
+async def add(connection: AsyncConnection, listed: Listed) -> None:
+    fields = listed._asdict()
+    del fields["id"]
+    await connection.execute(insert(source_runs).values(**fields, folded_name=fold(listed.name)))
+
+
+async def set_stored(connection: AsyncConnection, source: str, key: str, upload_key: str) -> None:
+    await connection.execute(
+        update(source_runs).filter_by(source=source, key=key).values(upload_key=upload_key)
+    )
+
+
+async def with_keys(connection: AsyncConnection, source: str, keys: Collection[str]) -> list[Listed]:
+    return await _listed(
+        connection, _NEWEST_FIRST.where(source_runs.c.source == source, source_runs.c.key.in_(keys))
+    )
+
+
+async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -> list[Listed]:
+    """In these sources: by name, `source/name`, `project/name`, its own id, or the picker's `source:N`."""
+    owner, _, rest = typed.partition("/")
+    owned = (source_runs.c.folded_name == fold(rest)) & (
+        (source_runs.c.source == owner) | (source_runs.c.project == owner)
+    )
+    ways = [source_runs.c.folded_name == fold(typed), source_runs.c.key == typed, owned]
+    if (number := typed.removeprefix("source:")) != typed and number.isdecimal() and len(number) < 10:
+        ways.append(source_runs.c.id == int(number))
+    return await _listed(connection, _shown(connection, names).where(or_(*ways)).limit(1))
+
+
+async def search(connection: AsyncConnection, names: Sequence[str], text: str, limit: int) -> list[Listed]:
+    """Those that are not stored yet."""
+    query = _shown(connection, names).where(source_runs.c.upload_key.is_(None))
+    for word in text.split()[:8]:
+        places = [
+            source_runs.c[name].icontains(word, autoescape=True) for name in ("source", "project", "dataset")
+        ]
+        query = query.where(or_(source_runs.c.folded_name.contains(fold(word), autoescape=True), *places))
+    return await _listed(connection, query.limit(limit))
+
+
+def _shown(connection: AsyncConnection, names: Sequence[str]) -> Select[Any]:
+    hidden, project = hidden_from(connection), source_runs.c.project
+    return _NEWEST_FIRST.where(source_runs.c.source.in_(names), project.is_(None) | project.not_in(hidden))
+
+
+async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[Listed]:
+    return [Listed._make(row) for row in await connection.execute(query)]
