@@ -3,7 +3,7 @@ MLFLOW_ENV ?= .venv/mlflow
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test test-live test-mlflow test-faults calibrate lint format install screenshots
+.PHONY: demo test test-live test-mlflow test-faults test-install requirements bench calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
@@ -22,8 +22,22 @@ test-mlflow: $(INSTALLED)
 test-faults: $(INSTALLED)
 	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/test_faults.py -s $(ARGS)
 
+test-install: $(INSTALLED)
+	RUNCOMPARE_TEST_INSTALL=1 $(BIN)/pytest -n 2 tests/test_install.py $(ARGS)
+
+requirements: $(INSTALLED)
+	rm -rf .venv/pins && $(PYTHON) -m venv .venv/pins
+	$(BIN)/pip freeze --exclude runcompare > .venv/pins/installed.txt
+	.venv/pins/bin/pip install --quiet --no-compile --constraint .venv/pins/installed.txt .
+	.venv/pins/bin/pip freeze --exclude runcompare > requirements.txt
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.service
+
 calibrate: $(INSTALLED)
-	$(BIN)/python -m benchmarks.calibration $(ARGS)
+	$(BIN)/python -m benchmarks.calibration
+	$(BIN)/python -m benchmarks.load_calibration
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -36,7 +50,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 screenshots: $(INSTALLED)
-	RUNCOMPARE_SCREENSHOTS=docs/images $(BIN)/pytest tests/test_demo.py -k browser
+	RUNCOMPARE_SCREENSHOTS=docs/images $(BIN)/pytest tests/test_demo.py tests/test_browser.py -k browser
 
 install: $(INSTALLED)
 

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlencode
 
 from storage.errors import UserError
 
-# docs/setup.md gives the reason for each.
+# The README gives the reason for each.
 SCOPES = (
     *("commands", "chat:write", "files:write", "channels:join", "channels:history", "groups:history"),
     *("app_mentions:read", "im:history", "im:write", "files:read"),

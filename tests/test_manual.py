@@ -1,0 +1,53 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from handlers.config import load_config
+from tests.support.runs import SAMPLES
+from tests.support.world import run_command
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    """Those that need no service."""
+    lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
+    return [shlex.split(line, comments=True)[1:] for line in lines if re.match("runcompare (show|compare|import|backup) ", line)]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
+async def test_the_commands_run(page, tmp_path):
+    shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(SAMPLES, tmp_path / "handlers/demo/samples")
+    (tmp_path / "results.csv").write_text("Nr,Zeit,Note,cost\n1,250,0.5,2\n2,300,0.9,3\n")
+    for arguments in commands(page):
+        done = await run_command(*arguments, cwd=tmp_path)
+        assert (done.code, bool(done.out)) == (0, True), (arguments, done.err)
+
+
+def test_the_configurations_load(tmp_path):
+    examples = [text for page in PAGES for text in blocks(page, "toml") if "entry-points" not in text and "acme" not in text]
+    assert len(examples) >= 3
+    for text in examples:
+        (tmp_path / "c.toml").write_text(text)
+        load_config(tmp_path / "c.toml").open_sources()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], (path, anchor)
