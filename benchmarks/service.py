@@ -31,10 +31,16 @@ async def _app(folder: Path, *command: str) -> AsyncIterator[tuple[Sandbox, int]
     """A process of its own, connected to a sandbox of its own."""
     async with open_sandbox(manifest("/compare", None)) as sandbox:
         sandbox.workspace.timings.image_delay = 0
-        env = {k: v for k, v in os.environ.items() if not k.startswith(("RUNCOMPARE_", "OPENAI_", "SLACK_", "DATABASE_"))}
+        env = {
+            k: v
+            for k, v in os.environ.items()
+            if not k.startswith(("RUNCOMPARE_", "OPENAI_", "SLACK_", "DATABASE_"))
+        }
         env |= sandbox.environment | {"PYTHONPATH": str(_ROOT), "PORT": "0", "RUNCOMPARE_API_TOKEN": "bench"}
         with (folder / "log").open("ab") as log:
-            process = await asyncio.create_subprocess_exec(sys.executable, *command, cwd=folder, env=env, stderr=log, stdout=log)
+            process = await asyncio.create_subprocess_exec(
+                sys.executable, *command, cwd=folder, env=env, stderr=log, stdout=log
+            )
         try:
             await sandbox.workspace.until(lambda: sandbox.transport.sockets, timeout_s=60)
             yield sandbox, process.pid
@@ -57,7 +63,11 @@ class Service:
     async def upload(self, path: Path, name: str) -> None:
         with path.open("rb") as file:
             async with aiohttp.request(
-                "POST", f"{self._url}/api/v1/runs?name={name}", data=file, headers={"Authorization": "Bearer bench"}, raise_for_status=True
+                "POST",
+                f"{self._url}/api/v1/runs?name={name}",
+                data=file,
+                headers={"Authorization": "Bearer bench"},
+                raise_for_status=True,
             ):
                 pass
 
@@ -70,7 +80,9 @@ class Service:
         await self.sandbox.you.say(channel, f"/compare {names}")
         await workspace.until(lambda: channel.posts, timeout_s=120)
         summary = time.perf_counter() - began
-        await workspace.until(lambda: any(block["type"] == "image" for block in channel.posts[0]["blocks"]), timeout_s=120)
+        await workspace.until(
+            lambda: any(block["type"] == "image" for block in channel.posts[0]["blocks"]), timeout_s=120
+        )
         return summary, time.perf_counter() - began, channel.posts[0]
 
     async def page(self, summary: dict[str, Any]) -> float:
@@ -80,7 +92,9 @@ class Service:
         async def press(surface: dict[str, Any], label: str) -> None:
             before = you.modals[-1]["hash"] if you.modals else None
             await you.press(surface, label)
-            await until(lambda: you.modals and you.modals[-1]["hash"] != before and "submit" in you.modals[-1])
+            await until(
+                lambda: you.modals and you.modals[-1]["hash"] != before and "submit" in you.modals[-1]
+            )
 
         await self.settle()
         await press(summary, "All items")
@@ -101,14 +115,22 @@ async def _acknowledgements(sandbox: Sandbox, going: Callable[[], bool]) -> list
     sent: list[asyncio.Task[float]] = []
     began = time.perf_counter()
     while going():
-        sent.append(asyncio.create_task(_timed(sandbox.you.say(channels[len(sent) % 3], "/compare large small"))))
+        sent.append(
+            asyncio.create_task(_timed(sandbox.you.say(channels[len(sent) % 3], "/compare large small")))
+        )
         await asyncio.sleep(began + len(sent) / RATE - time.perf_counter())
     return await asyncio.gather(*sent)
 
 
 async def _script(*paths: Path) -> None:
     process = await asyncio.create_subprocess_exec(
-        sys.executable, "-m", "benchmarks.baseline", "evals", *paths, cwd=_ROOT, stdout=asyncio.subprocess.DEVNULL
+        sys.executable,
+        "-m",
+        "benchmarks.baseline",
+        "evals",
+        *paths,
+        cwd=_ROOT,
+        stdout=asyncio.subprocess.DEVNULL,
     )
     if await process.wait():
         raise SystemExit("The pandas script failed.")
@@ -126,7 +148,9 @@ async def main(folder: Path, rounds: int) -> None:
         await asyncio.sleep(10)
         processes = [psutil.Process(pid), *psutil.Process(pid).children()]
         own, *workers = (process.memory_full_info().pss / 2**20 for process in processes)
-        print(f"Idle: {own:.0f} MiB in the service, and {sum(workers):.0f} MiB in its other processes (PSS).\n")
+        print(
+            f"Idle: {own:.0f} MiB in the service, and {sum(workers):.0f} MiB in its other processes (PSS).\n"
+        )
         print("| Work | runcompare | Against | Ratio |\n|---|---|---|---|")
         service = Service(sandbox, folder)
         for path, name in zip((*samples, *small), ("large", "small", "k1", "k2"), strict=True):
@@ -142,7 +166,12 @@ async def main(folder: Path, rounds: int) -> None:
             ours.append(await service.compare("big1 big2"))
             await service.settle()
             theirs.append(await _timed(_script(*large)))
-        _row(f"`/compare` to summary, {ITEMS:,} items, first time", median(one[0] for one in ours), "pandas", median(theirs))
+        _row(
+            f"`/compare` to summary, {ITEMS:,} items, first time",
+            median(one[0] for one in ours),
+            "pandas",
+            median(theirs),
+        )
         pages = await service.page(ours[-1][2]), await service.page((await service.compare("k1 k2"))[2])
         _row(f"A page of the list, {ITEMS:,} items", pages[0], f"{ITEMS // 100:,} items", pages[1])
 
@@ -155,7 +184,9 @@ async def main(folder: Path, rounds: int) -> None:
                     await service.upload(large[0], f"again{number}")
 
             importing = asyncio.create_task(import_again())
-            real, floor = await asyncio.gather(*(_acknowledgements(one, lambda: not importing.done()) for one in (sandbox, bare)))
+            real, floor = await asyncio.gather(
+                *(_acknowledgements(one, lambda: not importing.done()) for one in (sandbox, bare))
+            )
             await importing
         work = f"p99 of {len(real):,} acknowledgements at {RATE} a second, while importing and drawing"
         _row(work, float(np.quantile(real, 0.99)), "bare Bolt", float(np.quantile(floor, 0.99)))

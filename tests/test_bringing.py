@@ -183,7 +183,7 @@ async def test_columns_are_corrected_by_flag_query_or_file(world):
 async def test_push_sends_a_runs_companions(world, corpus):
     runs = [
         next(next((corpus / "lm-eval").rglob("samples_*.jsonl")).parent.glob("results*.json")),
-        next((corpus.parent / "load" / "locust").rglob("*_stats.csv")),
+        next((corpus.parent / "load" / "locust").rglob("regression/*_stats.csv")),
     ]
     for path in runs:
         shown, pushed = [

@@ -33,7 +33,9 @@ def command(request, tmp_path):
     else:
         pip(python, "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
         (wheel,) = tmp_path.glob("*.whl")
-        tops = {name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name}
+        tops = {
+            name.partition("/")[0] for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name
+        }
         assert tops == {"bot", "handlers", "sandbox", "storage"}
         pip(python, "install", "--no-compile", "--no-deps", "--requirement", ROOT / "requirements.txt", wheel)
         pip(python, "check")
@@ -69,7 +71,10 @@ async def test_demo_and_serve_work_beside_a_users_own_bot_and_storage(command, i
         await world.store(run("a"), run("b", failing=[3]))
         summary = await world.command("a b")
         assert block_of(summary, "image")
-        assert len(world.workspace.files_of(await world.reply_to(summary, world.you.press(summary, "Export")))) == 2
+        assert (
+            len(world.workspace.files_of(await world.reply_to(summary, world.you.press(summary, "Export"))))
+            == 2
+        )
     finally:
         service.terminate()
         await service.communicate()

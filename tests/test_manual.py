@@ -16,13 +16,19 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+    return re.findall(
+        rf"^ *```{language}\n(.*?)^ *```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE
+    )
 
 
 def commands(page):
     """Those that need no service."""
     lines = [line for block in blocks(page, "sh") for line in block.splitlines()]
-    return [shlex.split(line, comments=True)[1:] for line in lines if re.match("runcompare (show|compare|import|backup) ", line)]
+    return [
+        shlex.split(line, comments=True)[1:]
+        for line in lines
+        if re.match("runcompare (show|compare|import|backup) ", line)
+    ]
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if commands(page)], ids=lambda page: page.name)
@@ -36,7 +42,12 @@ async def test_the_commands_run(page, tmp_path):
 
 
 def test_the_configurations_load(tmp_path):
-    examples = [text for page in PAGES for text in blocks(page, "toml") if "entry-points" not in text and "acme" not in text]
+    examples = [
+        text
+        for page in PAGES
+        for text in blocks(page, "toml")
+        if "entry-points" not in text and "acme" not in text
+    ]
     assert len(examples) >= 3
     for text in examples:
         (tmp_path / "c.toml").write_text(text)
@@ -50,4 +61,6 @@ def test_the_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], (path, anchor)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ], (path, anchor)
