@@ -3,12 +3,15 @@
 import time
 from typing import get_args
 
+from sqlalchemy.ext.asyncio import AsyncConnection
+
 from bot import metrics
 from bot.access import check_project
 from bot.catalogue import require_run
 from bot.context import Context
 from bot.ingest import check_channel_id
 from storage.database import outbox, runs, uploads
+from storage.errors import UserError
 from storage.runs import Status
 
 _PARTS = {"summary": "summary", "edit": "chart", "findings": "report"}
@@ -32,15 +35,26 @@ async def posts_of(context: Context, run_id: int) -> list[dict[str, str | None]]
 
 
 async def resend(context: Context, run_id: int | None, channel: str | None = None) -> int:
-    """One run's failed posts, or all. With a `channel`, a summary goes there instead. Returns how many."""
+    """One run's failed posts, or all. With a `channel`, that run's summary goes there. Returns how many."""
     check_channel_id(channel)
+    if channel and run_id is None:
+        raise UserError("usage", "Name the run whose post is to go to that channel.")
     async with context.posting() as connection:
-        if run_id is None:
-            return await outbox.resend(connection, None, channel)
-        run = await require_run(connection, run_id)
-        if channel:
-            check_project(context, run.project, channel)
-        return await outbox.resend(connection, (await uploads.of_run(connection, run_id)).key, channel)
+        if channel and run_id:
+            check_project(context, (await require_run(connection, run_id)).project, channel)
+        return await outbox.resend(connection, await _upload_key(connection, run_id), channel)
+
+
+async def dismiss(context: Context, run_id: int | None) -> int:
+    async with context.database.write() as connection:
+        return await outbox.dismiss(connection, await _upload_key(connection, run_id))
+
+
+async def _upload_key(connection: AsyncConnection, run_id: int | None) -> str | None:
+    if run_id is None:
+        return None
+    await require_run(connection, run_id)
+    return (await uploads.of_run(connection, run_id)).key
 
 
 async def update_gauges(context: Context) -> None:

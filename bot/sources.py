@@ -59,12 +59,14 @@ async def poll(context: Context, name: str) -> None:
     async with context.posting() as connection:
         horizon = await source_runs.horizon(connection, name)
         if horizon is None:
-            await source_runs.connect(connection, name, found[-1].finished_at if len(found) >= _LISTED else 0)
+            await source_runs.connect(connection, name, max((run.finished_at for run in found), default=0))
         known = {one.key for one in await source_runs.with_keys(connection, name, [run.id for run in found])}
         for rank, run in reversed(list(enumerate(found))):
             if run.id not in known:
                 known.add(run.id)
-                is_history = horizon is None or run.finished_at <= horizon
+                # A file that was moved has a new id, and still its name and its time.
+                moved = await source_runs.has_twin(connection, name, one_line(run.name), run.finished_at)
+                is_history = horizon is None or run.finished_at < horizon or moved
                 await source_runs.add(connection, _listed(name, source, run, is_history))
                 if source.poll_s and (not is_history or (horizon is None and rank < _HISTORY_STORED)):
                     await enqueue(
@@ -109,7 +111,8 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
         fetched = await source.reader.fetch(job.run, Path(folder))
         async with context.database.read() as connection:
             listed = next(iter(await source_runs.with_keys(connection, job.source, [fetched.id])), None)
-        is_history = bool(listed and listed.is_history and not job.notified)
+        # One that was stored before, and deleted since, has been announced.
+        is_history = bool(listed and (listed.upload_key or (listed.is_history and not job.notified)))
         still_writing = bool(
             listed and not job.notified and time.time() - listed.finished_at < context.stop_after_s
         )

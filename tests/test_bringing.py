@@ -190,3 +190,34 @@ async def test_push_sends_a_runs_companions(world, corpus):
             json.loads((await world.cli(verb, path, "--json")).out)["runs"] for verb in ("show", "push")
         ]
         assert [one["totals"] for one in pushed] == [one["totals"] for one in shown]
+
+
+async def test_old_runs_are_not_announced_when_moved_or_named_after_deletion(idle_world, folder):
+    world = idle_world
+    put(folder, run("mon", failing=range(20)), age_s=5)
+    await world.workspace.until(lambda: "mon vs old-12" in str(world.channel.posts))
+    await world.settle()
+    (mon,) = world.sql("select id from runs where name = 'mon'")
+    await world.api("DELETE", f"/runs/r{mon[0]}")
+    assert title_of(await world.command("mon old-12")).startswith("old-12 vs mon")
+    (folder / "archive").mkdir()
+    for name in ("mon.json", "old-3.json"):
+        (folder / name).rename(folder / "archive" / name)
+    put(folder, run("tue"))
+    await world.workspace.until(lambda: "tue vs" in str(world.channel.posts))
+    await world.settle()
+    assert [title_of(post).partition(":")[0] for post in world.channel.posts[1:]] == [
+        "mon vs old-12",
+        "old-12 vs mon",
+        "tue vs old-12",
+    ]
+
+
+async def test_a_file_in_a_shared_channel_is_asked_for_by_its_id(world):
+    await answer_to_files(world, attached(run("a")))
+    sent = json.loads(json.dumps(next(e for e in world.sandbox.events.sent if e["event"].get("files"))))
+    sent["event"] |= {
+        "ts": "1.000001",
+        "files": [{"id": sent["event"]["files"][0]["id"], "file_access": "check_file_info"}],
+    }
+    assert title_of(await world.answer_to(world.sandbox.events.redeliver(sent), world.you.direct)) == "a"

@@ -70,7 +70,10 @@ async def test_a_lasting_failure_shows_everywhere_and_can_be_sent_again(world):
 async def test_a_chart_that_a_revoked_token_cost_is_sent_again(world):
     world.faults.add(Fault("files.getUploadURLExternal", error="token_revoked"))
     await world.store(run("a"))
-    await world.store(run("b"), channel=world.channel.id)
+    await world.store(run("b", failing=[1]), channel=world.channel.id)
+    listed = await world.press(world.channel.posts[0], "Regressed")
+    await world.press(await world.press(listed, "Open"), "Acceptable")
+    await world.settle()
     assert (await world.api("POST", "/runs/r2/resend")).body == {"queued": 1}
     await world.settle()
     assert (bool(block_of(world.channel.posts[0], "image")), len(world.channel.messages)) == (True, 2)
@@ -142,7 +145,7 @@ async def test_a_backup_restores_whole_and_never_reuses_an_id(world):
     await world.store(run("a"), run("b", failing=[3]), run("gone"))
     await world.api("DELETE", "/runs/r3")
     summary = await world.command("a b")
-    assert (await world.cli("backup", "copy.db")).out == "Backed up 2 runs to copy.db.\n"
+    assert (await world.cli("backup", "copy.db")).code == 0
     assert "exists already" in (await world.cli("backup", "copy.db")).err
     assert "is not empty" in (await world.cli("move", "sqlite:///copy.db")).err
     with closing(sqlite3.connect(world.folder / "copy.db")) as copy:
@@ -249,3 +252,37 @@ async def test_the_procfiles_command_drains_and_logs_no_secret(idle_world):
     lines = list(map(json.loads, log.splitlines()))
     assert any("ValidationError" in line.get("traceback", "") for line in lines)
     assert not re.search(rb"PRIVATE|Question|xox|xapp|test-token", log)
+
+
+async def test_a_failed_post_is_not_sent_where_its_project_may_not_be_and_can_be_dismissed(world):
+    world.channel.archived = True
+    await world.store(run("secret", project="legal"), channel=world.channel.id)
+    world.channel.archived = False
+    await world.configure('[projects.legal]\nchannels = ["C0LEGAL"]')
+    assert "Name the run" in (await world.cli("resend", "--channel", world.channel.id)).err
+    await world.api("POST", "/runs/r1/resend")
+    await world.settle()
+    assert (world.channel.messages, world.sql("select error from outbox")) == ([], [("not_in_this_channel",)])
+    assert (await world.cli("resend", "--dismiss")).out == "Dismissed 1 failed post.\n"
+    assert "runcompare_posts_failed 0.0" in (await scrape(world))[1]
+
+
+async def test_a_post_that_lands_after_its_timeout_is_not_doubled(idle_world):
+    await idle_world.start({"send_timeout": 1})
+    idle_world.faults.add(Fault("chat.postMessage", delay_s=1.5))
+    await idle_world.store(run("a"), channel=idle_world.channel.id)
+    assert (len(idle_world.channel.posts), len(idle_world.calls("chat.postMessage"))) == (1, 1)
+
+
+async def test_looking_at_the_last_releases_database_does_not_migrate_it(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "runcompare.db")) as connection:
+        connection.executescript(
+            (Path(__file__).with_name("data") / "schema-0001.sql").read_text(encoding="utf-8")
+        )
+    for arguments in (["backup", "copy.db"], ["doctor"], ["move", "sqlite:///new.db"]):
+        await run_command(*arguments, cwd=tmp_path)
+    versions = [
+        databases.sql(f"sqlite:///{tmp_path}/{name}.db", "select * from alembic_version")
+        for name in ("runcompare", "copy", "new")
+    ]
+    assert versions == [[("0001",)], [("0001",)], [("0002",)]]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from bot.context import Context
-from bot.delivery.slack import BusyError, File, RefusedError, Slack
+from bot.delivery.slack import BusyError, File, RefusedError, Slack, UnclearError
 from bot.views.blocks import Message
 from storage.database import outbox
 
@@ -74,6 +74,11 @@ class Attempt:
             return await send()
         except (RefusedError, BusyError):
             progress["sending_at"] = sent_at
+            raise
+        except UnclearError:
+            # Slack may still be at work on a request that timed out, so it gets as long again, twice over.
+            if time.time() - progress["sending_at"] >= self.timing.send_timeout:
+                progress["sending_at"] = time.time() + self.timing.send_timeout
             raise
 
     async def post_once(self, *versions: Message, thread_ts: str | None = None) -> str:

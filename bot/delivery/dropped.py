@@ -32,7 +32,8 @@ async def take(attempt: Attempt, payload: jobs.TakeFiles) -> None:
     mapping = read_mapping(f"{field}={value}" for _, field, value in options if field)
     with TemporaryDirectory(prefix="runcompare-") as folder:
         files = []
-        for number, file in enumerate(payload.files):
+        for number, sent in enumerate(payload.files):
+            file = await attempt.slack.described(sent)
             files.append(ResultFile(Path(folder, str(number)), one_line(file.name)))
             await attempt.slack.download(file, files[-1].path, context.limits.bytes)
         files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(grouped, files)]

@@ -91,6 +91,8 @@ class SlackFile(Struct, frozen=True):
     name: str
     url: str
     size: int = 0
+    id: str = ""
+    """In a shared channel, Slack tells nothing else until it is asked."""
 
 
 class TakeFiles(_Answer, frozen=True, tag="files"):

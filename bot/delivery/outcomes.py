@@ -35,7 +35,9 @@ async def try_once(attempt: Attempt) -> None:
     except RetryLaterError as error:
         await _wait_or_give_up(attempt, payload, error.code, None)
     except UserError as error:
-        await _fail(attempt, payload, error.code, error.message)
+        await _fail(
+            attempt, payload, error.code, error.message, channel_works=error.code != "not_in_this_channel"
+        )
     except RefusedError as refusal:
         moved = " The whole answer is in your direct message with runcompare." * await _redirect(
             attempt, payload

@@ -157,6 +157,14 @@ class Slack:
             )
         )
 
+    async def described(self, file: SlackFile) -> SlackFile:
+        if file.url or not file.id:
+            return file
+        told = (await _call(self.client.files_info(file=file.id)))["file"]
+        return SlackFile(
+            told.get("name") or file.name, told.get("url_private_download") or "", told.get("size") or 0
+        )
+
     async def download(self, file: SlackFile, path: Path, max_bytes: int) -> None:
         """The token goes only to Slack's file host, or to SLACK_API_URL's, and follows no redirect."""
         name, url, api = shorten(file.name, 80), URL(file.url), URL(self.client.base_url)

@@ -1,6 +1,7 @@
 """What each kind of job does. Every step records its result, so a restart resumes and never repeats."""
 
 import re
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import assert_never
@@ -14,15 +15,18 @@ from bot.browse import rows_at
 from bot.catalogue import get_run
 from bot.compare import load
 from bot.delivery import dropped, jobs, pictures, summaries
-from bot.delivery.attempt import Attempt
+from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import File
 from bot.export import exporter_of
 from bot.items import index_of
 from bot.views import explore, item_view, replies
 from bot.views import trend as trend_view
 from bot.views.blocks import Message
+from storage.database import outbox
 from storage.errors import NotFoundError
 from storage.text import shorten
+
+_KEEPS_ITS_PLACE_S = 3600
 
 
 async def perform(attempt: Attempt, payload: jobs.Payload) -> None:
@@ -67,6 +71,14 @@ def _who(payload: jobs.Answer) -> str:
 
 
 async def _fetch(attempt: Attempt, payload: jobs.Fetch) -> None:
+    async with attempt.context.database.read() as connection:
+        waiting = await outbox.waiting_before(connection, attempt.job)
+    # A run that overtook an earlier one would have the wrong baseline, and become that one's.
+    blocked = any(
+        other["source"] == payload.source and error != "run_not_finished" for other, error in waiting
+    )
+    if blocked and time.time() - attempt.job.created_at < _KEEPS_ITS_PLACE_S:
+        raise LaterError(attempt.timing.first_retry)
     try:
         await sources.fetch(attempt.context, payload)
     except NotFoundError:

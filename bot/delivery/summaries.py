@@ -2,6 +2,7 @@
 
 import msgspec
 
+from bot.access import check_comparison
 from bot.analysis import headline
 from bot.announce import plan
 from bot.charts import legend
@@ -23,7 +24,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
     """It ends its job itself, together with queueing what follows."""
     job, progress = attempt.job, attempt.job.progress
     if "comparison" in progress:
-        stored = await load(attempt.context, progress["comparison"])
+        stored = await _allowed(attempt, progress["comparison"])
     elif planned := await plan(attempt.context, payload):
         stored = planned.stored
         progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
@@ -57,6 +58,9 @@ async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
 
     if progress.get("pictured") or progress.get("chart_refused"):
         await show(message.chart_file_id)
+        if refused := progress.get("chart_refused"):
+            # It stays a failed job, which can be sent again.
+            raise RefusedError(refused)
         return
     comparison = stored.comparison
     caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
@@ -64,9 +68,9 @@ async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
         file_id = await pictures.embed(
             attempt, lambda: overview(attempt.context, comparison), show, caption, message.thread
         )
-    except RefusedError:
+    except RefusedError as refusal:
         # The tally does not depend on the chart.
-        progress["chart_refused"] = True
+        progress["chart_refused"] = refusal.code
         if summary.reviews:
             await show(None)
         raise
@@ -102,7 +106,13 @@ async def _report(attempt: Attempt, stored: Stored) -> Report:
 async def _posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
     async with attempt.context.database.read() as connection:
         message = await comparisons.message(connection, key)
-    return message, await load(attempt.context, message.comparison_id)
+    return message, await _allowed(attempt, message.comparison_id)
+
+
+async def _allowed(attempt: Attempt, comparison_id: str) -> Stored:
+    """A job that is sent again may be older than a project's limit."""
+    await check_comparison(attempt.context, comparison_id, attempt.job.channel)
+    return await load(attempt.context, comparison_id)
 
 
 async def _summary(attempt: Attempt, stored: Stored, intro: object) -> Summary:

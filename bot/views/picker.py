@@ -24,11 +24,12 @@ class Elsewhere(NamedTuple):
 
 def form(origin: Origin, command: str) -> Json:
     search = "Search by name, project, dataset or branch"
-    where = {
+    where: Json = {
         "type": "conversations_select",
         "action_id": CHANNEL,
         "placeholder": blocks.plain("Choose a channel"),
     }
+    where["filter"] = {"include": ["public", "private"]}
     body = [
         blocks.field("Baseline", blocks.finder(BASELINE, search)),
         blocks.field(

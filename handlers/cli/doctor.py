@@ -14,7 +14,7 @@ from handlers.settings import Settings
 from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
 from handlers.slack.manifest import SCOPES
 from storage.database import outbox, runs
-from storage.database.engine import database_path, describe, open_database
+from storage.database.engine import describe, open_database
 from storage.errors import UserError
 from storage.text import count, listing
 
@@ -121,7 +121,7 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
         "ok",
         f"{describe(url)} holds {count(sum(stored.values()), 'run')}, and {count(pending, 'job')} to do.",
     )
-    if (path := database_path(url)) and (host := _passing_host(path)):
+    if path and (host := _passing_host(path)):
         yield Finding(
             "warning",
             f"The SQLite file is on the own disk of {host}, which does not outlast a deploy. "
@@ -133,7 +133,9 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
         what = "from a source could not be stored" if kind == "fetch" else f"failed in {channel}"
         noun = "run" if kind == "fetch" else "post"
         yield Finding(
-            "problem", f"{count(number, noun)} {what} ({error}). Mend the cause, then: runcompare resend"
+            "problem",
+            f"{count(number, noun)} {what} ({error}). Mend the cause, then run `runcompare resend`; or "
+            "add --dismiss.",
         )
 
 

@@ -236,11 +236,12 @@ def doctor() -> None:
 def resend(
     run: Annotated[str | None, Argument(help="Only this stored run's.")] = None,
     channel: Annotated[str | None, Option(metavar="ID", help="Post its summary there instead.")] = None,
+    dismiss: Annotated[bool, Option("--dismiss", help="Give them up instead.")] = False,
 ) -> None:
     """Send automatic posts that failed for good again."""
     from handlers.cli import admin
 
-    asyncio.run(admin.resend(_settings(), run, channel))
+    asyncio.run(admin.resend(_settings(), run, channel, dismiss=dismiss))
 
 
 @app.command()

@@ -34,14 +34,19 @@ async def import_files(settings: Settings, typed: list[str], options: FileOption
         terminal.print_stored(runs, created=receipt.created)
 
 
-@asynccontextmanager
-async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterator[Context]:
-    """A mistyped path must not leave an empty database behind."""
+def require_database(settings: Settings, lead: str = "There is") -> str:
+    """Returns its URL. A mistyped path must not leave an empty database behind."""
     if (path := database_path(settings.database_url)) and not path.exists():
         raise NotFoundError(
             "unknown_run",
             f"{lead} no database of stored runs at {path}. Check the path, or set DATABASE_URL.",
         )
+    return settings.database_url
+
+
+@asynccontextmanager
+async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterator[Context]:
+    require_database(settings, lead)
     async with open_context(settings, Inline(), Inline()) as context:
         yield context
 

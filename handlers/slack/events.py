@@ -61,7 +61,10 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
     if files := event.get("files"):
         sent = [
             SlackFile(
-                one.get("name") or "The file", one.get("url_private_download") or "", one.get("size") or 0
+                one.get("name") or "The file",
+                one.get("url_private_download") or "",
+                one.get("size") or 0,
+                one.get("id") or "",
             )
             for one in files
         ]

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from sqlalchemy import Table, func, insert, literal, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -13,8 +14,25 @@ from storage.errors import ConflictError
 _NUMBERED = (tables.contents, tables.runs, tables.chunk_parts, tables.outbox, tables.source_runs)
 
 
-async def copy_to(source: Database, url: str) -> int:
-    """Into an empty database, all or nothing. Returns the number of runs."""
+async def copy_to(source: Database, url: str) -> None:
+    """Into an empty database, all or nothing.
+
+    The source is left as it is, even if an earlier release wrote it.
+    """
+    if await source.is_current():
+        await _copy(source, url)
+        return
+    if not source.path:
+        raise ConflictError(
+            "other_release", "Another release of runcompare wrote this database. Use that one, or pg_dump."
+        )
+    with TemporaryDirectory(prefix="runcompare-") as folder:
+        await source.copy_file(Path(folder, "copy.db"))
+        async with open_database(f"sqlite:///{folder}/copy.db") as migrated:
+            await _copy(migrated, url)
+
+
+async def _copy(source: Database, url: str) -> None:
     async with open_database(url) as target, target.write() as writer, source.read() as reader:
         for table in tables.metadata.sorted_tables:
             if await writer.scalar(select(literal(1)).select_from(table).limit(1)):
@@ -33,21 +51,20 @@ async def copy_to(source: Database, url: str) -> int:
                 await writer.execute(insert(table), [dict(row) for row in rows])
         for table in _NUMBERED:
             await _number_from(writer, table, await _last_number(reader, table))
-        return await writer.scalar(select(func.count()).select_from(tables.runs)) or 0
 
 
-async def back_up(source: Database, path: Path) -> int:
+async def back_up(source: Database, path: Path) -> None:
     """Into a SQLite file, which appears only once it is whole."""
     if path.exists():
         raise ConflictError("not_empty", f"{path} exists already. Name a new file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
-        runs = await copy_to(source, f"sqlite:///{partial}")
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        await (source.copy_file(partial) if source.path else copy_to(source, f"sqlite:///{partial}"))
         partial.chmod(0o600)
         partial.rename(path)
     finally:
         partial.unlink(missing_ok=True)
-    return runs
 
 
 async def _last_number(connection: AsyncConnection, table: Table) -> int:

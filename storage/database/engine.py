@@ -10,6 +10,8 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from alembic import command
 from alembic.config import Config
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import URL, Connection, event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
@@ -62,6 +64,20 @@ class Database:
         async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection
 
+    async def is_current(self) -> bool:
+        """Whether its schema is this release's."""
+        async with self.read() as connection:
+            revision = await connection.run_sync(
+                lambda sync: MigrationContext.configure(sync).get_current_revision()
+            )
+        return revision == ScriptDirectory(MIGRATIONS).get_current_head()
+
+    async def copy_file(self, path: Path) -> None:
+        """A SQLite database as it stands, whatever its schema."""
+        with _outages():
+            async with self._engine.connect() as connection:
+                await connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
+
     async def close(self) -> None:
         await self._engine.dispose()
 
@@ -100,7 +116,8 @@ def describe(url: str) -> str:
 
 
 @asynccontextmanager
-async def open_database(url: str) -> AsyncIterator[Database]:
+async def open_database(url: str, *, migrate: bool = True) -> AsyncIterator[Database]:
+    """Without `migrate`, it stays as the release that wrote it can open it: see `is_current`."""
     database, where = Database(url), describe(url)
     try:
         try:
@@ -108,7 +125,8 @@ async def open_database(url: str) -> AsyncIterator[Database]:
                 database.path.parent.mkdir(parents=True, exist_ok=True)
             # As the one writer, so that replicas which start together take turns.
             async with database.write() as connection:
-                await connection.run_sync(_migrate)
+                if migrate:
+                    await connection.run_sync(_migrate)
         except (OSError, exc.DBAPIError, StorageError) as error:
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
             raise UserError(

@@ -81,12 +81,26 @@ async def add(
 
 
 async def run_again(connection: AsyncConnection, key: str, progress: dict[str, Any]) -> None:
-    """Once more from now, whatever state it is in. `progress` is where a job that has ended starts."""
+    """Once more from now, whatever state it is in. `progress` is where a job that succeeded starts."""
     job, now = update(outbox).where(outbox.c.key == key), time.time()
     await connection.execute(job.where(_PENDING).values(again=True))
-    await connection.execute(
-        job.where(~_PENDING).values(state="pending", progress=progress, created_at=now, due_at=now)
-    )
+    await connection.execute(job.where(~_PENDING, ~_FAILED).values(progress=progress))
+    await connection.execute(job.where(~_PENDING).values(state="pending", created_at=now, due_at=now))
+
+
+async def dismiss(connection: AsyncConnection, upload_key: str | None) -> int:
+    """Gives up the failed jobs of one upload, or all. Returns how many."""
+    failed = update(outbox).where(_FAILED, *([outbox.c.upload_key == upload_key] if upload_key else []))
+    return (await connection.execute(failed.values(state="skipped"))).rowcount
+
+
+async def waiting_before(connection: AsyncConnection, job: Job) -> list[tuple[dict[str, Any], str]]:
+    """The payload and the error of each earlier job of its kind that is waiting to try again."""
+    earlier = (outbox.c.kind == job.kind) & (outbox.c.id < job.id) & outbox.c.error.is_not(None)
+    return [
+        (row[0], row[1])
+        for row in await connection.execute(select(outbox.c.payload, outbox.c.error).where(_PENDING, earlier))
+    ]
 
 
 async def resend(connection: AsyncConnection, upload_key: str | None, channel: str | None = None) -> int:
@@ -188,7 +202,9 @@ async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
 
 
 async def remove_older(connection: AsyncConnection, before: float) -> None:
-    await connection.execute(delete(outbox).where(~_PENDING, outbox.c.due_at < before))
+    """A notice of silence stays, because its row is what keeps it from being posted again."""
+    old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith("silence:")
+    await connection.execute(delete(outbox).where(old))
 
 
 def _turn(pace_s: float) -> ColumnElement[float]:

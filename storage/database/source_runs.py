@@ -53,6 +53,12 @@ async def set_stored(connection: AsyncConnection, source: str, key: str, upload_
     )
 
 
+async def has_twin(connection: AsyncConnection, source: str, name: str, finished_at: float) -> bool:
+    return bool(
+        await _listed(connection, _NEWEST_FIRST.filter_by(source=source, name=name, finished_at=finished_at))
+    )
+
+
 async def with_keys(connection: AsyncConnection, source: str, keys: Collection[str]) -> list[Listed]:
     return await _listed(
         connection, _NEWEST_FIRST.where(source_runs.c.source == source, source_runs.c.key.in_(keys))
@@ -83,8 +89,9 @@ async def search(connection: AsyncConnection, names: Sequence[str], text: str, l
 
 
 def _shown(connection: AsyncConnection, names: Sequence[str]) -> Select[Any]:
+    """Where any project is hidden, so is a run whose project is not known until it has been read."""
     hidden, project = hidden_from(connection), source_runs.c.project
-    return _NEWEST_FIRST.where(source_runs.c.source.in_(names), project.is_(None) | project.not_in(hidden))
+    return _NEWEST_FIRST.where(source_runs.c.source.in_(names), *([project.not_in(hidden)] if hidden else []))
 
 
 async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[Listed]:

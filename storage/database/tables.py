@@ -226,7 +226,7 @@ paces = Table(
     Column("free_at", Double, nullable=False),
 )
 
-# A source that has been polled. Whatever finished by `horizon` was there before it was connected.
+# A source that has been polled. Whatever finished before `horizon` was there before it was connected.
 sources = Table(
     "sources",
     metadata,

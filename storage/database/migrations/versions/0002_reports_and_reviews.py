@@ -49,6 +49,7 @@ def upgrade() -> None:
     op.add_column("outbox", sa.Column("again", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.add_column("outbox", sa.Column("upload_key", sa.Text()))
     op.create_index("ix_outbox_upload_key", "outbox", ["upload_key"])
+    _link_announcements()
     op.create_table(
         "paces",
         sa.Column("channel", sa.Text(), nullable=False),
@@ -78,3 +79,14 @@ def upgrade() -> None:
     )
     op.create_index("ix_source_runs_folded_name", "source_runs", ["folded_name"])
     op.create_index("ix_source_runs_key", "source_runs", ["source", "key"], unique=True)
+
+
+def _link_announcements() -> None:
+    """So that a post which failed earlier shows in its run's record, and can be sent again."""
+    outbox = sa.table("outbox", sa.column("key"), sa.column("payload", sa.JSON), sa.column("upload_key"))
+    runs, connection = sa.table("runs", sa.column("id"), sa.column("upload_key")), op.get_bind()
+    announcements = sa.select(outbox.c.key, outbox.c.payload).where(outbox.c.key.startswith("run:"))
+    for key, payload in connection.execute(announcements).all():
+        upload = sa.select(runs.c.upload_key).where(runs.c.id == payload["run_ids"][0]).scalar_subquery()
+        own = outbox.c.key.in_([key, f"edit:{key}", f"findings:{key}"])
+        connection.execute(outbox.update().where(own).values(upload_key=upload))
