@@ -1,15 +1,16 @@
 """An eval run's numbers, apart from its text, so that comparing never reads outputs."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import accumulate, chain
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from storage.packing import pack, unpack
 from storage.runs import Item
-from storage.text import fingerprint
+from storage.text import fingerprint_bytes
 
 VERSION = 1
 UNKNOWN = -1
@@ -17,6 +18,9 @@ UNKNOWN = -1
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+_Key = TypeVar("_Key", str, int)
+_Member = TypeVar("_Member")
+_NO_HASH = bytes(8)
 
 
 @dataclass(frozen=True)
@@ -53,34 +57,55 @@ class Columns:
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> Self:
-        checks = [(row, c) for row, item in enumerate(items) if item.error is None for c in item.checks]
-        tags = [(row, tag) for row, item in enumerate(items) for tag in item.tags]
-        ids, item_codes = _coded(item.id for item in items)
-        check_names, check_codes = _coded(check.name for _, check in checks)
-        tag_names, tag_codes = _coded(tag for _, tag in tags)
+        error = np.array([item.error is not None for item in items], np.bool_)
+        checks, check_row, check = _flattened([item.checks if item.error is None else () for item in items])
+        tags, tag_row, tag = _flattened([item.tags for item in items])
+        ids, item_codes = _coded([item.id for item in items])
+        check_names, check_codes = _coded([one.name for one in checks])
+        tag_names, tag_codes = _coded(tags)
+        check_passed = _verdicts([one.passed for one in checks])[check]
+
+        # As `Item.outcome` has it: each of these overrides those before it.
+        outcome, own = np.full(len(items), UNKNOWN, np.int8), _verdicts([item.passed for item in items])
+        outcome[check_row[check_passed == 1]] = 1
+        outcome[check_row[check_passed == 0]] = 0
+        outcome[own != UNKNOWN] = own[own != UNKNOWN]
+        outcome[error] = 0
         return cls(
             ids=ids,
             check_names=check_names,
             tag_names=tag_names,
             item=item_codes,
-            input_hash=_hashes(item.input for item in items),
-            output_hash=_hashes(item.output for item in items),
-            outcome=_verdicts(item.outcome for item in items),
-            error=np.array([item.error is not None for item in items], np.bool_),
+            input_hash=_hashes([item.input for item in items]),
+            output_hash=_hashes([item.output for item in items]),
+            outcome=outcome,
+            error=error,
             cached=np.array([item.cached for item in items], np.bool_),
             untested=np.array([item.untested for item in items], np.bool_),
             duration=np.array([item.duration_s for item in items], np.float64),
             cost=np.array([item.cost for item in items], np.float64),
             tokens=np.array([item.tokens for item in items], np.float64),
             calls=np.array([item.calls for item in items], np.float64),
-            check_row=np.array([row for row, _ in checks], np.int64),
-            check_name=check_codes,
-            check_passed=_verdicts(check.passed for _, check in checks),
-            check_score=np.array([check.score for _, check in checks], np.float64),
-            check_threshold=np.array([check.threshold for _, check in checks], np.float64),
-            tag_row=np.array([row for row, _ in tags], np.int64),
-            tag_name=tag_codes,
+            check_row=check_row,
+            check_name=check_codes[check],
+            check_passed=check_passed,
+            check_score=np.array([one.score for one in checks], np.float64)[check],
+            check_threshold=np.array([one.threshold for one in checks], np.float64)[check],
+            tag_row=tag_row,
+            tag_name=tag_codes[tag],
         )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one after those of the other. An id that several have becomes a repeat."""
+        merged: dict[str, Any] = {}
+        for names, codes in (("ids", "item"), ("check_names", "check_name"), ("tag_names", "tag_name")):
+            merged[names], recoded = _coded([name for part in parts for name in getattr(part, names)])
+            merged[codes] = recoded[_shifted(parts, codes, names)]
+        merged |= {rows: _shifted(parts, rows, "item") for rows in ("check_row", "tag_row")}
+        for name in (field.name for field in fields(cls) if field.name not in merged):
+            merged[name] = np.concatenate([getattr(part, name) for part in parts])
+        return cls(**merged)
 
     def to_bytes(self) -> bytes:
         return pack(VERSION, vars(self))
@@ -93,15 +118,38 @@ class Columns:
         return cls(**columns)
 
 
-def _coded(names: Iterable[str]) -> tuple[list[str], Ints]:
-    codes: dict[str, int] = {}
-    column = np.array([codes.setdefault(name, len(codes)) for name in names], np.int64)
-    return list(codes), column
+def _coded(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
+    """The different names, in the order in which they come, and each name's place among them."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) == len(names):
+        return distinct, np.arange(len(names))
+    codes = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
 
 
-def _hashes(values: Iterable[object]) -> NDArray[np.uint64]:
-    return np.array([0 if value in (None, "") else fingerprint(value) for value in values], np.uint64)
+def _flattened(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, Ints]:
+    """Members, and for each member of each group in turn, the group's place and its own among the members.
+
+    Readers give many items the very same tuple, whose members are then looked at only once.
+    """
+    identities = list(map(id, groups))
+    distinct, which = list(dict(zip(identities, groups, strict=True)).values()), _coded(identities)[1]
+    sizes = np.fromiter(map(len, distinct), np.int64, len(distinct))
+    rows = np.repeat(np.arange(len(groups)), sizes[which])
+    shifts = np.cumsum(sizes)[which] - np.cumsum(sizes[which])
+    return list(chain.from_iterable(distinct)), rows, np.arange(len(rows)) + shifts[rows]
 
 
-def _verdicts(values: Iterable[bool | None]) -> NDArray[np.int8]:
+def _shifted(parts: Sequence[Columns], places: str, within: str) -> Ints:
+    """A column of places within another, for when the parts of that other one stand end to end."""
+    starts = accumulate((len(getattr(part, within)) for part in parts), initial=0)
+    return np.concatenate([getattr(part, places) + start for part, start in zip(parts, starts, strict=False)])
+
+
+def _hashes(values: list[object]) -> NDArray[np.uint64]:
+    hashes = [_NO_HASH if value is None or value == "" else fingerprint_bytes(value) for value in values]
+    return np.frombuffer(b"".join(hashes), ">u8").astype(np.uint64)
+
+
+def _verdicts(values: list[bool | None]) -> NDArray[np.int8]:
     return np.array([UNKNOWN if value is None else value for value in values], np.int8)

@@ -13,6 +13,9 @@ Labels = dict[str, Any]
 
 TEXT_LABELS = ("project", "name", "dataset", "status", "branch", "commit", "link", "pull_request")
 MAX_NAME = 300
+"""What names that we make up are cut to."""
+_HIGHEST_LIMIT = 600
+"""The most that RUNCOMPARE_MAX_NAME can be. The setting itself is applied when a file is read."""
 _LINK = re.compile(r"https?://[^\s<>|]{1,1990}", re.IGNORECASE)
 
 
@@ -35,6 +38,16 @@ def read_labels(given: Mapping[str, Any]) -> Labels:
     return labels
 
 
+def check_lengths(labels: Labels, longest: int) -> None:
+    for key in TEXT_LABELS:
+        if key != "link" and len(text := labels.get(key) or "") > longest:
+            raise UserError(
+                "bad_label",
+                f"The {key} has {len(text):,} characters. "
+                f"Shorten it to {longest}, or raise RUNCOMPARE_MAX_NAME.",
+            )
+
+
 def overlay(under: Labels, over: Labels) -> Labels:
     return {**under, **over, "config": {**under.get("config", {}), **over.get("config", {})}}
 
@@ -43,8 +56,12 @@ def _checked(key: str, text: str) -> str:
     if key == "link":
         if not _LINK.fullmatch(text):
             raise UserError("bad_label", f"The link must be an http(s) address, not “{preview(text, 60)}”.")
-    elif len(text) > MAX_NAME:
-        raise UserError("bad_label", f"The {key} has {len(text):,} characters. Shorten it to {MAX_NAME}.")
+    elif len(text) > _HIGHEST_LIMIT:
+        raise UserError(
+            "bad_label",
+            f"The {key} has {len(text):,} characters. "
+            f"Shorten it to RUNCOMPARE_MAX_NAME, by default {MAX_NAME}.",
+        )
     elif key == "status":
         if text.lower() not in get_args(Status):
             choices = ", ".join(get_args(Status))

@@ -12,7 +12,8 @@ from storage.runs import Item
 _BATCH_ITEMS = 1000
 _BATCH_BYTES = 2_000_000
 _encode = msgspec.json.Encoder().encode
-decode_item = msgspec.json.Decoder(Item).decode
+_decoder = msgspec.json.Decoder(Item)
+decode_item = _decoder.decode
 
 
 class _Array(msgspec.Struct, array_like=True):
@@ -58,6 +59,10 @@ def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
             lines, size = [], 0
     if lines:
         yield zstandard.compress(b"\n".join(lines), 1)
+
+
+def batch_items(batch: bytes) -> list[Item]:
+    return _decoder.decode_lines(zstandard.decompress(batch))
 
 
 def item_lines(batch: bytes) -> list[str]:

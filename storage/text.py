@@ -12,6 +12,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TYPOGRAPHY = str.maketrans({"—": "--", "–": "-", "‑": "-", "‘": "'", "’": "'", "“": '"', "”": '"'})
 _sorted_json = msgspec.json.Encoder(order="sorted").encode
+_new_hash = blake2b(digest_size=8).copy
 
 
 def one_line(text: str) -> str:
@@ -56,10 +57,17 @@ def preview(value: Any, length: int) -> str:
 
 def fingerprint(value: Any) -> int:
     """A 64-bit hash of a JSON value, whatever the order of its keys. It is stored, so it cannot change."""
+    return int.from_bytes(fingerprint_bytes(value), "big")
+
+
+def fingerprint_bytes(value: Any) -> bytes:
     encoded = _sorted_json(value)
     if not encoded.isascii():
         encoded = composed(encoded.decode()).encode()
-    return int.from_bytes(blake2b(encoded, digest_size=8).digest(), "big")
+    # Copying a hash costs half of what setting one up does.
+    digest = _new_hash()
+    digest.update(encoded)
+    return digest.digest()
 
 
 def short_hash(value: Any, digits: int) -> str:

@@ -17,6 +17,7 @@ from bot import reading
 from storage.errors import TooLargeError, UserError
 from storage.formats import quantities
 from storage.formats.files import read_file
+from storage.formats.limits import Limits
 from storage.formats.paths import ResultFile
 from storage.formats.tables.mapping import read_mapping
 from storage.runs import Check, Item
@@ -88,7 +89,7 @@ def table(content, *pairs):
     with TemporaryDirectory() as folder:
         path = Path(folder, "file")
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return read_file(ResultFile(path, "run.csv", mapping=read_mapping(pairs)), {}, 10**8).runs
+        return read_file(ResultFile(path, "run.csv", mapping=read_mapping(pairs)), {}, Limits()).runs
 
 
 def comma(number):

@@ -18,6 +18,7 @@ from bot.analysis import evals
 from bot.analysis.policy import Policy
 from storage.errors import TooLargeError, UserError
 from storage.formats.files import read_file
+from storage.formats.limits import Limits
 from storage.formats.paths import ResultFile, find_files, grouped, require_files
 from storage.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
@@ -312,7 +313,7 @@ def harness(tmp_path):
 
 
 def contents(file, max_bytes=10**8):
-    return read_file(file, {}, max_bytes)
+    return read_file(file, {}, Limits(max_bytes))
 
 
 def test_lm_eval_is_one_run_of_several_files(harness):

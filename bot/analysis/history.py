@@ -54,8 +54,8 @@ def _flaky(steps: Sequence[tuple[bool, Pairing]]) -> Iterator[str]:
         flipped = (pairing.regressed | pairing.improved) & ~pairing.input_changed
         # An outage says nothing about the items that it hit.
         flipped &= ~pairing.new_error & ~pairing.error_gone
-        for index in pairing.in_cand[flipped]:
-            flips[pairing.cand.ids[index]] += 2 if same_commit else 1
+        ids = list(map(pairing.cand.ids.__getitem__, pairing.in_cand[flipped].tolist()))
+        flips.update(ids * (2 if same_commit else 1))
     return (item_id for item_id, weight in flips.items() if weight >= 2)
 
 

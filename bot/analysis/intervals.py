@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from bot.analysis.comparison import Change, Direction, State
 from bot.analysis.measures import ROUNDING, Metric
+from bot.analysis.totals import exact_sum
 from storage.columns import Floats
 
 FAMILY_ALPHA = 0.01
@@ -62,9 +63,9 @@ class Estimate:
 def rate_estimate(base: Floats, cand: Floats, out_of: int) -> Estimate:
     """`base` and `cand` are each item's counts, which together are out of `out_of`."""
     n = len(base)
-    before, after = math.fsum(base) / out_of, math.fsum(cand) / out_of
+    before, after = exact_sum(base) / out_of, exact_sum(cand) / out_of
     value = snapped(after - before)
-    squares = math.fsum(((cand - base) / (out_of / n)) ** 2)
+    squares = exact_sum(((cand - base) / (out_of / n)) ** 2)
     # Two imaginary items, one gained and one lost, keep the interval honest when few items differ.
     centre = value * n / (n + 2)
     error = math.sqrt(((squares + 2) / (n + 2) - centre**2) / (n + 2))
@@ -88,7 +89,7 @@ def mean_change(
     n = len(base)
     if not n:
         return Change()
-    before, after = math.fsum(base) / n, math.fsum(cand) / n
+    before, after = exact_sum(base) / n, exact_sum(cand) / n
     if min(before, after) < 1e-30:
         return Change(before, after, items=n)
     value = snapped(math.log(after / before))
@@ -120,7 +121,7 @@ def with_drift(
 def difference(metric: Metric, base: Floats, cand: Floats) -> Change:
     """A paired t interval with no state, for scores on a scale that has no known margin."""
     n = len(base)
-    before, after = math.fsum(base) / n, math.fsum(cand) / n
+    before, after = exact_sum(base) / n, exact_sum(cand) / n
     value = snapped(after - before)
     if n == 1:
         return Change(before, after, value, direction=direction_of(metric, value), items=n)

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Set
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +16,21 @@ from storage.columns import UNKNOWN, Bools, Columns, Floats, Ints
 
 def _means(group: Ints, values: Floats, size: int) -> Floats:
     """The mean of each group's known values; NaN where it has none."""
+    if len(group) == size and np.all(group[1:] > group[:-1]):
+        # Each group has one value. Adding 0 does to -0.0 what summing would.
+        return values + 0.0
     known = ~np.isnan(values)
     counts = np.bincount(group[known], minlength=size)
     sums = np.bincount(group[known], values[known], minlength=size)
     means = np.full(size, np.nan)
     np.divide(sums, counts, out=means, where=counts > 0)
     return means
+
+
+def _distinct(values: Ints) -> Ints:
+    """As np.unique, whose hash table is many times slower where most values differ."""
+    values = np.sort(values)
+    return values[np.diff(values, prepend=values[:1] - 1) != 0]
 
 
 class Items:
@@ -34,7 +44,7 @@ class Items:
         self.passed = some_passed & ~self.failed
         self.flaky = some_passed & self.failed
         if known_flaky:
-            self.flaky |= np.array([item_id in known_flaky for item_id in self.ids], np.bool_)
+            self.flaky |= np.fromiter(map(known_flaky.__contains__, self.ids), np.bool_, size)
         self.error_share = _means(columns.item, columns.error.astype(np.float64), size)
 
         tested = (columns.outcome != UNKNOWN) & ~columns.error & ~columns.untested
@@ -47,22 +57,33 @@ class Items:
         self.input_hash = np.zeros(size, np.uint64)
         np.maximum.at(self.input_hash, columns.item, columns.input_hash)
 
-        # A cell is one check of one item.
-        width = max(len(columns.check_names), 1)
-        cells, cell = np.unique(
-            columns.item[columns.check_row] * width + columns.check_name, return_inverse=True
-        )
-        self.cell_item, self.cell_name = np.divmod(cells, width)
-        verdicts = np.where(columns.check_passed == UNKNOWN, np.nan, columns.check_passed)
-        self.cell_pass = _means(cell, verdicts, len(cells))
-        self.cell_score = _means(cell, columns.check_score, len(cells))
-        self.cell_threshold = _means(cell, columns.check_threshold, len(cells))
+    # A cell is one check of one item. Earlier runs are compared without them.
+    @cached_property
+    def cell_item(self) -> Ints:
+        return self._cells[0]
+
+    @cached_property
+    def cell_name(self) -> Ints:
+        return self._cells[1]
+
+    @cached_property
+    def cell_pass(self) -> Floats:
+        passed = self.columns.check_passed
+        return self._cell_means(np.where(passed == UNKNOWN, np.nan, passed))
+
+    @cached_property
+    def cell_score(self) -> Floats:
+        return self._cell_means(self.columns.check_score)
+
+    @cached_property
+    def cell_threshold(self) -> Floats:
+        return self._cell_means(self.columns.check_threshold)
 
     @cached_property
     def tags(self) -> tuple[Ints, Ints]:
         """Each item's tags, once: the items, and the tags' codes."""
         columns, width = self.columns, max(len(self.columns.tag_names), 1)
-        return np.divmod(np.unique(columns.item[columns.tag_row] * width + columns.tag_name), width)
+        return np.divmod(_distinct(columns.item[columns.tag_row] * width + columns.tag_name), width)
 
     @cached_property
     def outputs(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
@@ -79,6 +100,19 @@ class Items:
         return {
             columns.check_names[code] for code in np.unique(columns.check_name[(scores < 0) | (scores > 1)])
         }
+
+    @cached_property
+    def _cells(self) -> tuple[Ints, Ints, Ints]:
+        """Each cell's item and name, and each check's cell."""
+        columns, width = self.columns, max(len(self.columns.check_names), 1)
+        keys = columns.item[columns.check_row] * width + columns.check_name
+        if np.all(keys[1:] > keys[:-1]):
+            return columns.item[columns.check_row], columns.check_name, np.arange(len(keys))
+        cells, cell = np.unique(keys, return_inverse=True)
+        return cells // width, cells % width, cell
+
+    def _cell_means(self, values: Floats) -> Floats:
+        return _means(self._cells[2], values, len(self.cell_item))
 
     def _any(self, rows: Bools) -> Bools:
         return np.bincount(self.columns.item[rows], minlength=len(self.ids)) > 0
@@ -104,8 +138,7 @@ class Pairing:
         self.base, self.cand = base, cand
         self.policy = policy or Policy()
         self.check_names = base.columns.check_names
-        position = {item_id: index for index, item_id in enumerate(cand.ids)}
-        partner = np.array([position.get(item_id, -1) for item_id in base.ids], np.int64)
+        partner = _match_by_id(base.ids, cand.ids)
         by_id = int(np.sum(partner >= 0))
         _match_by_input(partner, base, cand)
         self.in_base = np.flatnonzero(partner >= 0)
@@ -227,7 +260,7 @@ class Pairing:
             pairs = self._pair_of(side, members)[items]
             for code, own in groups(codes[pairs >= 0], pairs[pairs >= 0]):
                 found.setdefault(side.columns.tag_names[code], []).append(own)
-        return {name: np.unique(np.concatenate(parts)) for name, parts in found.items()}
+        return {name: _distinct(np.concatenate(parts)) for name, parts in found.items()}
 
     def _rise(self, scores: Cells) -> Floats:
         """Towards the better."""
@@ -261,6 +294,8 @@ class Pairing:
             pair, name = self._pair_of(side, members)[side.cell_item], codes[side.cell_name]
             positions.append(np.flatnonzero((pair >= 0) & (name >= 0)))
             keys.append((pair * width + name)[positions[-1]])
+        if np.array_equal(*keys) and np.all(keys[0][1:] > keys[0][:-1]):
+            return keys[0] // width, keys[0] % width, positions[0], positions[1]
         shared, a, b = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
         return shared // width, shared % width, positions[0][a], positions[1][b]
 
@@ -277,10 +312,18 @@ def groups(codes: Ints, values: Ints) -> list[tuple[int, Ints]]:
     return list(zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False))
 
 
+def _match_by_id(ours: list[str], theirs: list[str]) -> Ints:
+    """Where each of ours stands among theirs; -1 where it does not."""
+    if ours == theirs:
+        return np.arange(len(ours))
+    position = dict(zip(theirs, range(len(theirs)), strict=True))
+    return np.fromiter(map(position.get, ours, repeat(-1)), np.int64, len(ours))
+
+
 def _match_by_input(partner: Ints, base: Items, cand: Items) -> None:
     """Pairs what the ids left over, where an input belongs to exactly one leftover item of each run."""
     left_in_base = np.flatnonzero(partner < 0)
-    left_in_cand = np.setdiff1d(np.arange(len(cand.ids)), partner)
+    left_in_cand = np.flatnonzero(np.bincount(partner[partner >= 0], minlength=len(cand.ids)) == 0)
     theirs = _by_sole_input(cand, left_in_cand)
     for input_hash, index in _by_sole_input(base, left_in_base).items():
         partner[index] = theirs.get(input_hash, -1)

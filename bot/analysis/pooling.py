@@ -1,14 +1,13 @@
 """Reruns pooled into one side of a comparison. Each rerun's attempt at an item becomes a repeat."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import fields
 
-import numpy as np
 from msgspec.structs import replace
 
 from bot.analysis.matching import Items, Pairing
 from bot.analysis.totals import totals_of
-from storage.columns import Columns, Ints
+from storage.columns import Columns
 from storage.runs import Notice, Run, Totals
 from storage.text import as_text, count, listing, preview
 
@@ -50,21 +49,7 @@ def _notices(runs: Sequence[Run]) -> Iterator[Notice]:
 
 def joined(parts: Sequence[Columns]) -> Columns:
     first = Items(parts[0])
-    offsets = np.cumsum([0, *(len(part.item) for part in parts)])
-    ids, item = _recoded([_ids_as_in(first, part) for part in parts], [part.item for part in parts])
-    check_names, check_name = _recoded([p.check_names for p in parts], [p.check_name for p in parts])
-    tag_names, tag_name = _recoded([p.tag_names for p in parts], [p.tag_name for p in parts])
-    merged = {"ids": ids, "item": item, "check_names": check_names, "check_name": check_name}
-    merged |= {"tag_names": tag_names, "tag_name": tag_name}
-    for name in (field.name for field in fields(Columns) if field.name not in merged):
-        shifts = offsets if name in ("check_row", "tag_row") else None
-        merged[name] = np.concatenate(
-            [
-                getattr(p, name) if shifts is None else getattr(p, name) + shifts[n]
-                for n, p in enumerate(parts)
-            ]
-        )
-    return Columns(**merged)  # type: ignore[arg-type]
+    return Columns.joined([dataclasses.replace(part, ids=_ids_as_in(first, part)) for part in parts])
 
 
 def _ids_as_in(first: Items, part: Columns) -> list[str]:
@@ -73,12 +58,3 @@ def _ids_as_in(first: Items, part: Columns) -> list[str]:
     for ours, theirs in zip(pairing.in_base.tolist(), pairing.in_cand.tolist(), strict=True):
         ids[theirs] = first.ids[ours]
     return ids
-
-
-def _recoded(names: Sequence[list[str]], columns: Sequence[Ints]) -> tuple[list[str], Ints]:
-    codes: dict[str, int] = {}
-    recoded = [
-        np.array([codes.setdefault(name, len(codes)) for name in own], np.int64)[column]
-        for own, column in zip(names, columns, strict=True)
-    ]
-    return list(codes), np.concatenate(recoded)

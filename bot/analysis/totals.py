@@ -59,6 +59,11 @@ def progress(so_far: Totals, more: Totals) -> Totals:
     return Totals(items=so_far.items + more.items, errors=so_far.errors + more.errors)
 
 
+def exact_sum(values: Floats) -> float:
+    """The same in any order. A memoryview gives up its numbers several times faster than an array does."""
+    return math.fsum(np.asarray(values, np.float64).data)
+
+
 def _sum(values: Floats) -> float | None:
     known = values[~np.isnan(values)]
-    return math.fsum(known) if len(known) else None
+    return exact_sum(known) if len(known) else None

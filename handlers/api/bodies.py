@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,7 @@ from aiohttp import BodyPartReader, ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
 
 from storage.errors import UserError
-from storage.formats.limits import MEGABYTE, too_large
+from storage.formats.limits import MEGABYTE, ExhaustedError, too_large
 from storage.formats.paths import ResultFile, grouped
 from storage.text import one_line, shorten
 
@@ -22,10 +22,13 @@ _MOST_FILES = 100
 @asynccontextmanager
 async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
     """The body as one file, or a multipart body's files with their companions. All are removed afterwards."""
-    with TemporaryDirectory(prefix="runcompare-") as folder:
+    with ExitStack() as stack:
         try:
+            folder = stack.enter_context(TemporaryDirectory(prefix="runcompare-"))
             if request.content_type == "multipart/form-data":
                 files = await asyncio.to_thread(grouped, await _parts(request, Path(folder), max_bytes))
+            elif (request.content_length or 0) > max_bytes:
+                raise too_large(max_bytes)
             else:
                 path = await _spool(request.content.read, Path(folder, "body"), max_bytes)
                 files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]
@@ -37,6 +40,12 @@ async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[R
             ValueError,
         ):
             raise UserError("bad_body", "The request's body is broken or cut off. Send it again.") from None
+        except OSError as error:
+            raise ExhaustedError(
+                "disk_full",
+                f"The service could not write the upload to its temporary folder ({error.strerror}). "
+                "Nothing was stored. Free some disk space there, and send it again.",
+            ) from None
         yield files
 
 

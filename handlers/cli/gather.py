@@ -1,7 +1,8 @@
 """From the names on a command line to runs. A name is a path if one exists, and otherwise a stored run."""
 
 import asyncio
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from bot import reading
 from bot.eligibility import check_count, check_sides, repeated
 from bot.reading import Loaded
 from handlers.cli.labels import FileOptions
+from handlers.cli.parallel import at_once, in_turn
 from handlers.settings import Settings
 from storage.errors import NotFoundError, UserError
 from storage.formats.paths import ResultFile, find_files
@@ -29,6 +31,7 @@ def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> l
 
         stored = asyncio.run(describe(settings, names))
     reader = _Reader(settings, options, with_text=False)
+    reader.fetch([file for files in paths for file in files or () if file.path not in companions])
     return [
         run
         for files in paths
@@ -51,6 +54,8 @@ def to_compare(
 
     companions = _companions(files for parts in paths for files in parts or ())
     reader, sides = _Reader(settings, options, with_text=with_text), []
+    groups = [(files, companions if len(parts) == 1 else ()) for parts in paths if parts for files in parts]
+    reader.fetch([f for files, skipped in groups for f in files if f.path not in skipped], _load_analysis)
     for parts in paths:
         if parts is None:
             sides.append(stored.sides.pop(0))
@@ -84,17 +89,31 @@ def _companions(found: Iterable[list[ResultFile]]) -> set[Path]:
     return {companion.path for files in found for file in files for companion in file.companions}
 
 
+def _load_analysis() -> None:
+    """SciPy takes about as long to import as a large file does to read."""
+    import bot.analysis.kinds  # noqa: F401
+
+
 class _Reader:
     def __init__(self, settings: Settings, options: FileOptions, *, with_text: bool) -> None:
         self._settings, self._options, self._with_text = settings, options, with_text
         self._seen: set[tuple[Path, str | None]] = set()
+        self._fetched: dict[ResultFile, list[Loaded]] = {}
         self.repeated: list[Run] = []
 
+    def fetch(self, files: Sequence[ResultFile], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Reads all files that will be asked for, which is faster than one after the other."""
+        settings, wanted = self._settings, list(dict.fromkeys(self._with_options(files)))
+        read = partial(
+            reading.read, labels=self._options.labels, limits=settings.limits, with_text=self._with_text
+        )
+        # Handing text from one process to another takes longer than reading it.
+        results = in_turn(read, wanted) if self._with_text else at_once(read, wanted, meanwhile)
+        self._fetched = {file: runs for file, (runs, _) in zip(wanted, results, strict=True)}
+
     def read(self, files: Sequence[ResultFile], skipped: Collection[Path] = ()) -> Iterator[Loaded]:
-        settings, labels = self._settings, self._options.labels
-        for file in self._options.applied([file for file in files if file.path not in skipped]):
-            file = settings.config.projects.mapped(file, labels)
-            for loaded in reading.read(file, labels, settings.limits, with_text=self._with_text)[0]:
+        for file in self._with_options([file for file in files if file.path not in skipped]):
+            for loaded in self._fetched[file]:
                 if (identity := (file.path.resolve(), loaded.run.variant)) in self._seen:
                     self.repeated.append(loaded.run)
                 self._seen.add(identity)
@@ -105,3 +124,7 @@ class _Reader:
         if rest:
             raise UserError("usage", f"{files[0].name} holds several runs. To pool one, pick it with FILE#2.")
         return first
+
+    def _with_options(self, files: Sequence[ResultFile]) -> list[ResultFile]:
+        projects, options = self._settings.config.projects, self._options
+        return [projects.mapped(file, options.labels) for file in options.applied(list(files))]

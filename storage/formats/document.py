@@ -8,6 +8,7 @@ import re
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,11 @@ import msgspec
 
 from storage.errors import UnusableError
 from storage.formats.archive import Archive
-from storage.formats.limits import MEGABYTE, read_within, too_large
+from storage.formats.limits import MEGABYTE, Limits, check_depth, gunzipped, too_deep, too_large
+from storage.formats.outline import check_lines, check_lists
 from storage.formats.tables.records import table_of
 from storage.formats.tables.table import Table
 from storage.text import preview
-
-__all__ = [
-    "MEGABYTE",
-    "Document",
-    "decoded",
-    "is_json",
-    "parse",
-    "parse_text",
-    "too_large",
-    "unpacked",
-    "unwrapped",
-]
 
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -57,6 +47,7 @@ class Document:
     """The file's name, without its folder."""
     companions: tuple[tuple[str, bytes], ...] = ()
     mapping: tuple[tuple[str, str], ...] = ()
+    limits: Limits = Limits()  # noqa: RUF009
 
     def place(self, index: int) -> str:
         return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
@@ -71,19 +62,22 @@ class Document:
         return self.sheet or table_of(self.whole, self.records, self.lines)
 
 
-def unpacked(path: Path, max_bytes: int) -> bytes:
-    """The file's content, gunzipped if need be. Reading stops at the limit."""
+def unpacked(path: Path, limits: Limits) -> bytes:
+    """The content of a file that has passed `check_size`, gunzipped if need be."""
+    content = BytesIO()
     with path.open("rb") as raw:
-        stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+        stream = gunzipped(raw)
         try:
-            content = read_within(stream, max_bytes)
+            # The file may still be growing.
+            while content.tell() <= limits.bytes and (part := stream.read(MEGABYTE)):
+                content.write(part)
         except (EOFError, zlib.error, gzip.BadGzipFile):
             raise UnusableError(
                 "unreadable", "The gzip data is damaged or cut off. Compress the file again."
             ) from None
-    if content is None:
-        raise too_large(max_bytes)
-    return content
+    if content.tell() > limits.bytes:
+        raise too_large(limits.bytes)
+    return content.getvalue()
 
 
 def unwrapped(text: str) -> str:
@@ -100,12 +94,12 @@ def is_json(text: str) -> bool:
     return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|-?\d+\s*[,\]]\s*[\d\]]|$))', text))
 
 
-def parse(content: bytes) -> Document | None:
+def parse(content: bytes, limits: Limits) -> Document | None:
     """JSON or JSON Lines; None for a file with nothing in it."""
-    return parse_text(unwrapped(decoded(content)))
+    return parse_text(unwrapped(decoded(content)), limits)
 
 
-def parse_text(text: str) -> Document | None:
+def parse_text(text: str, limits: Limits) -> Document | None:
     if not text or text.isspace():
         return None
     if not is_json(text):
@@ -114,13 +108,36 @@ def parse_text(text: str) -> Document | None:
             f"This is not JSON or JSON Lines: it starts with “{preview(text, 30)}”. "
             "Send the JSON that the tool writes.",
         )
+    check_lists(text, limits)
     try:
-        value = _json(text)
+        value = parse_json(text, limits)
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
-            return _json_lines(text)
+            return _json_lines(text, limits)
         raise _broken(error, error.lineno) from None
-    return Document(value, [value]) if isinstance(value, dict) else Document({}, value)
+    whole, records = (value, [value]) if isinstance(value, dict) else ({}, value)
+    return Document(whole, records, limits=limits)
+
+
+def parse_line(line: str, number: int, limits: Limits) -> list[Any]:
+    """Its record, or nothing for an empty line."""
+    # Joining files leaves their byte order marks in the middle.
+    if not (line := line.lstrip("\ufeff").strip()):
+        return []
+    try:
+        return [parse_json(line, limits)]
+    except json.JSONDecodeError as error:
+        raise _broken(error, number) from None
+
+
+def parse_json(text: str, limits: Limits) -> Any:
+    try:
+        value = _json(text)
+    except RecursionError:
+        raise too_deep(limits) from None
+    if text.count("{") + text.count("[") > limits.depth:
+        check_depth([value], limits)
+    return value
 
 
 def decoded(content: bytes) -> str:
@@ -136,18 +153,17 @@ def decoded(content: bytes) -> str:
         return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 
 
-def _json_lines(text: str) -> Document:
-    records, numbers = [], []
-    # Not splitlines(): it also breaks at characters that JSON allows inside a string.
-    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
-        # Joining files leaves their byte order marks in the middle.
-        if line := line.lstrip("\ufeff").strip():
-            try:
-                records.append(_json(line))
-            except json.JSONDecodeError as error:
-                raise _broken(error, number) from None
+def _json_lines(text: str, limits: Limits) -> Document:
+    check_lines(text, limits)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    records, numbers, number, start = [], [], 1, 0
+    # Not splitlines(): it breaks at characters that JSON allows inside a string, and keeps every empty line.
+    for line in re.finditer(".+", text):
+        number, start = number + line.start() - start, line.end()
+        for record in parse_line(line[0], number, limits):
+            records.append(record)
             numbers.append(number)
-    return Document({}, records, numbers)
+    return Document({}, records, numbers, limits=limits)
 
 
 def _json(text: str) -> Any:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats import (
@@ -23,16 +23,19 @@ from storage.formats import (
 )
 from storage.formats.archive import Archive
 from storage.formats.document import Document, decoded, is_json, parse, parse_text, unpacked, unwrapped
-from storage.formats.limits import too_large
+from storage.formats.limits import ExhaustedError, Limits, check_items, check_size
 from storage.formats.load.found import FoundLoad
 from storage.formats.naming import distinct, slug
 from storage.formats.paths import ResultFile
-from storage.formats.reader import Found
+from storage.formats.reader import Found, Reader
 from storage.formats.tables import delimited, plain, workbook
 from storage.formats.tables.mapping import Pairs
-from storage.labels import MAX_NAME, Labels, overlay
+from storage.labels import MAX_NAME, Labels, check_lengths, overlay
 from storage.runs import Notice, Results, Run
 from storage.text import count, listing, one_line, shorten
+
+if TYPE_CHECKING:
+    from hashlib import _Hash
 
 _JSON_TOOLS = (
     promptfoo.READER,
@@ -60,37 +63,43 @@ class Chunk(NamedTuple):
     digest: str
 
 
-def read_file(file: ResultFile, labels: Labels, max_bytes: int) -> Contents:
+def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
     """`labels` override the file's own."""
     with naming(file):
-        content = unpacked(file.path, max_bytes)
-        companions = _companions(file, max_bytes, len(content))
+        check_size([one.path for one in (file, *file.companions)], limits)
+        content = unpacked(file.path, limits)
+        companions = _companions(file, limits)
+        digest = digest_of(sha256(content), companions, file.mapping)
         documents = [
-            replace(document, name=file.base_name, companions=companions, mapping=file.mapping)
-            for document in _documents(content, max_bytes)
+            replace(document, name=file.base_name, companions=companions, mapping=file.mapping, limits=limits)
+            for document in _documents(content, limits)
         ]
+        del content
         try:
             format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
         except UnusableError as error:
             if error.code != "no_items":
                 raise
             raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
+        check_items(sum(len(one.items) for one in found), limits)
         runs = [
-            Results(labelled(one, format_name, file, labels), one.items) for one in picked(found, file.pick)
+            Results(labelled(one, format_name, file, labels, limits), one.items)
+            for one in picked(found, file.pick)
         ]
         if any(not items and run.status == "completed" for run, items in runs):
             raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
-        return Contents(runs, _digest(content, companions, file.mapping))
+        return Contents(runs, digest)
 
 
-def read_chunk(path: Path, max_bytes: int) -> Chunk:
+def read_chunk(path: Path, limits: Limits) -> Chunk:
     """Items in our own format, for a running batch."""
     with naming(ResultFile(path, None)):
-        content = unpacked(path, max_bytes)
-        document = parse(content)
+        check_size([path], limits)
+        content = unpacked(path, limits)
+        document = parse(content, limits)
         if document is None or not document.records:
             raise UnusableError("empty", "The chunk holds no items. Send JSON Lines, one item a line.")
-        if reader := next((tool for tool in _JSON_TOOLS if tool.recognises(document)), None):
+        if reader := tool_of(document):
             raise UnusableError(
                 "unknown_format",
                 f"These are {reader.name} results, and a chunk holds items in runcompare's own format. "
@@ -104,6 +113,11 @@ def read_chunk(path: Path, max_bytes: int) -> Chunk:
         return Chunk(native.read_items(document), sha256(content).hexdigest())
 
 
+def tool_of(document: Document) -> Reader | None:
+    """The tool that wrote this JSON, if one did."""
+    return next((tool for tool in _JSON_TOOLS if tool.recognises(document)), None)
+
+
 @contextmanager
 def naming(file: ResultFile) -> Iterator[None]:
     prefix = f"{shorten(file.name, 80)}: " if file.name else ""
@@ -111,6 +125,10 @@ def naming(file: ResultFile) -> Iterator[None]:
         yield
     except RecursionError:
         raise UnusableError("unreadable", f"{prefix}The JSON is nested too deeply. Flatten it.") from None
+    except MemoryError:
+        raise ExhaustedError(
+            "out_of_memory", f"{prefix}There is not enough memory to read it. Split the run, or add memory."
+        ) from None
     except (FileNotFoundError, PermissionError) as error:
         raise UnusableError(
             "unreadable", f"{prefix}{error.strerror}. Check the path and its access."
@@ -119,42 +137,38 @@ def naming(file: ResultFile) -> Iterator[None]:
         raise type(error)(error.code, prefix + error.message) from None
 
 
-def _companions(file: ResultFile, max_bytes: int, size: int) -> tuple[tuple[str, bytes], ...]:
-    """They share the limit with the file itself."""
+def _companions(file: ResultFile, limits: Limits) -> tuple[tuple[str, bytes], ...]:
     companions = []
     for companion in file.companions:
         with naming(companion):
-            content = unpacked(companion.path, max_bytes)
-        if (size := size + len(content)) > max_bytes:
-            raise too_large(max_bytes)
-        companions.append((companion.base_name, content))
+            companions.append((companion.base_name, unpacked(companion.path, limits)))
     return tuple(sorted(companions))
 
 
-def _digest(content: bytes, companions: tuple[tuple[str, bytes], ...], mapping: Pairs) -> str:
-    """Of all that decides the items. That of a file by itself is stored, so it cannot change."""
-    digest = sha256(content)
+def digest_of(digest: "_Hash", companions: tuple[tuple[str, bytes], ...], mapping: Pairs) -> str:
+    """Adds to the content's hash all else that decides the items. It is stored, so it cannot change."""
     if companions or mapping:
         digest.update(json.dumps([mapping, [(n, sha256(c).hexdigest()) for n, c in companions]]).encode())
     return digest.hexdigest()
 
 
-def _documents(content: bytes, max_bytes: int) -> list[Document]:
+def _documents(content: bytes, limits: Limits) -> list[Document]:
     """One, or one for each sheet of a workbook."""
     if content.startswith(_OLD_OFFICE):
         raise UnusableError(
             "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
         )
     if content.startswith(_ZIP):
-        archive = Archive(content, max_bytes)
+        archive = Archive(content, limits)
         if not workbook.is_workbook(archive):
             return [Document({}, [], archive=archive)]
-        sheets = workbook.tables(content, max_bytes)
+        archive.verify()
+        sheets = workbook.tables(content, limits)
         return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
     text = unwrapped(decoded(content))
-    if is_json(text) or not text.strip():
-        return [parse_text(text) or Document({}, [])]
-    if sheet := delimited.table(text):
+    if is_json(text) or not text or text.isspace():
+        return [parse_text(text, limits) or Document({}, [])]
+    if sheet := delimited.table(text, limits):
         return [Document({}, [], sheet=sheet)]
     raise _unknown_format()
 
@@ -214,10 +228,13 @@ def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
     )
 
 
-def labelled(found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels) -> Run:
+def labelled(
+    found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels, limits: Limits
+) -> Run:
     title = found.title if isinstance(found, Found) else None
     name = title if title and file.says_nothing else file.run_name
-    fields = overlay({"name": one_line(name)[:MAX_NAME]}, overlay(found.labels, labels))
+    fields = overlay({"name": one_line(name)[: min(MAX_NAME, limits.name)]}, overlay(found.labels, labels))
+    check_lengths(fields, limits.name)
     if found.variant:
         fields["name"] += f":{found.variant}"
     return Run(**fields, variant=found.variant, format=format_name, warnings=found.warnings)

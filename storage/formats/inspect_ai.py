@@ -9,6 +9,7 @@ from storage.formats import quantities, values
 from storage.formats.archive import Archive
 from storage.formats.configuration import labels_of
 from storage.formats.document import Document, parse
+from storage.formats.limits import Limits, check_items
 from storage.formats.marks import with_verdicts
 from storage.formats.messages import content_text, conversation
 from storage.formats.naming import slug, tags_of
@@ -79,14 +80,15 @@ def read(document: Document) -> list[Found]:
 def _parts(document: Document) -> tuple[Json, Iterable[Any]]:
     if not (archive := document.archive):
         return document.whole, sequence(document.whole.get("samples"), "samples")
-    header = _member(archive, next(name for name in _HEADERS if name in archive.names))
-    return header, (
-        _member(archive, name) for name in archive.names if re.fullmatch(r"samples/.+\.json", name)
-    )
+    limits = document.limits
+    header = _member(archive, next(name for name in _HEADERS if name in archive.names), limits)
+    samples = [name for name in archive.names if re.fullmatch(r"samples/.+\.json", name)]
+    check_items(len(samples), limits)
+    return header, (_member(archive, name, limits) for name in samples)
 
 
-def _member(archive: Archive, name: str) -> Json:
-    document = parse(archive.read(name))
+def _member(archive: Archive, name: str, limits: Limits) -> Json:
+    document = parse(archive.read(name), limits)
     return document.whole if document else {}
 
 

@@ -1,23 +1,39 @@
 """How much is read. Past a limit a file is refused, quickly and in bounded memory."""
 
-from typing import NamedTuple, Protocol
+import gzip
+import zlib
+from collections.abc import Iterable
+from contextlib import suppress
+from io import BufferedReader
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from storage.errors import TooLargeError
+from storage.errors import TooLargeError, UserError
+from storage.text import shorten
 
 MEGABYTE = 1024 * 1024
+_ROWS_AN_ITEM = 5
+_ROWS_ALWAYS_READ = 100_000
 
 
 class Limits(NamedTuple):
     bytes: int = 1024 * MEGABYTE
     """Of a file and its companions, unpacked."""
     items: int = 1_000_000
+    """Of all runs of a file, or all chunks of a batch. Each repeat counts."""
     requests: int = 20_000_000
     depth: int = 200
     name: int = 300
+    """Of a label, a check or a tag. An item's id has no limit: it is often the question itself."""
+
+    @property
+    def rows(self) -> int:
+        """Some formats spend several rows on an item. Rows can be counted before they are parsed."""
+        return max(self.items * _ROWS_AN_ITEM, _ROWS_ALWAYS_READ)
 
 
-class _Stream(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+class ExhaustedError(UserError):
+    """The request kept to the limits, and the machine ran out of memory or disk."""
 
 
 def too_large(max_bytes: int) -> TooLargeError:
@@ -28,13 +44,72 @@ def too_large(max_bytes: int) -> TooLargeError:
     )
 
 
-def read_within(stream: _Stream, max_bytes: int) -> bytes | None:
-    """None, as soon as the stream proves longer."""
-    parts: list[bytes] = []
+def too_many_requests(limits: Limits) -> TooLargeError:
+    return TooLargeError(
+        "too_large",
+        f"The file is over the limit of {limits.requests:,} requests. "
+        "Raise RUNCOMPARE_MAX_REQUESTS, or send a shorter test.",
+    )
+
+
+def too_deep(limits: Limits) -> TooLargeError:
+    return TooLargeError(
+        "too_large",
+        f"The file is nested too deeply: the limit is {limits.depth} levels. "
+        "Flatten it, or raise RUNCOMPARE_MAX_DEPTH.",
+    )
+
+
+def check_items(items: int, limits: Limits, holder: str = "The file is") -> None:
+    if items > limits.items:
+        raise TooLargeError(
+            "too_large",
+            f"{holder} over the limit of {limits.items:,} items. "
+            "Raise RUNCOMPARE_MAX_ITEMS, or split the run.",
+        )
+
+
+def check_rows(rows: int, limits: Limits) -> None:
+    if rows > limits.rows:
+        raise TooLargeError(
+            "too_large",
+            f"The file has over {limits.rows:,} rows, too many for the limit of {limits.items:,} items. "
+            "Raise RUNCOMPARE_MAX_ITEMS, or split the run.",
+        )
+
+
+def check_depth(values: Iterable[Any], limits: Limits, level: int = 1) -> None:
+    """Of parsed JSON. An object or a list among `values` stands at `level`."""
+    while nested := [value for value in values if type(value) is dict or type(value) is list]:
+        if level > limits.depth:
+            raise too_deep(limits)
+        values = (part for value in nested for part in (value.values() if type(value) is dict else value))
+        level += 1
+
+
+def check_names(noun: str, names: Iterable[str], limits: Limits) -> None:
+    if len(longest := max(names, key=len, default="")) > limits.name:
+        raise TooLargeError(
+            "too_large",
+            f"The {noun} “{shorten(longest[:1000], 40)}” has {len(longest):,} characters. "
+            f"Shorten it to {limits.name}, or raise RUNCOMPARE_MAX_NAME.",
+        )
+
+
+def check_size(paths: Iterable[Path], limits: Limits) -> None:
+    """Of the files together. Nothing is kept, so a compressed bomb costs no memory."""
     size = 0
-    while part := stream.read(MEGABYTE):
-        size += len(part)
-        if size > max_bytes:
-            return None
-        parts.append(part)
-    return b"".join(parts)
+    for path in paths:
+        # The reader says what is wrong with a file that is missing or damaged.
+        with suppress(OSError, EOFError, zlib.error), path.open("rb") as raw:
+            if (stream := gunzipped(raw)) is raw:
+                size += path.stat().st_size
+            else:
+                while size <= limits.bytes and (part := stream.read1(MEGABYTE)):
+                    size += len(part)
+        if size > limits.bytes:
+            raise too_large(limits.bytes)
+
+
+def gunzipped(raw: BufferedReader) -> BufferedReader | gzip.GzipFile:
+    return gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw

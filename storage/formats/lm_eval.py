@@ -73,7 +73,7 @@ def _tasks(document: Document) -> Iterator[tuple[str, Document]]:
         yield task, Document({}, sequence(records, task))
     for name, content in document.companions:
         try:
-            if (named := _SAMPLES.fullmatch(name)) and (samples := parse(content)):
+            if (named := _SAMPLES.fullmatch(name)) and (samples := parse(content, document.limits)):
                 yield named["task"], samples
         except UnusableError as error:
             raise UnusableError(error.code, f"{name}: {error.message}") from None

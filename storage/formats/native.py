@@ -1,12 +1,17 @@
 """Our own format, `runcompare/1`: one JSON object, or JSON Lines with an optional header."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
+
+import msgspec
 
 from storage.errors import UnusableError
 from storage.formats import quantities, values
 from storage.formats.configuration import without_secrets
 from storage.formats.document import Document
+from storage.formats.limits import check_items
+from storage.formats.native_plain import plain_item
 from storage.formats.reader import Found, Reader, at
 from storage.formats.values import BadValueError
 from storage.labels import TEXT_LABELS, read_labels
@@ -33,9 +38,13 @@ def recognises(document: Document) -> bool:
         return any(isinstance(item, dict) and not _is_header(_fields(item)) for item in items)
     records = [record for record in document.records if isinstance(record, dict)]
     names = set(map(_field_name, set().union(*records)))
-    if "checks" in names and any(isinstance(_fields(record).get("checks"), dict) for record in records):
+    if "checks" in names and has_checks(records):
         return True
     return names <= _ITEM_FIELDS and not document.mapping
+
+
+def has_checks(records: list[Any]) -> bool:
+    return any(isinstance(one, dict) and isinstance(_fields(one).get("checks"), dict) for one in records)
 
 
 def has_header(document: Document) -> bool:
@@ -45,6 +54,15 @@ def has_header(document: Document) -> bool:
 def read(document: Document) -> list[Found]:
     if not has_header(document):
         return [read_items(document)]
+    header = read_header(document)
+    if not document.whole:
+        return [read_items(document, header, start=1)]
+    records = _fields(document.whole).get("items") or []
+    return [read_items(Document({}, records, limits=document.limits), header)]
+
+
+def read_header(document: Document) -> Found:
+    """The labels and the warnings, with no items."""
     header = _fields(document.records[0])
     if str(header.get("format", FORMAT)).strip().lower() != FORMAT:
         raise UnusableError(
@@ -55,20 +73,26 @@ def read(document: Document) -> list[Found]:
     if header.get("items") and not document.whole:
         raise UnusableError("bad_value", "The file holds several whole runs. Send each as a file of its own.")
     with at("the header"):
-        items = Document({}, values.sequence(header.get("items"), "items"))
-    found = read_items(items) if document.whole else read_items(document, start=1)
-    warnings = found.warnings + _ignored(header.keys() - _HEADER_FIELDS, "header")
+        values.sequence(header.get("items"), "items")
     labels = read_labels({**header, "config": without_secrets(header.get("config"))})
-    return [Found(found.items, labels, warnings=warnings)]
+    return Found([], labels, warnings=_ignored(header.keys() - _HEADER_FIELDS, "header"))
 
 
-def read_items(document: Document, start: int = 0) -> Found:
+def read_items(document: Document, header: Found | None = None, start: int = 0) -> Found:
+    check_items(len(document.records) - start, document.limits)
     items = []
     unknown: set[str] = set()
     for index in range(start, len(document.records)):
-        with at(document.place(index)):
-            items.append(_item(_fields(values.mapping(document.records[index], "an item")), unknown))
-    return Found(items, warnings=_ignored(unknown, "item"))
+        record = document.records[index]
+        if not (item := plain_item(msgspec.json.encode(record))):
+            with at(document.place(index)):
+                item = read_item(record, unknown)
+        items.append(item)
+    return under(header or Found([]), items, unknown)
+
+
+def under(header: Found, items: list[Item], unknown: set[str]) -> Found:
+    return replace(header, items=items, warnings=_ignored(unknown, "item") + header.warnings)
 
 
 @lru_cache(maxsize=256)
@@ -84,7 +108,9 @@ def _is_header(fields: dict[str, Any]) -> bool:
     return isinstance(fields.get("items"), list) or not ("id" in fields or "input" in fields)
 
 
-def _item(fields: dict[str, Any], unknown: set[str]) -> Item:
+def read_item(record: Any, unknown: set[str]) -> Item:
+    """Adds the fields that the format does not have to `unknown`."""
+    fields = _fields(values.mapping(record, "an item"))
     unknown.update(fields.keys() - _ITEM_FIELDS)
     item_id = values.identifier(fields.get("id"))
     if item_id is None and fields.get("input") in (None, ""):
@@ -95,13 +121,13 @@ def _item(fields: dict[str, Any], unknown: set[str]) -> Item:
         input=fields.get("input"),
         output=fields.get("output"),
         expected=fields.get("expected"),
-        error=_error(fields.get("error")),
+        error=values.error(fields.get("error")),
         duration_s=quantities.seconds(fields.get("duration_s"), "duration_s"),
         cost=_dollars(fields.get("cost")),
         tokens=quantities.count(fields.get("tokens"), "tokens"),
         calls=quantities.count(fields.get("calls"), "calls"),
         cached=bool(values.flag(fields.get("cached"), "cached")),
-        tags=tuple(dict.fromkeys(filter(None, map(values.text, tags if isinstance(tags, list) else [tags])))),
+        tags=values.tags(tags if isinstance(tags, list) else [tags]),
         checks=tuple(
             _check(composed(name).strip(), value, unknown)
             for name, value in values.mapping(fields.get("checks") or None, "checks").items()
@@ -115,12 +141,6 @@ def _dollars(value: Any) -> float | None:
     if number and quantities.CURRENCIES.get(number.unit, "USD") != "USD":
         raise BadValueError("cost", value, "in US dollars")
     return quantities.money(value, "cost")
-
-
-def _error(value: Any) -> str | None:
-    if not value or values.is_unknown(value) or str(value).strip().lower() == "false":
-        return None
-    return "The call failed." if value is True else values.text(value)
 
 
 def _check(name: str, value: Any, unknown: set[str]) -> Check:

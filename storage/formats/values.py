@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from storage.text import as_text, composed, preview, short_hash
@@ -13,7 +14,7 @@ _FLAGS = {
 }
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 # Far above any real figure, and low enough that sums stay finite.
-_LARGEST = 1e15
+LARGEST = 1e15
 
 
 class BadValueError(ValueError):
@@ -49,8 +50,8 @@ def number(value: Any, field: str) -> float | None:
     read = float(value) if isinstance(value, str) and _NUMBER.fullmatch(value.strip().lower()) else value
     if isinstance(read, bool) or not isinstance(read, int | float):
         raise BadValueError(field, value, "a plain number")
-    if abs(read) > _LARGEST:
-        raise BadValueError(field, value, f"below {_LARGEST:g}")
+    if abs(read) > LARGEST:
+        raise BadValueError(field, value, f"below {LARGEST:g}")
     return float(read)
 
 
@@ -82,6 +83,16 @@ def sequence(value: Any, field: str) -> list[Any]:
 
 def text(value: Any) -> str | None:
     return None if value is None else composed(as_text(value)).strip() or None
+
+
+def error(value: Any) -> str | None:
+    if not value or is_unknown(value) or str(value).strip().lower() == "false":
+        return None
+    return "The call failed." if value is True else text(value)
+
+
+def tags(given: Iterable[Any]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(filter(None, map(text, given))))
 
 
 def identifier(value: Any) -> str | None:

@@ -3,22 +3,23 @@
 import struct
 
 from bot.analysis.load.totals import totals_of
+from storage.formats.limits import Limits
 from storage.formats.load.files import companions_of, read_load
 from storage.formats.paths import ResultFile
 from storage.load import Traffic
 
-LIMIT = 1 << 30
+LIMIT = Limits()
 EPOCH_MS = 1_700_000_000_000
 JMETER_HEADER = (
     "timeStamp,elapsed,label,responseCode,responseMessage,threadName,success,failureMessage,allThreads\n"
 )
 
 
-def read_path(path, limit=LIMIT):
+def read_path(path, limit=LIMIT.bytes):
     """With the companions that lie beside it."""
     beside = companions_of(path.name, [sibling.name for sibling in path.parent.iterdir()])
     companions = [ResultFile(path.parent / name, name) for name in beside]
-    return read_load(ResultFile(path, path.name), companions, limit)
+    return read_load(ResultFile(path, path.name), companions, Limits(limit))
 
 
 def written(folder, content, name="results.csv"):

@@ -7,13 +7,14 @@ from bot import reading
 from bot.analysis import evals
 from bot.analysis.policy import Policy
 from storage.formats.files import read_file
+from storage.formats.limits import Limits
 
 
 async def fetched(source, run_id):
     """The id that the source gave, and the one run with its items."""
     with TemporaryDirectory() as folder:
         got = await source.fetch(run_id, Path(folder))
-        (results,) = [one for file in got.files for one in read_file(file, got.labels, 10**8).runs]
+        (results,) = [one for file in got.files for one in read_file(file, got.labels, Limits()).runs]
     return got.id, results
 
 

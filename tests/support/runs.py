@@ -8,6 +8,7 @@ from bot import reading
 from bot.analysis.evals import Analysis
 from bot.analysis.policy import Policy
 from storage.formats.files import read_file
+from storage.formats.limits import Limits
 from storage.formats.paths import ResultFile
 
 SAMPLES = Path(__file__).parents[2] / "handlers" / "demo" / "samples"
@@ -40,7 +41,7 @@ def read(content, name="run.json", pick=None, labels=None, max_bytes=10**8):
     with TemporaryDirectory() as folder:
         path = Path(folder, "file")
         path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return read_file(ResultFile(path, name, pick), labels or {}, max_bytes).runs
+        return read_file(ResultFile(path, name, pick), labels or {}, Limits(max_bytes)).runs
 
 
 def measured(content):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from storage.errors import UnusableError, UserError
+from storage.formats.limits import Limits, check_size
 from storage.formats.load import (
     cpu,
     gatling_binary,
@@ -28,6 +29,7 @@ from storage.formats.load.found import FoundLoad
 from storage.formats.load.names import without_queries
 from storage.formats.load.source import Source
 from storage.formats.paths import ResultFile
+from storage.formats.progress import Progress, unwatched
 from storage.formats.values import BadValueError
 from storage.runs import Notice
 from storage.text import shorten
@@ -46,8 +48,8 @@ __all__ = [
 _READERS: dict[str, Callable[[Source, Kind], list[FoundLoad]]] = {
     "gatling-text": lambda source, _: gatling_text.read(source),
     "gatling-binary": lambda source, _: gatling_binary.read(source),
-    "jmeter-csv": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind)),
-    "jmeter-xml": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind)),
+    "jmeter-csv": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind), source.limits),
+    "jmeter-xml": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind), source.limits),
     "k6-json": lambda source, _: k6_points.read_json(source),
     "k6-csv": lambda source, kind: k6_points.read_csv(source, kind.table),
     "locust-csv": lambda source, kind: locust.read_stats(source, kind.table),
@@ -102,7 +104,9 @@ def runs_among(paths: Sequence[Path]) -> list[Path]:
     )
 
 
-def read_load(file: ResultFile, companions: Sequence[ResultFile], max_bytes: int) -> LoadContents:
+def read_load(
+    file: ResultFile, companions: Sequence[ResultFile], limits: Limits, progress: Progress = unwatched
+) -> LoadContents:
     """Every run of the file, whatever `file.pick` says. Errors do not name the file: the caller does.
 
     A companion that cannot be used costs the run only what it would have added, with a notice.
@@ -111,7 +115,9 @@ def read_load(file: ResultFile, companions: Sequence[ResultFile], max_bytes: int
     if kind is None or kind.name in NOT_RUNS:
         unknown = "This is not a result file of Gatling, JMeter, k6 or Locust, nor a table of requests."
         raise UnusableError("unknown_format", NOT_RUNS[kind.name] if kind else unknown)
-    with _opened(file, max_bytes) as source:
+    usable = _in_order(companions, kind)
+    check_size([file.path, *(companion.path for companion, _ in usable)], limits)
+    with _opened(file, limits, progress) as source:
         if kind.name == "k6-summary":
             format_name, found = k6_summary.read(source)
             runs = [found]
@@ -121,9 +127,9 @@ def read_load(file: ResultFile, companions: Sequence[ResultFile], max_bytes: int
     if source.cut_off:
         runs[-1] = replace(runs[-1], labels={**runs[-1].labels, "status": "stopped"}).noting(_CUT_OFF)
     digests = []
-    for companion, its_kind in _in_order(companions, kind):
+    for companion, its_kind in usable:
         try:
-            with _opened(companion, max_bytes) as source:
+            with _opened(companion, limits, unwatched) as source:
                 runs = _with_companion(runs, companion, its_kind, source)
                 digests.append(source.digest)
         except (UnusableError, OSError) as error:
@@ -142,8 +148,8 @@ def _kind_name(path: Path) -> str | None:
 
 
 @contextmanager
-def _opened(file: ResultFile, max_bytes: int) -> Iterator[Source]:
-    with closing(Source(file.path, max_bytes)) as source:
+def _opened(file: ResultFile, limits: Limits, progress: Progress) -> Iterator[Source]:
+    with closing(Source(file.path, limits, progress)) as source:
         try:
             yield source
         except BadValueError as error:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from storage.formats.limits import Limits
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.names import bare_name, fold_ids, request_names
 from storage.formats.load.recorder import Recorder, most_frequent_first, peaks
@@ -20,10 +21,10 @@ BETWEEN = "\t"
 class Simulation:
     """A log's records, with times in milliseconds since 1970."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.name = ""
         self.notices: list[Notice] = []
-        self._requests = Recorder(request_names(_full_name))
+        self._requests = Recorder(limits, request_names(_full_name))
         self._user_times, self._user_steps = array("d"), array("b")
         self._outside: dict[int, tuple[int, int]] = {}
         self._unanswered = 0

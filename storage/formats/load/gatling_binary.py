@@ -4,6 +4,7 @@ import re
 import struct
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling import BETWEEN, Simulation
 from storage.formats.load.names import LOOKED_AT
@@ -30,7 +31,7 @@ def recognises(start: bytes) -> bool:
 
 
 def read(source: Source) -> list[FoundLoad]:
-    log = _Log()
+    log = _Log(source.limits)
     offset, rest = 0, b""
     for chunk in source.chunks():
         log.data, log.at = rest + chunk, 0
@@ -61,8 +62,8 @@ def _damaged(offset: int, cause: str) -> UnusableError:
 class _Log:
     """Reading past the end of `data` raises struct.error before the record has had any effect."""
 
-    def __init__(self) -> None:
-        self.simulation = Simulation()
+    def __init__(self, limits: Limits) -> None:
+        self.simulation = Simulation(limits)
         self.data, self.at = b"", 0
         self._began: int | None = None
         self._scenarios = 0

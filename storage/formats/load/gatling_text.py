@@ -3,6 +3,7 @@
 import re
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling import BETWEEN, Simulation
 from storage.formats.load.source import Source
@@ -19,7 +20,7 @@ def recognises(head: str) -> bool:
 
 
 def read(source: Source) -> list[FoundLoad]:
-    log = _Log()
+    log = _Log(source.limits)
     number = 0
     for block in source.blocks():
         if not block.endswith("\n") and (source.cut_off or not log.is_whole(block)):
@@ -38,8 +39,8 @@ def read(source: Source) -> list[FoundLoad]:
 
 
 class _Log:
-    def __init__(self) -> None:
-        self.simulation = Simulation()
+    def __init__(self, limits: Limits) -> None:
+        self.simulation = Simulation(limits)
         self._latest = 0
         self._user_fields = 0
         self._after_failure = False

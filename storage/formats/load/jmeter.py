@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits
 from storage.formats.load.cells import Floats
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.grid import Texts
@@ -45,8 +46,8 @@ class Rows(NamedTuple):
         return Rows(starts, elapsed, self.ok[mask], threads, labels, codes, responses, failures)
 
 
-def runs_of(batches: Iterable[Rows]) -> list[FoundLoad]:
-    requests, transactions = Recorder(), Recorder()
+def runs_of(batches: Iterable[Rows], limits: Limits) -> list[FoundLoad]:
+    requests, transactions = Recorder(limits), Recorder(limits)
     previous = 0.0
     for rows in batches:
         rows = rows._replace(starts=_filled(rows.starts, previous))

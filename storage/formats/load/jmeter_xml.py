@@ -8,6 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits, too_deep
 from storage.formats.load.grid import Texts
 from storage.formats.load.jmeter import MONITOR, TRANSACTION, Rows, merged_samples
 from storage.formats.load.names import LOOKED_AT
@@ -22,7 +23,6 @@ _FORBIDDEN = re.compile(
     re.IGNORECASE,
 )
 _SAMPLES = ("httpSample", "sample")
-_DEEPEST = 200
 
 _Attributes = dict[str, str]
 
@@ -37,7 +37,7 @@ def is_perfmon(head: str) -> bool:
 
 
 def rows(source: Source) -> Iterator[Rows]:
-    reader = _Reader()
+    reader = _Reader(source.limits)
     for number, block in enumerate(source.blocks()):
         try:
             reader.parser.Parse(_FORBIDDEN.sub(" ", block if number else block.lstrip()), False)
@@ -59,7 +59,8 @@ def rows(source: Source) -> Iterator[Rows]:
 class _Reader:
     """The samples at the top, or within a transaction. Those within a request are only its parts."""
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
         self.parser = expat.ParserCreate("utf-8")
         self.parser.StartElementHandler = self._start
         self.parser.EndElementHandler = self._end
@@ -79,8 +80,8 @@ class _Reader:
 
     def _start(self, tag: str, attributes: _Attributes) -> None:
         self._depth += 1
-        if self._depth > _DEEPEST:
-            raise UnusableError("unreadable", "The XML is nested too deeply. Export the file again.")
+        if self._depth > self._limits.depth:
+            raise too_deep(self._limits)
         if tag in _SAMPLES:
             self._open.append(attributes)
         elif tag == "failureMessage":

@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits, check_depth, too_deep
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.header import Header
 from storage.formats.load.k6_summary import ONLY_HTTP, with_script
@@ -62,14 +63,18 @@ def recognises_csv(header: Header) -> bool:
 
 
 def read_json(source: Source) -> list[FoundLoad]:
-    points = _Points()
-    number = 0
+    points = _Points(source.limits)
+    number, limits = 0, source.limits
     for block in source.blocks():
         for text in block.removesuffix("\n").split("\n"):
             number += 1
             try:
+                if len(text) > 2 * limits.depth and text.count("{") + text.count("[") > limits.depth:
+                    check_depth([msgspec.json.decode(text)], limits)
                 _add_line(points, _line(text))
-            except (msgspec.DecodeError, RecursionError) as error:
+            except RecursionError:
+                raise too_deep(limits) from None
+            except msgspec.DecodeError as error:
                 if not block.endswith("\n"):
                     source.cut_off = True
                 elif text.strip():
@@ -82,7 +87,7 @@ def read_json(source: Source) -> list[FoundLoad]:
 
 
 def read_csv(source: Source, header: Header) -> list[FoundLoad]:
-    points = _Points()
+    points = _Points(source.limits)
     keys = [tag.replace("_", "") for tag in _TAGS]
     for batch in Table(source, header, ("timestamp", "metricvalue"), ("metricname", *keys)):
         batch = batch.where(batch.column("metricname").meet(lambda name: name.strip() in _KEPT))
@@ -106,9 +111,9 @@ def _add_line(points: "_Points", line: _Line) -> None:
 
 
 class _Points:
-    def __init__(self) -> None:
+    def __init__(self, limits: Limits) -> None:
         self.thresholds: list[tuple[str, str]] = []
-        self._requests = Recorder()
+        self._requests = Recorder(limits)
         self._user_times, self._users = array("d"), array("f")
         self._check_names = script_names("check")
         self._checks: Counter[tuple[int, bool]] = Counter()

@@ -47,7 +47,7 @@ def read(source: Source, header: Header) -> list[FoundLoad]:
         header.first(*keys) or "" for keys in (_TIMES, _NAMES, _DURATIONS, _OUTCOMES)
     )
     error = header.first("error", "message")
-    recorder = Recorder()
+    recorder = Recorder(source.limits)
     for batch in Table(source, header, (time, duration, "users"), (name, outcome, "method", error)):
         failed = batch.flags(outcome) == (outcome == "failed")
         messages = np.zeros(len(batch), np.uint16)

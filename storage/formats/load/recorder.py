@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits, too_many_requests
 from storage.formats.load.cells import CLOCK_FROM, Floats
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import Codes, error_messages, request_names
@@ -20,7 +21,8 @@ _LONGEST_DAYS = 60
 class Recorder:
     """Times are milliseconds. `names` and `messages` give the codes; message 0 is success."""
 
-    def __init__(self, names: Codes | None = None) -> None:
+    def __init__(self, limits: Limits, names: Codes | None = None) -> None:
+        self._limits = limits
         self.names = request_names() if names is None else names
         self.messages = error_messages()
         self._starts, self._durations = array("d"), array("f")
@@ -31,6 +33,8 @@ class Recorder:
         return len(self._starts)
 
     def add(self, start: float, duration: float, name: int, message: int) -> None:
+        if len(self._starts) >= self._limits.requests:
+            raise too_many_requests(self._limits)
         self._starts.append(start)
         self._durations.append(duration)
         self._names.append(name)
@@ -40,6 +44,8 @@ class Recorder:
         self, starts: Floats, durations: Floats, names: ArrayLike, messages: ArrayLike, users: Floats
     ) -> None:
         """`users` are those active at each request; NaN where the file does not say."""
+        if len(self) + len(starts) > self._limits.requests:
+            raise too_many_requests(self._limits)
         columns: tuple[array[Any], ...] = (
             self._starts,
             self._durations,

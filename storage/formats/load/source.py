@@ -10,7 +10,8 @@ from itertools import chain
 from pathlib import Path
 
 from storage.errors import UnusableError
-from storage.formats.document import too_large
+from storage.formats.limits import Limits, gunzipped, too_large
+from storage.formats.progress import Progress, share_read, unwatched
 
 CHUNK = 1 << 20
 LONGEST_LINE = 64 * CHUNK
@@ -21,9 +22,9 @@ _RETURNS = re.compile(r"\r{1,3}\n|\r")
 class Source:
     """Read once. After that it knows its digest, and whether its end is missing."""
 
-    def __init__(self, path: Path, max_bytes: int) -> None:
+    def __init__(self, path: Path, limits: Limits, progress: Progress = unwatched) -> None:
         self.cut_off = False
-        self._max_bytes = max_bytes
+        self.limits, self._progress = limits, progress
         self._hash = sha256()
         self._chunks = self._unpacked(path)
 
@@ -62,7 +63,7 @@ class Source:
     def _unpacked(self, path: Path) -> Generator[bytes, None, None]:
         size = 0
         with path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
+            stream = gunzipped(raw)
             while not self.cut_off:
                 chunk = bytearray()
                 try:
@@ -78,15 +79,16 @@ class Source:
                 if not chunk:
                     return
                 size += len(chunk)
-                if size > self._max_bytes:
-                    raise too_large(self._max_bytes)
+                if size > self.limits.bytes:
+                    raise too_large(self.limits.bytes)
                 self._hash.update(chunk)
                 yield bytes(chunk)
+                self._progress(share_read(raw))
 
 
 def head_of(path: Path) -> tuple[bytes, str]:
     """The file's start, as bytes and as text."""
-    source = Source(path, LONGEST_LINE)
+    source = Source(path, Limits())
     start = next(source.chunks(), b"")[:_HEAD]
     source.close()
     data = b"".join(_as_utf8(iter([start])))

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from io import StringIO
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any
 
 from storage.errors import UnusableError
+from storage.formats.limits import Limits, check_rows
 from storage.formats.tables import headings
 from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, misshapen, table_in
 
@@ -21,7 +22,7 @@ _STRAY_CONTROLS = 20
 _SAMPLE = 256 * 1024
 
 
-def table(text: str) -> Table | None:
+def table(text: str, limits: Limits) -> Table | None:
     """None for what is no table."""
     if len(_BINARY.findall(text, 0, 1000)) > _STRAY_CONTROLS or text.lstrip().startswith("<"):
         return None
@@ -35,6 +36,9 @@ def table(text: str) -> Table | None:
     # Prose has commas too.
     if not known and (lined_up < 0.5 or "\n" not in text.strip()):
         return None
+    if text.count("\n") >= limits.rows:
+        # A cell can hold line breaks, so only the rows themselves can be counted.
+        check_rows(sum(1 for _ in islice(_split(text, separator), limits.rows + 1)), limits)
     rows = _rows(text, separator)
     found = table_in(rows, semicolons=separator == ";")
     if found and found.rows:
@@ -43,11 +47,19 @@ def table(text: str) -> Table | None:
 
 
 def _split(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
-    for number, row in enumerate(
-        csv.reader(StringIO(text), delimiter=separator, skipinitialspace=True, **dialect), 1
-    ):
+    lines = chain.from_iterable(map(StringIO, _blocks(text)))
+    for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect), 1):
         if filled(cells := [cell.strip() or None for cell in row]):
             yield number, cells
+
+
+def _blocks(text: str) -> Iterator[str]:
+    """Of whole lines. StringIO takes four bytes for each character that it is given."""
+    start = 0
+    while start < len(text):
+        end = text.find("\n", start + _SAMPLE) + 1 or len(text)
+        yield text[start:end]
+        start = end
 
 
 def _fit(sample: str, separator: str) -> tuple[int, float, int]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from storage.errors import UnusableError
 from storage.formats.tables import headings
-from storage.formats.tables.table import Table
+from storage.formats.tables.table import Table, check_area
 
 Json = dict[str, Any]
 _KEPT_WHOLE = ("input", "output", "expected", "error")
@@ -35,6 +35,7 @@ def table_of(whole: Json, records: list[Any], lines: list[int] | None) -> Table 
         rows.append(row)
         if len(names) > _MOST_COLUMNS:
             return None
+    check_area(len(rows), len(names))
     cells = [[row.get(position) for position in range(len(names))] for row in rows]
     return Table(names, cells, numbers, noun, from_json=True, about=about)
 

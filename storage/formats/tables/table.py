@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import Any
 
-from storage.errors import UnusableError
+from storage.errors import TooLargeError, UnusableError
 from storage.formats import quantities
 from storage.formats.tables import headings
 from storage.runs import Notice
@@ -14,6 +14,7 @@ from storage.text import count, listing, one_line, preview
 Row = tuple[int, list[Any]]
 """Its number as a spreadsheet shows it, and its cells. An empty cell is None."""
 TOP = 40
+_MOST_CELLS = 100_000_000
 _TOTAL = re.compile(
     r"((grand|sub) ?)?(totals?|sum|averages?|avg|mean|median|overall|summary|min|max|std|count)\W*"
 )
@@ -77,6 +78,7 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
     footer = _footer(body)
     body = body[: len(body) - len(footer)]
     width = max([len(head), *(len(cells) for _, cells in body)])
+    check_area(len(body), width)
     names = ["" if cell is None else one_line(str(cell)) for cell in head] + [""] * (width - len(head))
     left_out = listing([f"row {number:,} (“{preview(_first(cells), 20)}”)" for number, cells in footer], 3)
     return Table(
@@ -87,6 +89,16 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
         semicolons=semicolons,
         warnings=(Notice("footer", f"Left out as totals or notes: {left_out}."),) if footer else (),
     )
+
+
+def check_area(rows: int, columns: int) -> None:
+    """Rows are filled up to one width, so a small file with one very wide row could take all memory."""
+    if rows * columns > _MOST_CELLS:
+        raise TooLargeError(
+            "too_large",
+            f"The table has {rows:,} rows of {columns:,} columns, over the limit of {_MOST_CELLS:,} cells. "
+            "Remove the columns that hold no results.",
+        )
 
 
 def misshapen(number: int, cells: int, width: int, advice: str) -> UnusableError:

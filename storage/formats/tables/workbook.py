@@ -4,22 +4,24 @@ import warnings
 from collections.abc import Iterator
 from datetime import date, time, timedelta
 from io import BytesIO
+from itertools import islice
 from typing import Any
 
 from storage.errors import UserError
 from storage.formats.archive import Archive, damaged
-from storage.formats.limits import too_large
+from storage.formats.limits import Limits, check_rows, too_large
 from storage.formats.tables.table import Row, Table, table_in
 
 # What a cell takes in memory, even an empty one that the file leaves out.
 _CELL_BYTES = 8
+_LAST_ROW = 1 << 20
 
 
 def is_workbook(archive: Archive) -> bool:
     return "xl/workbook.xml" in archive.names
 
 
-def tables(content: bytes, max_bytes: int) -> list[Table]:
+def tables(content: bytes, limits: Limits) -> list[Table]:
     """Of the visible sheets. A formula gives the value that was saved with it."""
     import openpyxl
 
@@ -27,10 +29,12 @@ def tables(content: bytes, max_bytes: int) -> list[Table]:
         # It warns of styles and extensions that it would lose in saving.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)
-            sheets = {
-                s.title: list(_rows(s, max_bytes)) for s in book.worksheets if s.sheet_state == "visible"
-            }
-    except UserError:
+            sheets: dict[str, list[Row]] = {}
+            for sheet in (one for one in book.worksheets if one.sheet_state == "visible"):
+                room = limits.rows - sum(map(len, sheets.values()))
+                sheets[sheet.title] = list(islice(_rows(sheet, limits.bytes), room + 1))
+                check_rows(sum(map(len, sheets.values())), limits)
+    except (UserError, MemoryError):
         raise
     except Exception:
         # openpyxl passes on whatever its zip and XML readers raise.
@@ -45,6 +49,8 @@ def _rows(sheet: Any, max_bytes: int) -> Iterator[Row]:
     for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
         if (size := size + (len(row) + 1) * _CELL_BYTES) > max_bytes:
             raise too_large(max_bytes)
+        if number > _LAST_ROW:
+            raise damaged()
         cells = list(map(_cell, row))
         while cells and cells[-1] is None:
             cells.pop()
