@@ -55,10 +55,15 @@ def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
         lines.append(_encode(item))
         size += len(lines[-1])
         if len(lines) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
-            yield zstandard.compress(b"\n".join(lines), 1)
+            yield _batch(lines)
             lines, size = [], 0
     if lines:
-        yield zstandard.compress(b"\n".join(lines), 1)
+        yield _batch(lines)
+
+
+def _batch(lines: list[bytes]) -> bytes:
+    # A copy, because the compressor's result holds on to as much memory as its input took.
+    return bytes(memoryview(zstandard.compress(b"\n".join(lines), 1)))
 
 
 def batch_items(batch: bytes) -> list[Item]:

@@ -443,16 +443,13 @@ def test_every_real_pair_gives_its_known_items(corpus):
     for pair in pairs:
         sides = [pair[side].rsplit("#", 1) for side in "ab"]
         runs, columns = zip(*(_real(corpus, path)[int(n)] for path, n in sides), strict=True)
-        (candidate,) = (
-            evals.Analysis([[side] for side in zip(runs, columns, strict=True)], Policy())
-            .comparison()
-            .candidates
-        )
+        analysis = evals.Analysis([[side] for side in zip(runs, columns, strict=True)], Policy())
+        (candidate,) = analysis.comparison().candidates
         assert (candidate.matched, candidate.regressed_by_error) == (
             pair["shared_items"],
             pair["regressed_by_error"],
         )
-        index, first = evals.index_items(columns), columns[0]
+        index, first = analysis.index(), columns[0]
         for kind in ("regressed", "improved"):
             ids = [first.ids[first.item[index.rows_of(entry, 0)[0]]] for entry in index.entries(kind)]
             assert sorted(ids) == pair[f"{kind}_ids"], pair["b"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats.limits import check_depth, too_deep
+from storage.formats.document import parse_json
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import Codes, bare_name, fold_ids, request_names
 from storage.formats.load.source import Source
@@ -17,16 +17,12 @@ from storage.load import LoadTotals, Traffic
 def whole_json(source: Source) -> Any:
     """A summary is small, and of no use in part."""
     try:
-        value = json.loads("".join(source.blocks()), parse_constant=lambda _: None)
-    except RecursionError:
-        raise too_deep(source.limits) from None
+        return parse_json("".join(source.blocks()), source.limits)
     except ValueError as error:
         place = f" at line {error.lineno:,}" if isinstance(error, json.JSONDecodeError) else ""
         raise UnusableError(
             "unreadable", f"The JSON is broken{place}, so the file may be cut off. Export it again."
         ) from None
-    check_depth([value], source.limits)
-    return value
 
 
 def figure(values: Mapping[str, Any], key: str) -> float | None:

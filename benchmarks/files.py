@@ -1,0 +1,192 @@
+"""Times the command on large files against the scripts in baseline.py: `python -m benchmarks.files`."""
+
+import argparse
+import json
+import math
+import os
+import platform
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import Any, NamedTuple
+
+import psutil
+
+from benchmarks import data
+
+LOAD_COMMAND = "show"
+"""`compare` prints the same `runs`."""
+_ROOT = Path(__file__).parents[1]
+_RUNCOMPARE = ("-c", "from handlers.cli.main import main; main()")
+_SCRIPT = ("-m", "benchmarks.baseline")
+_EARLIER_RUNS = 12
+
+
+class Cost(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    megabytes: float = math.nan
+
+
+class Row(NamedTuple):
+    work: str
+    ours: Cost
+    against: str = ""
+    theirs: Cost | None = None
+
+
+class Bench:
+    """Runs Python in a folder of its own, with no settings, and with compiled modules as an install has."""
+
+    def __init__(self, folder: Path, rounds: int) -> None:
+        self.folder, self.rounds = folder, rounds
+        ignored = ("RUNCOMPARE_", "OPENAI_", "PYTHONDONTWRITEBYTECODE")
+        self._env = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
+        self._env |= {"PYTHONPATH": str(_ROOT), "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
+
+    def in_turn(self, *commands: Sequence[str | Path]) -> list[tuple[Cost, str]]:
+        """Each command's medians and output. Watching memory takes time, so that has runs of its own."""
+        outputs = [self._run(command)[1] for command in commands]
+        timed = [[self._run(command)[0] for command in commands] for _ in range(self.rounds)]
+        peaks = [self._run(command, watched=True)[0].megabytes for command in commands]
+        return [
+            (_medians(costs)._replace(megabytes=peak), output)
+            for costs, peak, output in zip(zip(*timed, strict=True), peaks, outputs, strict=True)
+        ]
+
+    def _run(self, command: Sequence[str | Path], *, watched: bool = False) -> tuple[Cost, str]:
+        with TemporaryFile("w+", encoding="utf-8") as output:
+            before, began, peak = os.times(), time.perf_counter(), 0
+            with subprocess.Popen(
+                [sys.executable, *command], stdout=output, stderr=output, cwd=self.folder, env=self._env
+            ) as process:
+                while watched and process.poll() is None:
+                    peak = max(peak, _memory(process.pid))
+                    time.sleep(0.005)
+            wall, after = time.perf_counter() - began, os.times()
+            output.seek(0)
+            if process.returncode:
+                raise SystemExit(f"{command} failed:\n{output.read()}")
+            cpu = after.children_user + after.children_system - before.children_user - before.children_system
+            return Cost(wall, cpu, peak / 2**20), output.read()
+
+
+def evals(bench: Bench, items: int) -> Iterator[Row]:
+    pair, tenth = data.eval_pair(bench.folder, items), data.eval_pair(bench.folder, items // 10)
+    command = (*_RUNCOMPARE, "compare", "--json")
+    (ours, report), (script, answer), (small, _) = bench.in_turn(
+        (*command, *pair), (*_SCRIPT, "evals", *pair), (*command, *tenth)
+    )
+    (candidate,), expected = json.loads(report)["candidates"], json.loads(answer)
+    _agree({key: candidate[key] for key in expected} == expected, candidate, expected)
+    yield Row(f"`compare --json`, two files of {items:,} items", ours, "pandas", script)
+    yield Row("Ten times the items", ours, f"{items // 10:,} items", small)
+    yield from _stored(bench, pair, script._replace(megabytes=math.nan), expected["regressed"])
+
+
+def loads(bench: Bench, requests: int) -> Iterator[Row]:
+    pair, tenth = data.jmeter_pair(bench.folder, requests), data.jmeter_pair(bench.folder, requests // 10)
+    command = (*_RUNCOMPARE, LOAD_COMMAND, "--json")
+    (ours, report), (script, answer), (small, _) = bench.in_turn(
+        (*command, *pair), (*_SCRIPT, "load", *pair), (*command, *tenth)
+    )
+    for run, expected in zip(json.loads(report)["runs"], json.loads(answer), strict=True):
+        _agree(run["requests"].keys() == expected.keys(), run["requests"], expected)
+        for name, (count, errors, *percentiles) in expected.items():
+            got = run["requests"][name]
+            # pandas' nearest value can stand one rank from the nearest rank.
+            near = map(partial(math.isclose, rel_tol=0.02, abs_tol=1), percentiles, _percentiles(got))
+            _agree((got["requests"], got["errors"]) == (count, errors) and all(near), got, expected[name])
+    yield Row(f"`{LOAD_COMMAND} --json`, two JMeter files of {requests:,} requests", ours, "pandas", script)
+    yield Row("Ten times the requests", ours, f"{requests // 10:,} requests", small)
+
+
+def _stored(bench: Bench, pair: Sequence[Path], script: Cost, regressed: int) -> Iterator[Row]:
+    """What the service's worker processes do, whose imports are already paid for."""
+    from bot import heavy, reading
+    from bot.analysis.policy import Policy
+    from storage.formats.limits import Limits
+    from storage.formats.paths import ResultFile
+
+    heavy.warm_up()
+    prepare = [partial(reading.prepare_file, ResultFile(path, path.name), {}, Limits()) for path in pair]
+    runs = [(prepared.run, prepared.numbers) for one in prepare for prepared in one()[0]]
+    yield Row("Preparing one of the files for the database", _timed(prepare[0], bench.rounds))
+    inputs = heavy.Inputs([[run] for run in runs], Policy(), [])
+    found = heavy.compare(inputs).candidates[0].regressed
+    _agree(found == regressed, found, regressed)
+    yield Row(
+        "Comparing the stored runs", _timed(lambda: heavy.compare(inputs), bench.rounds), "pandas", script
+    )
+    reruns = inputs._replace(earlier=runs * (_EARLIER_RUNS // 2))
+    cost = _timed(lambda: heavy.compare(reruns), bench.rounds)
+    yield Row(f"The same with {_EARLIER_RUNS} earlier reruns", cost, "pandas", script)
+
+
+def _timed(work: Callable[[], object], rounds: int) -> Cost:
+    costs = []
+    for _ in range(rounds):
+        wall, cpu = time.perf_counter(), time.process_time()
+        work()
+        costs.append(Cost(time.perf_counter() - wall, time.process_time() - cpu))
+    return _medians(costs)
+
+
+def _medians(costs: Sequence[Cost]) -> Cost:
+    return Cost(median(cost.wall_s for cost in costs), median(cost.cpu_s for cost in costs))
+
+
+def _memory(pid: int) -> int:
+    """Of a process and its children. Where the system can tell, a page that they share counts once."""
+    total = 0
+    with suppress(psutil.Error):
+        for process in (parent := psutil.Process(pid), *parent.children(recursive=True)):
+            with suppress(psutil.Error):
+                memory = process.memory_full_info()
+                total += getattr(memory, "pss", memory.rss)
+    return total
+
+
+def _percentiles(totals: dict[str, Any]) -> list[float]:
+    return [totals[key] for key in ("p50_ms", "p95_ms", "p99_ms")]
+
+
+def _agree(same: bool, ours: object, theirs: object) -> None:
+    if not same:
+        raise SystemExit(f"The answers differ. runcompare: {ours}\npandas: {theirs}")
+
+
+def _line(row: Row) -> str:
+    cells = []
+    for place, form in enumerate(("{:.2f} s", "{:.2f} s", "{:,.0f} MB")):
+        ours, theirs = row.ours[place], row.theirs[place] if row.theirs else math.nan
+        ratio = "" if math.isnan(theirs) else f" / {form.format(theirs)} = **{ours / theirs:.2f}x**"
+        cells.append("" if math.isnan(ours) else form.format(ours) + ratio)
+    return f"| {' | '.join([row.work, row.against, *cells])} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=100_000)
+    parser.add_argument("--requests", type=int, default=1_000_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}.")
+    print(f"Times are medians of {options.rounds}.\n")
+    print("| Work | Against | Wall time | CPU time | Peak memory |\n|---|---|---|---|---|")
+    with TemporaryDirectory(prefix="runcompare-bench-") as folder:
+        bench = Bench(Path(folder), options.rounds)
+        print(_line(Row("`runcompare --help`", bench.in_turn((*_RUNCOMPARE, "--help"))[0][0])), flush=True)
+        for rows in (loads(bench, options.requests), evals(bench, options.items)):
+            for row in rows:
+                print(_line(row), flush=True)
+
+
+if __name__ == "__main__":
+    main()
