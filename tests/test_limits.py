@@ -33,7 +33,7 @@ from tests.support.load import JMETER_HEADER, jmeter_csv, jmeter_row, written
 from tests.support.runs import item, jsonl
 from tests.support.samples import EVALS, LOADS
 
-BOMB_MB = 400
+BOMB_MB = 310
 """More than the memory of tests/support/capped.py."""
 SPACES = b" " * MEGABYTE
 THREE = jsonl(map(item, range(3)))
