@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import heavy, reading
-from storage.packing import pack_items
+from bot import reading
 from storage.errors import TooLargeError, UserError
+from storage.packing import pack_items
 from storage.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
 

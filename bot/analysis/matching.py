@@ -30,7 +30,7 @@ def _means(group: Ints, values: Floats, size: int) -> Floats:
 def _distinct(values: Ints) -> Ints:
     """As np.unique, whose hash table is many times slower where most values differ."""
     values = np.sort(values)
-    return values[np.diff(values, prepend=values[:1] - 1) != 0]
+    return values.compress(np.diff(values, prepend=values[:1] - 1) != 0)
 
 
 class Items:
@@ -294,7 +294,7 @@ class Pairing:
             pair, name = self._pair_of(side, members)[side.cell_item], codes[side.cell_name]
             positions.append(np.flatnonzero((pair >= 0) & (name >= 0)))
             keys.append((pair * width + name)[positions[-1]])
-        if np.array_equal(*keys) and np.all(keys[0][1:] > keys[0][:-1]):
+        if np.array_equal(keys[0], keys[1]) and np.all(keys[0][1:] > keys[0][:-1]):
             return keys[0] // width, keys[0] % width, positions[0], positions[1]
         shared, a, b = np.intersect1d(keys[0], keys[1], assume_unique=True, return_indices=True)
         return shared // width, shared % width, positions[0][a], positions[1][b]
