@@ -1,5 +1,6 @@
 """Reads a command's files with a progress display, the large ones on several cores."""
 
+import gc
 import multiprocessing
 import os
 import sys
@@ -78,6 +79,8 @@ def _processes_for(files: Sequence[ResultFile]) -> int:
 def _start(shares: "Array[c_double]") -> None:
     global _shares
     _shares = shares
+    # Collecting would write to every page that is shared with the parent, and so copy it.
+    gc.freeze()
     start_child()
 
 
