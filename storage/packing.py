@@ -12,7 +12,8 @@ from storage.runs import Item
 _BATCH_ITEMS = 1000
 _BATCH_BYTES = 2_000_000
 _encode = msgspec.json.Encoder().encode
-decode_item = msgspec.json.Decoder(Item).decode
+_decoder = msgspec.json.Decoder(Item)
+decode_item = _decoder.decode
 
 
 class _Array(msgspec.Struct, array_like=True):
@@ -54,10 +55,19 @@ def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
         lines.append(_encode(item))
         size += len(lines[-1])
         if len(lines) >= _BATCH_ITEMS or size >= _BATCH_BYTES:
-            yield zstandard.compress(b"\n".join(lines), 1)
+            yield _batch(lines)
             lines, size = [], 0
     if lines:
-        yield zstandard.compress(b"\n".join(lines), 1)
+        yield _batch(lines)
+
+
+def _batch(lines: list[bytes]) -> bytes:
+    # A copy, because the compressor's result holds on to as much memory as its input took.
+    return bytes(memoryview(zstandard.compress(b"\n".join(lines), 1)))
+
+
+def batch_items(batch: bytes) -> list[Item]:
+    return _decoder.decode_lines(zstandard.decompress(batch))
 
 
 def item_lines(batch: bytes) -> list[str]:
