@@ -34,6 +34,7 @@ async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
             raise ConflictError(
                 "run_finished", f"{describe_run(run)} has ended, and takes no more items. Start a new run."
             )
+        reading.check_room(run, chunk.run, context.limits)
         notices = {notice.code: notice for notice in (*chunk.run.warnings, *run.warnings)}
         run = replace(run, totals=progress(run.totals, chunk.run.totals), warnings=tuple(notices.values()))
         await uploads.add_chunk(connection, run_id, key, digest)

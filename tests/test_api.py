@@ -77,7 +77,7 @@ async def test_upload_get_and_delete(world):
             },
         },
     }
-    assert await world.api("GET", "/runs/r1") == (200, stored)
+    assert await world.api("GET", "/runs/r1") == (200, stored | {"posts": []})
     assert (await world.api("DELETE", "/runs/r1")).status == 204
     assert failure(await world.api("GET", "/runs/r1")) == (404, "unknown_run")
     assert stored_rows(world) == {}

@@ -209,7 +209,7 @@ async def test_old_runs_are_not_announced_when_moved_or_named_after_deletion(idl
     assert [title_of(post).partition(":")[0] for post in world.channel.posts[1:]] == [
         "mon vs old-12",
         "old-12 vs mon",
-        "tue vs old-12",
+        "tue vs mon",
     ]
 
 

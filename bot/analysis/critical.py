@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bot.analysis.matching import Items, Pairing
+from bot.analysis.measures import ROUNDING
 from bot.analysis.policy import matching
-from storage.columns import Bools
+from storage.columns import Bools, Ints
 from storage.text import count, listing, shorten
 
 
@@ -42,45 +43,67 @@ class Critical:
                 yield f"{label} has no result for the critical {rule} on {count(items, 'item')}."
 
     def _apply(self, kind: str, pattern: str) -> None:
-        pairing, rule = self._pairing, f"{kind} “{shorten(pattern, 40)}”"
-        if kind == "check":
-            (had, _), (has, _) = (_check_results(side, pattern) for side in (pairing.base, pairing.cand))
-            newly = self._check_failures(pattern)
-        else:
-            before, after = (_members(side, kind, pattern) for side in (pairing.base, pairing.cand))
-            after[pairing.in_cand[before[pairing.in_base]]] = True
-            had, has = before & _has_result(pairing.base), after & _has_result(pairing.cand)
-            newly = pairing.cand.failed.copy()
-            newly[pairing.in_cand] &= ~pairing.base.failed[pairing.in_base]
-            # Where there are only scores, a fall is the failure.
-            newly[pairing.in_cand[pairing.got_worse & ~pairing.judged]] = True
-            newly &= after
+        rule = f"{kind} “{shorten(pattern, 40)}”"
+        newly, unseen = self._of_check(pattern) if kind == "check" else self._of_items(kind, pattern)
         if newly.any():
             self.failing |= newly
             self.broken.append(rule)
-        if not had.any() and not has.any():
-            self._gaps.append((rule, None))
-        elif lost := int(had.sum() - np.sum(had[pairing.in_base] & has[pairing.in_cand])):
-            self._gaps.append((rule, lost))
+        if unseen != 0:
+            self._gaps.append((rule, unseen))
 
-    def _check_failures(self, pattern: str) -> Bools:
+    def _of_check(self, pattern: str) -> tuple[Bools, int | None]:
+        """The candidate's items that newly fail, and how many items lack a result; None if no run has one."""
+        pairing, base, cand = self._pairing, self._pairing.base, self._pairing.cand
+        newly, lost = np.zeros(len(cand.ids), np.bool_), np.zeros(len(base.ids), np.bool_)
+        names = list(dict.fromkeys([*base.columns.check_names, *cand.columns.check_names]))
+        seen = False
+        # One name at a time: a check must not stand in for another that fits the same pattern.
+        for name in (names[position] for position in matching([pattern], names)):
+            (had, failed), (has, fails) = (
+                _cell_results(side, [n for n, own in enumerate(side.columns.check_names) if own == name])
+                for side in (base, cand)
+            )
+            seen |= bool(had.any() or has.any())
+            fails[pairing.in_cand] &= ~failed[pairing.in_base]
+            had[pairing.in_base] &= ~has[pairing.in_cand]
+            newly, lost = newly | fails, lost | had
+        newly[pairing.in_cand[self._fell(matching([pattern], pairing.check_names))]] = True
+        new_and_errored = cand.error_share == 1
+        new_and_errored[pairing.in_cand] = False
+        return newly, int(lost.sum() + new_and_errored.sum()) if seen else None
+
+    def _of_items(self, kind: str, pattern: str) -> tuple[Bools, int | None]:
         pairing = self._pairing
-        newly = np.zeros(len(pairing.cand.ids), np.bool_)
-        names = pairing.cand.columns.check_names
-        # One name at a time: a check that failed before must not excuse another that fits the same pattern.
-        for code in matching([pattern], names):
-            _, fails = _cell_results(pairing.cand, [code])
-            same = [n for n, name in enumerate(pairing.check_names) if name == names[code]]
-            fails[pairing.in_cand] &= ~_cell_results(pairing.base, same)[1][pairing.in_base]
-            newly |= fails
-        moves = pairing.moves
-        fell = moves.where(np.isin(moves.name, matching([pattern], pairing.check_names)) & (moves.base >= 1))
-        newly[pairing.in_cand[fell.pair]] = True
-        return newly
+        before, after = (_members(side, kind, pattern) for side in (pairing.base, pairing.cand))
+        after[pairing.in_cand[before[pairing.in_base]]] = True
+        had, has = before & _has_result(pairing.base), after & _has_result(pairing.cand)
+        newly = pairing.cand.failed.copy()
+        newly[pairing.in_cand] &= ~pairing.base.failed[pairing.in_base]
+        checks, fell = pairing.checks, self._fell(range(len(pairing.check_names)))
+        # A score's fall is the failure only where there is no verdict.
+        worse = [
+            checks.pair[checks.cand < checks.base - ROUNDING],
+            fell[~pairing.judged[fell]],
+            np.flatnonzero(pairing.new_error),
+        ]
+        newly[pairing.in_cand[np.concatenate(worse)]] = True
+        lost = int(had.sum() - np.sum(had[pairing.in_base] & has[pairing.in_cand]))
+        return newly & after, lost if had.any() or has.any() else None
 
+    def _fell(self, codes: Sequence[int]) -> Ints:
+        """The matched items on which one of these checks passes less often, or scores lower.
 
-def _check_results(side: Items, pattern: str) -> tuple[Bools, Bools]:
-    return _cell_results(side, matching([pattern], side.columns.check_names))
+        On a scale with no known margin, any fall counts.
+        """
+        pairing, moves, scores = self._pairing, self._pairing.moves, self._pairing.scores
+        unscaled = (
+            np.isin(scores.name, codes)
+            & ~pairing.unit_scale[scores.name]
+            & (pairing.rise(scores) < -ROUNDING)
+        )
+        return np.concatenate(
+            [moves.pair[np.isin(moves.name, codes) & (moves.base > 0)], scores.pair[unscaled]]
+        )
 
 
 def _cell_results(side: Items, codes: Sequence[int]) -> tuple[Bools, Bools]:

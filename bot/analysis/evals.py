@@ -37,7 +37,7 @@ class Analysis:
     def __init__(self, sides: Sequence[Side], policy: Policy, earlier: Side = ()) -> None:
         """`earlier` are runs to learn flakiness and drift from, oldest first."""
         self._sides, self._policy, self._earlier = sides, policy, earlier
-        self._history = history.learn(earlier)
+        self._history = history.learn(earlier, [run for side in sides for run, _ in side])
         pooled = [pool(side) for side in sides]
         self._runs = tuple(run for run, _ in pooled)
         self._labels = labels_for(self._runs)
@@ -117,14 +117,14 @@ class Analysis:
             checks_dropped=_some(sorted(ours - theirs)),
             checks_added=_some(sorted(theirs - ours)),
             thresholds_changed=_some(pairing.thresholds_changed),
-            newly_unscored=len(pairing.newly_unscored.pair),
+            newly_unscored=pairing.newly_unscored,
             not_in_pass_rate=int(np.sum(pairing.answered)) - covered,
             worst_items=_worst_items(pairing, critical),
             check_moves=_check_moves(pairing),
             config_changes=config_changes(self._runs[0], self._runs[run]),
             metrics=changes | means,
             slices=slices,
-            signals=signals_of(label, pairing, critical, changes, slices),
+            signals=signals_of(label, pairing, critical, changes, slices, self._history.flaky_by_one_side),
             unverified=tuple(critical.unverified(label)),
         )
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,21 +21,29 @@ _REAL_STEP = 6
 class History(NamedTuple):
     flaky: frozenset[str] = frozenset()
     spreads: dict[str, Spread] = {}  # noqa: RUF012
+    flaky_by_one_side: frozenset[str] = frozenset()
+    """Those that are flaky only for what a compared run did.
+
+    The other side's odd results got no such label.
+    """
 
 
-def learn(earlier: Sequence[tuple[Run, Columns]]) -> History:
-    """`earlier` is oldest first."""
+def learn(earlier: Sequence[tuple[Run, Columns]], compared: Sequence[Run] = ()) -> History:
+    """`earlier` is oldest first, and may hold one of the `compared` runs."""
     flaky: set[str] = set()
+    flaky_apart: set[str] = set()
     spreads: dict[str, Spread] = {}
     for setting in dict.fromkeys(run.setting for run, _ in earlier):
         reruns = [(run, Items(columns)) for run, columns in earlier if run.setting == setting]
         steps = [(a.commit == b.commit, Pairing(ours, theirs)) for (a, ours), (b, theirs) in pairwise(reruns)]
         flaky.update(_flaky(steps))
+        apart = [a not in compared and b not in compared for (a, _), (b, _) in pairwise(reruns)]
+        flaky_apart.update(_flaky(list(compress(steps, apart))))
         for key in (COST.key, DURATION.key):
             spread = spread_of([step for _, pairing in steps for step in _log_step(pairing, key)])
             if spread and spread.runs >= spreads.get(key, spread).runs:
                 spreads[key] = spread
-    return History(frozenset(flaky), spreads)
+    return History(frozenset(flaky), spreads, frozenset(flaky - flaky_apart))
 
 
 def spread_of(steps: Sequence[float]) -> Spread | None:

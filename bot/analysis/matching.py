@@ -13,6 +13,8 @@ from bot.analysis.measures import ROUNDING, score_metric
 from bot.analysis.policy import Policy, matching
 from storage.columns import UNKNOWN, Bools, Columns, Floats, Ints
 
+_DUST = 1e-6
+
 
 def _means(group: Ints, values: Floats, size: int) -> Floats:
     """The mean of each group's known values; NaN where it has none."""
@@ -98,7 +100,8 @@ class Items:
         """The checks whose scores do not keep within 0 to 1. No other scale has a known margin."""
         scores, columns = self.columns.check_score, self.columns
         return {
-            columns.check_names[code] for code in np.unique(columns.check_name[(scores < 0) | (scores > 1)])
+            columns.check_names[code]
+            for code in np.unique(columns.check_name[(scores < -_DUST) | (scores > 1 + _DUST)])
         }
 
     @cached_property
@@ -184,12 +187,14 @@ class Pairing:
         return np.array([name not in others for name in self.check_names], np.bool_)
 
     @cached_property
-    def newly_unscored(self) -> Cells:
-        verdicts, scores = self._verdicts, self._scores
-        before, after = (
-            np.isnan(v) & np.isnan(s) for v, s in ((verdicts.base, scores.base), (verdicts.cand, scores.cand))
+    def newly_unscored(self) -> int:
+        """The baseline's scored checks that the candidate lacks or left unscored, on answered items."""
+        base, verdicts, scores = self.base, self._verdicts, self._scores
+        scored = ~np.isnan(base.cell_pass) | ~np.isnan(base.cell_score)
+        blank = (np.isnan(verdicts.base) & np.isnan(scores.base)) | (
+            np.isnan(verdicts.cand) & np.isnan(scores.cand)
         )
-        return verdicts.where(after & ~before)
+        return int(np.sum(scored & np.isin(base.cell_item, self.in_base[self.answered])) - np.sum(~blank))
 
     @cached_property
     def thresholds_changed(self) -> list[str]:
@@ -212,7 +217,7 @@ class Pairing:
         """What each check lost (`base`) and gained (`cand`): passes, or 1 for a score past its margin."""
         checks, scores = self.checks, self.scores
         scores = scores.where(self.unit_scale[scores.name])
-        rise = self._rise(scores)
+        rise = self.rise(scores)
         past = np.sign(rise) * (np.abs(rise) >= score_metric("", self.policy).margin - ROUNDING)
         change = np.concatenate([checks.cand - checks.base, past])
         return Cells(
@@ -244,7 +249,7 @@ class Pairing:
     def severity(self) -> Floats:
         """What "worst first" sorts by: a row for each criterion, the weightiest first, higher being worse."""
         scores = self._known(self._scores.where(self.unit_scale[self._scores.name]))
-        drops = np.bincount(scores.pair, np.maximum(-self._rise(scores), 0), minlength=self.size)
+        drops = np.bincount(scores.pair, np.maximum(-self.rise(scores), 0), minlength=self.size)
         worse = self.got_worse
         # Rounded, so that the order of repeats cannot break a tie.
         return np.array([self.regressed, worse, self.new_error, self.loss, drops * worse], np.float64).round(
@@ -262,7 +267,7 @@ class Pairing:
                 found.setdefault(side.columns.tag_names[code], []).append(own)
         return {name: _distinct(np.concatenate(parts)) for name, parts in found.items()}
 
-    def _rise(self, scores: Cells) -> Floats:
+    def rise(self, scores: Cells) -> Floats:
         """Towards the better."""
         sign = np.ones(len(self.check_names))
         sign[matching(self.policy.lower_is_better, self.check_names)] = -1

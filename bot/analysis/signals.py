@@ -1,14 +1,15 @@
 """What an average hides: a critical failure, one check or tag that moved, one-sided loss, churn."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 
 import numpy as np
 
 from bot.analysis.comparison import Change, Direction, Signal, Slice
 from bot.analysis.critical import Critical
 from bot.analysis.figures import figure
+from bot.analysis.intervals import FAMILY_ALPHA, rate_change
 from bot.analysis.matching import Pairing
-from bot.analysis.measures import ERROR_RATE, ROUNDING, SCORE
+from bot.analysis.measures import ERROR_RATE, PASS_RATE, ROUNDING, SCORE
 from storage.text import count, listing, shorten
 
 _CHURN_ITEMS, _CHURN_SHARE = 5, 0.2
@@ -17,20 +18,45 @@ _ERROR_ITEMS, _ERROR_SHARE = 3, 0.02
 
 
 def signals_of(
-    label: str, pairing: Pairing, critical: Critical, quality: Mapping[str, Change], slices: Sequence[Slice]
+    label: str,
+    pairing: Pairing,
+    critical: Critical,
+    quality: Mapping[str, Change],
+    slices: Sequence[Slice],
+    flaky_by_one_side: Set[str],
 ) -> tuple[Signal, ...]:
-    """The weightiest first. A count of items is left out where an established change says the same."""
+    """The weightiest first. A count of items is left out where a change that is as weighty says the same."""
     found = []
     if critical.failing.any():
         found.append(Signal("critical", "worse", "critical failure", critical.failure(label), True, True))
-    found += _slices(label, slices)
-    established = {change.direction for change in quality.values() if change.established}
-    errors = [] if quality[ERROR_RATE.key].established else list(_errors(label, pairing, quality))
-    told = established | {signal.direction for signal in (*found, *errors) if not signal.fails}
-    found += [*errors, *(signal for signal in _one_sided(label, pairing) if signal.direction not in told)]
-    if not any(change.state == "changed" for change in quality.values()):
+    found += [*_own_verdicts(label, pairing), *_slices(label, slices)]
+    changed = {change.direction for change in quality.values() if change.state == "changed"}
+    found += [] if quality[ERROR_RATE.key].state == "changed" else _errors(label, pairing, quality)
+    told = changed | {signal.direction for signal in found if signal.code != "critical"}
+    found += [
+        signal for signal in _one_sided(label, pairing, flaky_by_one_side) if signal.direction not in told
+    ]
+    if not changed:
         found += _churn(pairing)
     return tuple(sorted(found, key=lambda signal: signal.direction != "worse"))
+
+
+def _own_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
+    """The pass rate is that of the shared checks, and a tool's verdict can turn while none of them does."""
+    unexplained = ~pairing.new_error & ~pairing.error_gone
+    unexplained[pairing.moves.pair] = False
+    lost, gained = ((side & unexplained).astype(np.float64) for side in (pairing.regressed, pairing.improved))
+    if len(pairing.checks.pair) and (lost.any() or gained.any()):
+        change = rate_change(PASS_RATE.under(pairing.policy), lost, gained, pairing.size, FAMILY_ALPHA)
+        if change.state == "changed":
+            worse = change.direction == "worse"
+            text = (
+                f"With no shared check changing, {count(int(lost.sum()), 'item')} stopped passing in {label} "
+                f"and {int(gained.sum()):,} began to."
+            )
+            yield Signal(
+                "verdicts", change.direction, f"{'fewer' if worse else 'more'} items pass", text, True, worse
+            )
 
 
 def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
@@ -62,20 +88,28 @@ def _errors(label: str, pairing: Pairing, quality: Mapping[str, Change]) -> Iter
         yield Signal("errors", change.direction, ERROR_RATE.word(change.change or 0), text)
 
 
-def _one_sided(label: str, pairing: Pairing) -> Iterator[Signal]:
-    worse, better = (int(np.sum(side & ~pairing.flaky)) for side in (pairing.got_worse, pairing.got_better))
-    ways: tuple[tuple[Direction, int, str, int], ...] = (
-        ("worse", worse, "better", better),
-        ("better", better, "worse", worse),
+def _one_sided(label: str, pairing: Pairing, flaky_by_one_side: Set[str]) -> Iterator[Signal]:
+    """Verdicts are looked at by themselves too, so that a score which rose everywhere hides no regression."""
+    steady = against = ~pairing.flaky
+    if flaky_by_one_side:
+        ids = pairing.base.ids
+        against = steady | np.array([ids[index] in flaky_by_one_side for index in pairing.in_base], np.bool_)
+    kinds = (
+        {"got worse": pairing.got_worse, "got better": pairing.got_better},
+        {"regressed": pairing.regressed, "improved": pairing.improved},
     )
-    for direction, many, other, few in ways:
-        if many >= _ONE_SIDED_ITEMS and many >= _ONE_SIDED_RATIO * few:
-            flaky = ", not counting flaky ones" if pairing.flaky.any() else ""
-            text = (
-                f"The changes in {label} are one-sided: {count(many, 'item')} got {direction} "
-                f"and {f'only {few:,}' if few else 'none'} got {other}{flaky}."
-            )
-            yield Signal("one_sided", direction, f"some items {direction}", text)
+    ways: tuple[tuple[Direction, int], ...] = (("worse", 1), ("better", -1))
+    for direction, order in ways:
+        for (verb, these), (other, those) in (list(kind.items())[::order] for kind in kinds):
+            many, few = int(np.sum(these & steady)), int(np.sum(those & against))
+            if many >= _ONE_SIDED_ITEMS and many >= _ONE_SIDED_RATIO * few:
+                flaky = ", not counting flaky ones" if pairing.flaky.any() else ""
+                text = (
+                    f"The changes in {label} are one-sided: {count(many, 'item')} {verb} "
+                    f"and {f'only {few:,}' if few else 'none'} {other}{flaky}."
+                )
+                yield Signal("one_sided", direction, f"some items {direction}", text)
+                break
 
 
 def _churn(pairing: Pairing) -> Iterator[Signal]:

@@ -17,6 +17,7 @@ from storage.errors import (
     UnusableError,
     UserError,
 )
+from storage.formats.limits import ExhaustedError
 from storage.sources.source import RetryLaterError
 
 _STATUS: dict[type[UserError], int] = {
@@ -26,6 +27,7 @@ _STATUS: dict[type[UserError], int] = {
     UnusableError: 422,
     OverloadedError: 429,
     RetryLaterError: 503,
+    ExhaustedError: 507,
 }
 _METHODS = ("GET", "POST", "PUT", "DELETE")
 

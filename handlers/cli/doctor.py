@@ -14,7 +14,7 @@ from handlers.settings import Settings
 from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
 from handlers.slack.manifest import SCOPES
 from storage.database import outbox, runs
-from storage.database.engine import describe, open_database
+from storage.database.engine import database_path, describe, open_database
 from storage.errors import UserError
 from storage.text import count, listing
 
@@ -114,13 +114,20 @@ async def _api(settings: Settings) -> AsyncIterator[Finding]:
 
 async def _database(settings: Settings) -> AsyncIterator[Finding]:
     url = settings.database_url
-    async with open_database(url) as database, database.read() as connection:
-        stored, failed = await runs.count(connection), await outbox.failed(connection)
-        pending, _ = await outbox.backlog(connection)
-    yield Finding(
-        "ok",
-        f"{describe(url)} holds {count(sum(stored.values()), 'run')}, and {count(pending, 'job')} to do.",
-    )
+    path, failed = database_path(url), list[outbox.Record]()
+    # Only the service migrates it, so that looking leaves the way back to the last release open.
+    async with open_database(url, migrate=False) as database:
+        if await database.is_current():
+            async with database.read() as connection:
+                stored, failed = sum((await runs.count(connection)).values()), await outbox.failed(connection)
+                pending, _ = await outbox.backlog(connection)
+            yield Finding(
+                "ok", f"{describe(url)} holds {count(stored, 'run')}, and {count(pending, 'job')} to do."
+            )
+        else:
+            yield Finding(
+                "ok", f"{describe(url)} is new, or another release's. The service migrates it at start."
+            )
     if path and (host := _passing_host(path)):
         yield Finding(
             "warning",

@@ -19,7 +19,6 @@ from bot.processes import Inline
 from bot.projects import GateOptions
 from bot.report import report_json, run_json
 from bot.views.entry import entries_from
-from bot.views.item_list import Row
 from handlers.cli import gather, gating, terminal
 from handlers.cli.labels import FileOptions
 from handlers.model import open_model
@@ -52,8 +51,6 @@ def compare(
     settings: Settings, typed: Sequence[str], files: FileOptions, outputs: Outputs, gate: GateOptions | None
 ) -> int:
     """Returns the exit code."""
-    from bot.analysis.kinds import analysis_of
-
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
@@ -62,6 +59,9 @@ def compare(
     )
     if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
+    # Not sooner: SciPy is then imported while other processes read the files.
+    from bot.analysis.kinds import analysis_of
+
     policy = options.over(projects.policy_for([side[0].run for side in sides]))
     analysis = analysis_of(
         [[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier]
@@ -103,6 +103,7 @@ async def _export(
     outputs: Outputs, analysis: "Analysis", comparison: Comparison, report: Report, items: list[list[Item]]
 ) -> None:
     from bot.export import Exporter
+    from bot.views.item_list import Row
 
     index = analysis.index()
 

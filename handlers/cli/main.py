@@ -1,12 +1,11 @@
 """The `runcompare` command. Each command imports only what it uses, so that `--help` is quick."""
 
-import asyncio
 import json
 import logging
 import sys
-from importlib.metadata import version
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
@@ -18,6 +17,7 @@ if TYPE_CHECKING:
 
 BAD_INPUT = 2
 FAULT = 70
+_Result = TypeVar("_Result")
 
 app = typer.Typer(
     help="Compare LLM evaluation runs or load tests, in Slack or here.",
@@ -66,6 +66,8 @@ MaxRegressed = Annotated[int | None, _gate("The most items that may regress.", m
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"runcompare {version('runcompare')}")
         raise typer.Exit
 
@@ -89,7 +91,7 @@ def demo(
     from handlers.logs import start_logging
 
     start_logging(logging.WARNING)
-    asyncio.run(run_demo(port or 0, open_browser=not no_browser))
+    _run(run_demo(port or 0, open_browser=not no_browser))
 
 
 @app.command()
@@ -103,7 +105,7 @@ def serve(
 
     settings = _settings()
     start_logging(logging.INFO, settings.secrets, settings.runcompare_log)
-    asyncio.run(
+    _run(
         service.serve(
             settings if port is None else settings.model_copy(update={"port": port}), host, Timing()
         )
@@ -183,9 +185,7 @@ def push(
 
     options = {"channel": channel, "baseline": baseline}
     given, judging = labels.file_options(context.params, in_job=True), gating.from_flags(context.params)
-    raise typer.Exit(
-        asyncio.run(push_files(_settings(), url, files, given, options, judging, as_json=as_json))
-    )
+    raise typer.Exit(_run(push_files(_settings(), url, files, given, options, judging, as_json=as_json)))
 
 
 @app.command("import")
@@ -208,7 +208,7 @@ def import_(
     """Store runs straight into the database. Posts nothing."""
     from handlers.cli import labels, stored
 
-    asyncio.run(stored.import_files(_settings(), files, labels.file_options(context.params), as_json=as_json))
+    _run(stored.import_files(_settings(), files, labels.file_options(context.params), as_json=as_json))
 
 
 @app.command()
@@ -229,7 +229,7 @@ def doctor() -> None:
     from handlers.cli.doctor import examine
 
     logging.disable()
-    raise typer.Exit(asyncio.run(examine(_settings())))
+    raise typer.Exit(_run(examine(_settings())))
 
 
 @app.command()
@@ -241,7 +241,7 @@ def resend(
     """Send automatic posts that failed for good again."""
     from handlers.cli import admin
 
-    asyncio.run(admin.resend(_settings(), run, channel, dismiss=dismiss))
+    _run(admin.resend(_settings(), run, channel, dismiss=dismiss))
 
 
 @app.command()
@@ -249,7 +249,7 @@ def backup(file: Annotated[Path, Argument(help="A new SQLite file.")]) -> None:
     """Copy the whole database as of one moment, also while the service runs."""
     from handlers.cli import admin
 
-    asyncio.run(admin.backup(_settings(), file))
+    _run(admin.backup(_settings(), file))
 
 
 @app.command()
@@ -257,7 +257,7 @@ def move(url: Annotated[str, Argument(help="An empty database, as in postgresql:
     """Copy the whole database into another: from SQLite to PostgreSQL, or back from a backup."""
     from handlers.cli import admin
 
-    asyncio.run(admin.move(_settings(), url))
+    _run(admin.move(_settings(), url))
 
 
 def main() -> None:
@@ -280,6 +280,12 @@ def main() -> None:
         # Python's own exit code would be 1, which a CI job reads as a result.
         logging.getLogger(__name__).exception("This is a fault in runcompare, not in your input")
         sys.exit(FAULT)
+
+
+def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
+    import asyncio
+
+    return asyncio.run(work)
 
 
 def _settings() -> "Settings":

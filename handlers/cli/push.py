@@ -4,13 +4,13 @@ import asyncio
 import secrets
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any
 
 import aiohttp
 
 from bot.projects import GateOptions
-from handlers.cli import gating, terminal
+from handlers.cli import gating, progress, terminal
 from handlers.cli.labels import FileOptions
 from handlers.settings import Settings, is_loopback
 from storage.errors import UserError
@@ -126,13 +126,24 @@ async def _post(
 ) -> Reply:
     with ExitStack() as stack:
         form = aiohttp.FormData(quote_fields=False)
-        parts = [(field, part) for file in files for field, part in _parts(file)]
+        parts, opened = [(field, part) for file in files for field, part in _parts(file)], []
         for field, file in parts:
             try:
                 content = stack.enter_context(file.path.open("rb"))
             except OSError as error:
                 raise UserError("unreadable", f"Cannot read {file.path}: {error.strerror}.") from None
+            opened.append((content, file.path.stat().st_size))
             form.add_field(field, content, filename=file.name, content_type="application/octet-stream")
+
+        def sent() -> float:
+            # A file is closed once it has been sent.
+            with suppress(ValueError, ZeroDivisionError):
+                return sum(size if one.closed else one.tell() for one, size in opened) / sum(
+                    size for _, size in opened
+                )
+            return 0.0
+
+        stack.enter_context(progress.watching("Uploading", sent))
         async with session.post(url, params=query, data=form, allow_redirects=False) as response:
             return await _reply(response)
 

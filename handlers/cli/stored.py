@@ -10,7 +10,7 @@ from bot.ingest import Intake, store_files
 from bot.processes import Inline
 from bot.reading import Loaded, unpacked
 from bot.report import run_json
-from handlers.cli import terminal
+from handlers.cli import progress, terminal
 from handlers.cli.gather import Gathered
 from handlers.cli.labels import FileOptions
 from handlers.context import open_context
@@ -25,8 +25,9 @@ from storage.text import shorten
 
 async def import_files(settings: Settings, typed: list[str], options: FileOptions, *, as_json: bool) -> None:
     files = options.applied(require_files(typed))
-    async with open_context(settings, Inline(), Inline()) as context:
-        receipt = await store_files(context, files, Intake(options.labels, announce=False))
+    with progress.showing("Importing"):
+        async with open_context(settings, Inline(), Inline()) as context:
+            receipt = await store_files(context, files, Intake(options.labels, announce=False))
     runs = list(map(run_json, receipt.runs))
     if as_json:
         terminal.print_json({"runs": runs})
