@@ -82,6 +82,8 @@ async def _announcement(context: Context, subjects: list[Run], named: Run | None
     first = subjects[0]
     standings, any_news = await _matrix(context, subjects) if subjects[1:] else ([], False)
     each = [[run] for run in ([one.run for one in standings] if subjects[MAX_RUNS:] else subjects)]
+    if first.kind == "load" and subjects[MAX_RUNS:]:
+        each = each[bool(named) - MAX_RUNS :]
     chosen: Sides
     if named:
         chosen = [[named], *each]
@@ -113,13 +115,12 @@ async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.St
     """Ranked, and whether any is news."""
     standings, any_news = [], False
     for run in sorted(subjects, key=matrix.rank):
-        # Only the totals are shown, and the message stores what it shows.
-        standing, news = matrix.Standing(replace(run, config={}, warnings=())), True
+        standing, news = matrix.Standing(_bare(run)), True
         if baseline := await baseline_of(context, [run]):
             with suppress(UnusableError):
                 comparison = (await compare_runs(context, [[baseline.run], [run]])).comparison
                 gist = ", ".join(headline.gist_of(comparison, comparison.candidates[0]))
-                previous = replace(baseline.run, config={}, warnings=())
+                previous = _bare(baseline.run)
                 standing = replace(
                     standing, previous=previous, gist=gist, worse=bool(gate.failures(comparison))
                 )
@@ -127,6 +128,12 @@ async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.St
         standings.append(standing)
         any_news |= news
     return standings, any_news
+
+
+def _bare(run: Run) -> Run:
+    """Only the totals are shown, and the message stores what it shows."""
+    load = run.totals.load and replace(run.totals.load, by_request={})
+    return replace(run, config={}, warnings=(), totals=replace(run.totals, load=load))
 
 
 def _is_news(comparison: Comparison) -> bool:
@@ -146,7 +153,7 @@ async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Side
     if baseline := await baseline_of(context, side):
         basis = "the pinned baseline" if baseline.basis == "pinned" else "the main line's previous run"
         return [[baseline.run], side], f"Against {basis}"
-    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these items"
+    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these {'requests' if run.totals.load else 'items'}"
     if run.branch and run.branch not in context.main_branches:
         note += f" (the main line is {' or '.join(context.main_branches)})"
     return [side], note

@@ -1,6 +1,7 @@
-"""The item list and the items in it. A page reads only its own items' text."""
+"""The lists of items and of requests, and what is in them. A page reads only its own items' text."""
 
-from collections.abc import Sequence
+import asyncio
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -8,24 +9,29 @@ from bot.analysis.item_index import CHANGED, FILTERS, UNREVIEWED, ItemIndex
 from bot.compare import Stored, load
 from bot.context import Context
 from bot.items import entries_at, index_of
+from bot.processes import Runner
 from bot.reports import written_by_ai
 from bot.search import entries_with
-from bot.views import explore, item_list, item_text, item_view, marks
+from bot.views import explore, item_list, item_text, item_view, marks, request_list
 from bot.views.blocks import Json
 from bot.views.entry import SOME_ATTEMPTS
 from bot.views.item_list import PAGE, Page, Row
 from bot.views.item_view import Neighbours
-from bot.views.places import Place
+from bot.views.places import Drawing, Place
 from storage.columns import Ints
 from storage.database import reviews
 from storage.errors import NotFoundError
 from storage.reviews import Review
 
+_CHARACTERS_A_REQUEST = 40
+
 
 async def view_of(context: Context, place: Place, user: str) -> Json:
     stored = await load(context, place.comparison)
     if place.show == "explore":
-        return explore.form(stored.comparison, place)
+        return await _runner(context, stored).run(explore.form, stored.comparison, place)
+    if stored.comparison.load:
+        return await _runner(context, stored).run(request_list.view, stored.comparison, place)
     if place.filter not in FILTERS:
         raise NotFoundError(
             "unknown_filter", "This button is from a newer runcompare. Compare the runs again."
@@ -45,6 +51,17 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
         counts[UNREVIEWED] = len(await _listed(context, stored, index, Place(stored.id, UNREVIEWED), marked))
     page = Page(rows, len(listed), counts, item_list.USUAL_COLUMNS if columns is None else columns)
     return item_list.view(stored.comparison, index, place, page)
+
+
+async def drawing_of(context: Context, place: Place, entered: Mapping[str, Sequence[str]]) -> Drawing:
+    """Never in a worker process, where it could wait past the three seconds that a form's answer has."""
+    stored = await load(context, place.comparison)
+    return await asyncio.to_thread(explore.drawing_of, *stored, entered)
+
+
+def _runner(context: Context, stored: Stored) -> Runner:
+    names = sum(len(run.totals.load.by_request) for run in stored.comparison.runs if run.totals.load)
+    return context.runner_for(_CHARACTERS_A_REQUEST * names)
 
 
 async def choose_columns(context: Context, user: str, columns: list[str]) -> None:

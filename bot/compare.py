@@ -8,6 +8,7 @@ import msgspec
 
 from bot import heavy
 from bot.analysis.comparison import Comparison
+from bot.analysis.load.likeness import far_shorter, same_test
 from bot.analysis.policy import Policy
 from bot.context import Context
 from bot.eligibility import check_count, check_sides
@@ -79,15 +80,22 @@ async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
         pin = await runs.pin_of(connection, run.series)
         earlier = await runs.main_line_before(connection, run, context.main_branches, _LOOK_BACK)
     options = [Baseline(pin, "pinned")] if pin and pin not in side else []
-    options += [Baseline(one, "previous") for one in earlier]
+    # No tool marks an orderly early stop, so a far shorter load run is the last resort.
+    options += [Baseline(one, "previous") for one in sorted(earlier, key=lambda one: cut_short(one, run))]
     for option in options:
         if await is_alike(context, option.run, run):
             return option
     return None
 
 
+def cut_short(run: Run, beside: Run) -> bool:
+    return bool(run.totals.load and beside.totals.load and far_shorter(run.totals.load, beside.totals.load))
+
+
 async def is_alike(context: Context, one: Run, other: Run) -> bool:
     """Of two runs of a series. Unnamed datasets share one, so only their items can tell them apart."""
+    if one.totals.load and other.totals.load:
+        return bool(one.dataset) or same_test(one.totals.load, other.totals.load)
     return bool(one.dataset) or await context.analyst.run(
         heavy.same_dataset, await columns_of(context, [one, other])
     )
@@ -114,22 +122,23 @@ async def reruns_before(context: Context, sides: Sides) -> list[Run]:
     """Main-line runs that share a configuration with a compared run, oldest first.
 
     Of the compared runs only the oldest is among them: a difference under test must not be learned as noise.
+    A load test's file holds no configuration, so load runs that were given none count as sharing one.
     """
     compared = sorted((run for side in sides for run in side), key=_finish)
-    settings = {run.setting for run in compared} - {None}
+    settings = {run.setting for run in compared if run.setting or run.kind == "load"}
     if not settings or len(sides) < 2:
         return []
     async with context.database.read() as connection:
         earlier = await runs.main_line_before(connection, compared[-1], context.main_branches, 3 * _RERUNS)
+    earlier = [run for run in earlier if not cut_short(run, compared[-1])]
     alike = [run for run in earlier if run.setting in settings and run not in compared[1:]][:_RERUNS]
     shared = Counter(run.setting for run in alike)
     return [run for run in reversed(alike) if shared[run.setting] > 1]
 
 
 async def inputs_of(context: Context, sides: Sides, policy: Policy, earlier: Sequence[Run]) -> heavy.Inputs:
-    past, *packed = [
-        list(zip(some, await columns_of(context, some), strict=True)) for some in (earlier, *sides)
-    ]
+    packed = [list(zip(side, await columns_of(context, side), strict=True)) for side in sides]
+    past = [(run, b"" if run.kind == "load" else (await columns_of(context, [run]))[0]) for run in earlier]
     return heavy.Inputs(packed, policy, past)
 
 

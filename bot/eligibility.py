@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from bot.analysis.audit import check_kinds
 from bot.analysis.comparison import MAX_RUNS
 from bot.views.names import describe_run
 from storage.errors import ConflictError, UserError
@@ -32,6 +33,7 @@ def check_sides(sides: Sequence[Sequence[Run]]) -> None:
             if run.id and run in seen:
                 raise repeated(run)
             seen.append(run)
+    check_kinds(seen)
 
 
 def check_finished(run: Run) -> None:

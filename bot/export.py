@@ -17,7 +17,7 @@ from bot.items import index_of
 from bot.processes import Runner
 from bot.reports import written_by_ai
 from bot.review import reviews_of
-from bot.views import export_csv, export_html
+from bot.views import export_csv, export_html, export_load
 from bot.views.item_list import Row
 from storage.reviews import Review
 
@@ -35,6 +35,9 @@ class Exporter:
 
     async def write_csv(self, path: Path) -> None:
         comparison, total = self.comparison, len(self.index.marks)
+        if comparison.load:
+            await asyncio.to_thread(path.write_bytes, await self.runner.run(export_load.csv, comparison))
+            return
         compared = [one.name for c in comparison.candidates for one in c.slices if one.family == "check"]
         scores = [metric.key.partition(":")[2] for metric in comparison.scores]
         checks = list(dict.fromkeys([*self.index.check_names, *compared, *scores]))[

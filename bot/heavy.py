@@ -14,7 +14,7 @@ from storage.columns import Columns
 from storage.runs import Run
 
 if TYPE_CHECKING:
-    from bot.analysis.evals import Analysis
+    from bot.analysis.kinds import Analysis
 
 
 class Inputs(NamedTuple):
@@ -23,6 +23,7 @@ class Inputs(NamedTuple):
     sides: list[list[tuple[Run, bytes]]]
     policy: Policy
     earlier: list[tuple[Run, bytes]]
+    """Earlier load runs come with no bytes."""
 
 
 def compare(inputs: Inputs) -> Comparison:
@@ -39,21 +40,23 @@ def same_dataset(pair: Sequence[bytes]) -> bool:
 
 
 def draw(comparison: Comparison) -> bytes:
-    from bot.charts import overview
+    from bot.charts import overview, timeline
 
+    if any(side.timed for side in comparison.load):
+        return timeline.overlay(comparison)
     return overview.draw(comparison)
 
 
 def warm_up() -> None:
     """Pays for the imports before the first person is waiting."""
-    import bot.analysis.evals
-    import bot.charts.overview  # noqa: F401
+    import bot.analysis.kinds
+    import bot.charts.overview
+    import bot.charts.timeline  # noqa: F401
 
 
 def _analysis(inputs: Inputs) -> "Analysis":
     from bot.analysis.kinds import analysis_of
 
-    earlier, *sides = (
-        [(run, unpacked(run, data)) for run, data in runs] for runs in (inputs.earlier, *inputs.sides)
-    )
+    sides = [[(run, unpacked(run, data)) for run, data in side] for side in inputs.sides]
+    earlier = [(run, unpacked(run, data) if data else None) for run, data in inputs.earlier]
     return analysis_of(sides, inputs.policy, earlier)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot import heavy
-from bot.analysis.item_index import ItemIndex
+from bot.analysis.item_index import ItemIndex, no_items
 from bot.compare import Stored, deleted, inputs_of
 from bot.context import Context
 from bot.views.entry import SOME_ATTEMPTS, Entry, entries_from
@@ -15,6 +15,8 @@ from storage.runs import Item, Run
 
 async def index_of(context: Context, stored: Stored) -> ItemIndex:
     """It is written after the summary is posted, or here if a click comes first."""
+    if stored.comparison.load:
+        return no_items()
     if known := context.indexes.get(stored.id):
         return known
     comparison = stored.comparison

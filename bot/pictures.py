@@ -8,6 +8,7 @@ from bot.compare import columns_of
 from bot.context import Context
 from bot.views.places import Drawing
 from storage.columns import Columns
+from storage.load import Traffic
 
 
 async def overview(context: Context, comparison: Comparison) -> bytes:
@@ -17,15 +18,24 @@ async def overview(context: Context, comparison: Comparison) -> bytes:
 
 async def draw(context: Context, comparison: Comparison, drawing: Drawing) -> bytes:
     runs = drawing.runs or tuple(range(len(comparison.runs)))
-    wanted = runs if drawing.by == "distribution" else ()
+    wanted = runs if drawing.by in ("distribution", "time") or drawing.has_window else ()
     packed = [await columns_of(context, comparison.sides[run]) for run in wanted]
     return await context.analyst.run(_draw, comparison, drawing.at(runs=runs), packed)
 
 
 def _draw(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
     from bot.analysis.pooling import joined
-    from bot.charts import breakdown, overview
+    from bot.charts import breakdown, overview, requests, timeline
 
+    if comparison.load and drawing.by != "run":
+        charts = {
+            "time": timeline.over_time,
+            "request": requests.by_request,
+            "distribution": requests.distribution,
+        }
+        return charts[drawing.by](
+            comparison, drawing, [list(map(Traffic.from_bytes, side)) for side in packed]
+        )
     if drawing.by == "distribution":
         columns = [joined([Columns.from_bytes(data) for data in side]) for side in packed]
         return breakdown.distributions(comparison, drawing.metrics, drawing.runs, columns)

@@ -23,7 +23,7 @@ _TOTAL_KEYS = (
 )
 _LOAD_KEYS = (
     *("requests", "errors", "mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "max_ms"),
-    *("duration_s", "throughput_rps", "cpu_percent", "users", "exact"),
+    *("duration_s", "throughput_rps", "cpu_percent", "users", "exact", "error_rate"),
 )
 _CANDIDATE_KEYS = (
     *("run", "matched", "only_in_baseline", "only_in_candidate"),
@@ -71,15 +71,29 @@ def report_json(
         **_pick(comparison, ("kind", "verdict", "confidence")),
         "headline": " ".join(headline.lines(comparison)),
         "runs": [
-            run_json(run) | ({"pooled": list(map(run_json, side))} if side[1:] else {})
-            for run, side in zip(comparison.runs, comparison.sides, strict=True)
+            run_json(run)
+            | ({"pooled": list(map(run_json, side))} if side[1:] else {})
+            | _load_json(comparison, n)
+            for n, (run, side) in enumerate(zip(comparison.runs, comparison.sides, strict=True))
         ],
-        "candidates": [_candidate_json(candidate) for candidate in comparison.candidates],
+        "candidates": [
+            _candidate_json(candidate)
+            | (_pick(candidate, ("error_kinds", "window_s")) if comparison.load else {})
+            for candidate in comparison.candidates
+        ],
         "warnings": to_builtins(comparison.warnings),
         "keep": keep.choose(comparison, tallies)._asdict() if compared else None,
         "gate": gate.judge(comparison, strict=strict)._asdict(),
         "findings": _findings_json(report or write_report(comparison)) if compared else None,
     }
+
+
+def _load_json(comparison: Comparison, run: int) -> Json:
+    if not comparison.load:
+        return {}
+    side = comparison.load[run]
+    facts = _pick(side, ("cpu_of", "thresholds", "dropped_iterations"))
+    return facts | {"stopped_early": side.short, "error_groups": to_builtins(side.errors)}
 
 
 def _findings_json(report: Report) -> Json:

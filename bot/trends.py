@@ -7,11 +7,13 @@ from itertools import pairwise
 from bot.analysis import gate, headline
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import moved
+from bot.analysis.policy import Policy
 from bot.analysis.trend import FEWEST_RUNS, POOLED, RUNS, Points, Trend, trend_of
 from bot.catalogue import no_such_project
-from bot.compare import Sides, choose_one, columns_of, compare_runs, is_alike
+from bot.compare import Sides, choose_one, columns_of, compare_runs, cut_short, is_alike
 from bot.context import Context
 from bot.naming import match_project
+from bot.reading import unpacked
 from bot.views.names import describe_run, describe_series
 from storage.columns import Columns
 from storage.database import runs
@@ -125,7 +127,9 @@ async def _line(context: Context, head: Run) -> tuple[list[Run], Run | None]:
     async with context.database.read() as connection:
         earlier = await runs.main_line_before(connection, head, context.main_branches, RUNS - 1)
         pin = await runs.pin_of(connection, head.series)
-    line = [run for run in reversed(earlier) if await is_alike(context, run, head)]
+    line = [
+        run for run in reversed(earlier) if not cut_short(run, head) and await is_alike(context, run, head)
+    ]
     return [*line, head], pin if pin and await is_alike(context, pin, head) else None
 
 
@@ -140,13 +144,18 @@ async def _compared(context: Context, sides: Sides) -> Comparison | None:
 
 
 async def _points(context: Context, run: Run) -> Points:
-    return await context.analyst.run(_points_of, (await columns_of(context, [run]))[0])
+    (packed,) = await columns_of(context, [run])
+    return await context.analyst.run(_points_of, run, packed, context.projects.policy_for([run]))
 
 
-def _points_of(packed: bytes) -> Points:
-    from bot.analysis.levels import points_of
+def _points_of(run: Run, packed: bytes, policy: Policy) -> Points:
+    from bot.analysis import levels
+    from bot.analysis.load import levels as load_levels
 
-    return points_of(Columns.from_bytes(packed))
+    numbers = unpacked(run, packed)
+    return (
+        levels.points_of(numbers) if isinstance(numbers, Columns) else load_levels.points_of(numbers, policy)
+    )
 
 
 def draw(trend: Trend) -> bytes:

@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from bot.analysis.load.measures import METRICS as LOAD_METRICS
 from bot.analysis.measures import METRICS
 from bot.analysis.policy import Policy
 from bot.projects import GateOptions, Project, Projects
@@ -31,8 +32,8 @@ _PROJECT_TYPES = {
     ],
 }
 _BY_METRIC: dict[str, tuple[Any, list[str]]] = {
-    "margins": (_Margin, [*(metric.key for metric in METRICS), "score"]),
-    "drift": (_Drift, [metric.key for metric in METRICS if metric.relative]),
+    "margins": (_Margin, [*dict.fromkeys(metric.key for metric in (*METRICS, *LOAD_METRICS)), "score"]),
+    "drift": (_Drift, [metric.key for metric in (*METRICS, *LOAD_METRICS) if metric.drift]),
 }
 
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.analysis.comparison import Candidate, ConfigChange
-from bot.analysis.measures import MEASURES, METRICS, ROUNDING
+from bot.analysis.comparison import ENDINGS, Candidate, ConfigChange
+from bot.analysis.measures import MEASURES, METRICS, ROUNDING, Metric
+from storage.errors import UnusableError
 from storage.runs import Notice, Run
 from storage.text import as_text, count, listing, preview, shorten
 
-ENDINGS = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}
 MIN_ITEMS = 20
 MIN_OVERLAP = 0.8
 MAX_UNSCORED = 0.1
@@ -16,13 +16,13 @@ CAPS_CONFIDENCE = {"incomplete", "few_items", "low_overlap", "many_unscored", "n
 
 def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
     """The weightiest first."""
-    notices = list(_scope(runs))
+    notices = list(scope(runs))
     for candidate in candidates:
         prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
         notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
     notices += run_notices(runs, labels)
     notices += _repeats(runs, labels)
-    notices += _drift(candidates)
+    notices += drift(candidates, METRICS)
     return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
 
 
@@ -47,7 +47,31 @@ def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
             f"With errors counted as failures, what passed is {listing(passed)}."
         )
         notices.append(Notice("errors_unchecked", text))
+    if own := [
+        label
+        for run, label in zip(runs, labels, strict=True)
+        if run.totals.load and not run.totals.load.exact
+    ]:
+        text = f"† The tool's own percentiles, since {listing(own)} came with no samples."
+        notices.append(Notice("own_percentiles", text))
     return notices
+
+
+def check_kinds(runs: Sequence[Run]) -> None:
+    """A job that failed before it had results leaves a run of no real kind."""
+    load, other = (next((r for r in runs if (r.kind == "load") == wanted), None) for wanted in (True, False))
+    if load and other:
+        ours, theirs = (shorten(r.name, 60) + (f" ({r.short_id})" if r.id else "") for r in (load, other))
+        if not other.totals.items:
+            raise UnusableError(
+                "no_requests",
+                f"{theirs} holds no requests to set against {ours}. Choose a run that has some.",
+            )
+        raise UnusableError(
+            "mixed_kinds",
+            f"{ours} is a load test and {theirs} is an evaluation, so they share no figures. "
+            "Choose runs of one kind.",
+        )
 
 
 def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
@@ -82,8 +106,8 @@ def _repeats(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
         )
 
 
-def _drift(candidates: Sequence[Candidate]) -> Iterator[Notice]:
-    learned = {m.noun: runs for m in METRICS for c in candidates if (runs := c.change(m).drift_runs)}
+def drift(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> Iterator[Notice]:
+    learned = {m.noun: runs for m in metrics for c in candidates if (runs := c.change(m).drift_runs)}
     if learned:
         source = count(max(learned.values()), "earlier run")
         yield Notice(
@@ -118,7 +142,7 @@ def _one_run(run: Run, label: str) -> Iterator[Notice]:
         yield Notice(warning.code, f"{label}: {warning.text}")
 
 
-def _scope(runs: Sequence[Run]) -> Iterator[Notice]:
+def scope(runs: Sequence[Run]) -> Iterator[Notice]:
     for word, names in (("project", [r.project for r in runs]), ("dataset", [r.dataset for r in runs])):
         distinct = [shorten(name, 40) for name in dict.fromkeys(names) if name]
         if len(distinct) > 1:
@@ -172,6 +196,10 @@ def _settings(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
         yield Notice(
             "other_thresholds", f"The threshold changed for {_names(names)}, so its passes are not alike."
         )
+    yield from several_settings(candidate)
+
+
+def several_settings(candidate: Candidate) -> Iterator[Notice]:
     if len(keys := [preview(change.key, 30) for change in candidate.config_changes]) > 1:
         yield Notice(
             "several_settings",

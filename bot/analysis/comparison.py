@@ -8,8 +8,19 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.analysis.measures import MEASURES, METRICS, PASS_RATE, SCORE, Measure, Metric, score_metric
+from bot.analysis.load import measures as load_measures
+from bot.analysis.measures import (
+    ERROR_RATE,
+    MEASURES,
+    METRICS,
+    PASS_RATE,
+    SCORE,
+    Measure,
+    Metric,
+    score_metric,
+)
 from bot.analysis.policy import Policy
+from storage.load import ErrorGroup, Threshold
 from storage.runs import Notice, Run
 
 Verdict = Literal["Similar", "SomeDiscrepancies", "Divergent"]
@@ -18,6 +29,11 @@ State = Literal["changed", "equivalent", "small_shift", "suspected", "unresolved
 Direction = Literal["better", "worse", "none"]
 
 MAX_RUNS = 5
+ENDINGS = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}
+
+
+def measures_of(kind: str) -> tuple[Measure, ...]:
+    return load_measures.MEASURES if kind == "load" else MEASURES
 
 
 class Change(Struct, frozen=True):
@@ -36,7 +52,7 @@ class Change(Struct, frozen=True):
     past_margin: bool = False
     """The whole interval at the test's level lies past the margin."""
     within_two_margins: bool = False
-    """The 90% interval lies inside twice the margin."""
+    """The 90% interval lies inside twice the margin; for load runs, one and a half times."""
     items_needed: int | None = None
     """About how many items in all would settle it, if it is not settled."""
     drift_runs: int = 0
@@ -74,7 +90,7 @@ class CheckMoves(Struct, frozen=True):
 
 
 class Slice(Struct, frozen=True):
-    """A metric on one check or one tag."""
+    """A metric on one check, tag or request."""
 
     family: str
     name: str
@@ -108,28 +124,46 @@ class Signal(Struct, frozen=True):
     """It fails the gate, and the run is not the one to keep."""
 
 
+class LoadSide(Struct, frozen=True, kw_only=True):
+    """What the views need of a load run besides its totals."""
+
+    short: bool = False
+    """It stopped early, by its status or by its length beside the others."""
+    timed: bool = False
+    """It has figures over time."""
+    so_far: bool = False
+    """Its percentiles over time each cover the run up to then."""
+    cpu_of: str | None = None
+    thresholds: tuple[Threshold, ...] = ()
+    dropped_iterations: int | None = None
+    errors: tuple[ErrorGroup, ...] = ()
+    step_s: float = 1.0
+    curves: dict[str, list[float | None]] = {}
+    """The summary's chart: by a metric's key, a value for each step from the run's start."""
+
+
 class Candidate(Struct, frozen=True, kw_only=True):
-    """One run against the baseline."""
+    """One run against the baseline. For load runs, what counts items counts request names."""
 
     run: int
     matched: int
     only_in_baseline: int
     only_in_candidate: int
-    matched_by_input: int
-    inputs_changed: int
+    matched_by_input: int = 0
+    inputs_changed: int = 0
     regressed: int | None
     improved: int | None
     """Both are None where no matched item has a verdict in both runs."""
     got_worse: int
-    regressed_by_error: int
-    regressed_flaky: int
+    regressed_by_error: int = 0
+    regressed_flaky: int = 0
     new_errors: int
-    shared_checks: int
-    checks_in_one_run: int
-    not_in_pass_rate: int
+    shared_checks: int = 0
+    checks_in_one_run: int = 0
+    not_in_pass_rate: int = 0
     """Matched items that both runs answered, and that the pass rate still does not cover."""
     worst_items: tuple[str, ...]
-    check_moves: tuple[CheckMoves, ...]
+    check_moves: tuple[CheckMoves, ...] = ()
     config_changes: tuple[ConfigChange, ...]
     metrics: dict[str, Change]
     got_better: int = 0
@@ -142,13 +176,19 @@ class Candidate(Struct, frozen=True, kw_only=True):
     slices: tuple[Slice, ...] = ()
     signals: tuple[Signal, ...] = ()
     unverified: tuple[str, ...] = ()
-    """Why something critical could not be confirmed, a sentence each."""
+    """Why something critical could not be confirmed, or a load comparison is unfair, a sentence each."""
     beaten_by: tuple[int, ...] = ()
     """The other candidates whose quality is measurably better."""
+    error_kinds: tuple[ErrorGroup, ...] = ()
+    """A load run's errors of kinds that the baseline did not have. `new_errors` counts their failures."""
+    window_s: tuple[float, float] | None = None
+    """The part of a load run that was compared, if not all of it."""
 
     @property
     def quality(self) -> dict[str, Change]:
         """What says whether the answers are as good: the pass rate, or else the scores."""
+        if PASS_RATE.key not in self.metrics:
+            return {ERROR_RATE.key: self.metrics[ERROR_RATE.key]}
         pass_rate = self.metrics[PASS_RATE.key]
         scores = {key: one for key, one in self.metrics.items() if key.startswith(SCORE) and one.state}
         return scores if scores and not pass_rate.state else {PASS_RATE.key: pass_rate}
@@ -183,6 +223,15 @@ class Comparison(Struct, frozen=True, kw_only=True):
     """If any side pools reruns, the runs of every side."""
     history: tuple[int, ...] = ()
     """The earlier runs that flakiness and drift were learned from."""
+    load: tuple[LoadSide, ...] = ()
+    """For load runs, one for each of `runs`."""
+
+    @property
+    def endings(self) -> dict[int, str]:
+        """By run, how those ended that did not finish."""
+        short = {run: ENDINGS["stopped"] for run, side in enumerate(self.load) if side.short}
+        declared = {n: ENDINGS[run.status] for n, run in enumerate(self.runs) if run.status in ENDINGS}
+        return dict(sorted((short | declared).items()))
 
     @property
     def sides(self) -> tuple[tuple[Run, ...], ...]:
@@ -191,7 +240,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def measures(self) -> list[Measure]:
-        return [replace(m, metric=m.metric and m.metric.under(self.policy)) for m in MEASURES]
+        return [replace(m, metric=m.metric and m.metric.under(self.policy)) for m in measures_of(self.kind)]
 
     @property
     def scores(self) -> list[Metric]:
@@ -201,7 +250,9 @@ class Comparison(Struct, frozen=True, kw_only=True):
     @property
     def metrics(self) -> list[Metric]:
         """Quality first, with the project's margins."""
-        first, *rest = (metric.under(self.policy) for metric in METRICS)
+        first, *rest = (
+            metric.under(self.policy) for metric in (load_measures.METRICS if self.load else METRICS)
+        )
         return [first, *self.scores, *rest]
 
     def metric(self, key: str) -> Metric:
@@ -212,7 +263,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
         """Whether a channel that asked only for changes hears of it."""
         return (
             self.verdict != "Similar"
-            or any(run.status != "completed" for run in self.runs)
+            or bool(self.endings)
             or any(c.unverified for c in self.candidates)
             or any(c.new_errors or (c.regressed or 0) > c.regressed_flaky for c in self.candidates)
         )

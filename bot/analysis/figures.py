@@ -20,6 +20,13 @@ def figure(value: float | None, unit: Unit) -> str:
         return f"${_decimals(value, 4 if value < 100 else 2, significant=3)}"
     if unit == "seconds":
         return f"{_decimals(value, 3 if value < 100 else 1, significant=2)} s"
+    if unit in ("ms", "rps"):
+        number = _decimals(value, 0 if value >= 100 or value == round(value) else 1, 1 + (value < 1))
+        return f"{number} ms" if unit == "ms" else f"{number}/s"
+    if unit == "percent":
+        return f"{_decimals(value, 1)}%"
+    if unit == "clock":
+        return _clock(value)
     return f"{value:,.0f}" if math.isclose(value, round(value)) else f"{value:,.1f}"
 
 
@@ -35,6 +42,7 @@ def signed(change: float, *, relative: bool) -> str:
 
 def amount(metric: Metric, change: float) -> str:
     """`size`, in the metric's own terms."""
+    change /= 100 if metric.unit == "percent" else 1
     return figure(abs(change), "score") if metric.unit == "score" else size(change, relative=metric.relative)
 
 
@@ -42,7 +50,7 @@ def moved(metric: Metric, change: float) -> str:
     """`signed`, in the metric's own terms."""
     if metric.unit == "score":
         return sign(change) + amount(metric, change)
-    return signed(change, relative=metric.relative)
+    return signed(change / (100 if metric.unit == "percent" else 1), relative=metric.relative)
 
 
 def sign(change: float) -> str:
@@ -72,6 +80,14 @@ def judgement(change: Change) -> str | None:
 
 def fraction(rate: float, out_of: int) -> str:
     return f"{figure(rate * out_of, 'count')}/{out_of:,}"
+
+
+def _clock(seconds: float) -> str:
+    if seconds < 120:
+        return f"{_decimals(seconds, 0 if seconds >= 9.95 or seconds == round(seconds) else 1)} s"
+    minutes, rest = divmod(round(seconds), 60)
+    parts = ((minutes // 60, "h"), (minutes % 60, "min"), (rest, "s"))
+    return " ".join(f"{number:,} {unit}" for number, unit in parts if number)
 
 
 def _relative(change: float) -> str:

@@ -31,6 +31,8 @@ def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
         doubts += [*suspicions(comparison, candidate), *gaps(comparison, candidate)]
         (doubts if strict else notes).extend(_unresolved(comparison, candidate))
         notes += _small(comparison, candidate)
+    if comparison.load and (comparison.policy.min_pass_rate, comparison.policy.max_regressed) != (None, None):
+        notes.append("min_pass_rate and max_regressed do not apply to load runs. Use max_error_rate.")
     result: Result = "fail" if failed else "inconclusive" if doubts else "pass"
     return Gate(result, list(dict.fromkeys(failed + doubts)), notes)
 
@@ -59,6 +61,9 @@ def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
 def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     """What was not measured, and would have to be."""
     label, baseline = comparison.labels[candidate.run], comparison.labels[0]
+    if comparison.load:
+        yield from candidate.unverified
+        return
     if audit.low_overlap(candidate):
         most = candidate.matched + max(candidate.only_in_baseline, candidate.only_in_candidate)
         yield f"Only {candidate.matched:,} of {count(most, 'item')} match between {label} and {baseline}."

@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from bot.analysis.audit import ENDINGS
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import amount, figure, moved
+from bot.analysis.load import words as load_words
+from bot.analysis.load.measures import P95
 from bot.analysis.measures import Metric
 from storage.runs import Totals
 from storage.text import count, listing
@@ -13,16 +14,17 @@ from storage.text import count, listing
 
 def title(comparison: Comparison) -> str:
     labels, candidates = comparison.labels, comparison.candidates
-    pairs = zip(comparison.runs, labels, strict=True)
-    endings = [f"{label} {ENDINGS[run.status]}" for run, label in pairs if run.status in ENDINGS]
+    endings = [f"{labels[run]} {ending}" for run, ending in comparison.endings.items()]
     if not candidates:
-        return endings[0] if endings else labels[0]
+        breached = any(one.breached for side in comparison.load for one in side.thresholds)
+        return endings[0] if endings else labels[0] + ": threshold breached" * breached
     if len(candidates) == 1:
         text = f"{labels[1]} vs {labels[0]}: {', '.join(gist_of(comparison, candidates[0]))}"
     else:
         gists = [gist_of(comparison, candidate) for candidate in candidates]
         tally = Counter(word for gist in gists for word in gist)
-        words = sorted(tally, key=lambda word: not any(gist.get(word) for gist in gists))
+        breaches = {one.gist for c in candidates for one in c.signals if one.fails and comparison.load}
+        words = sorted(tally, key=lambda w: (w not in breaches, not any(gist.get(w) for gist in gists)))
         text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(f"{w} ({tally[w]})" for w in words)
     return f"{endings[0]}. {text}" if endings else text
 
@@ -36,17 +38,23 @@ def lines(comparison: Comparison) -> list[str]:
     said = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
     candidates = comparison.candidates
     if not candidates:
-        return [*said, _alone(comparison.runs[0].totals)]
+        return [*said, load_words.alone(comparison) if comparison.load else _alone(comparison.runs[0].totals)]
     doubts = [_quality(comparison, [candidate]) for candidate in candidates]
     # What holds for all candidates is said once.
     once = len(candidates) > 1 and len({_quality_states(candidate) for candidate in candidates}) == 1
+    once = once and (all(doubts) or not comparison.load)
     for candidate, doubt in zip(candidates, doubts, strict=True):
-        sentences = (lead(comparison, candidate), "" if once else doubt, flips(candidate))
-        said.append(" ".join(filter(None, sentences)))
+        parts = (lead(comparison, candidate), "" if once else doubt, flips(candidate))
+        said.append(" ".join(filter(None, parts)))
     return [*said, *filter(None, [_quality(comparison, candidates) if once else ""])]
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
+    return " ".join(sentences(comparison, candidate))
+
+
+def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
+    """The weightiest first."""
     name = comparison.labels[candidate.run]
     known = [
         deed(metric, value) for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
@@ -65,11 +73,12 @@ def lead(comparison: Comparison, candidate: Candidate) -> str:
         )
     said += [signal.text for signal in candidate.signals if not signal.fails]
     said += [
-        f"{name}'s {metric.noun} per item went from {figure(change.baseline, metric.unit)} to "
+        f"{name}'s {metric.noun}{'' if comparison.load else ' per item'} went from "
+        f"{figure(change.baseline, metric.unit)} to "
         f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
         for metric, change in zero_moves(comparison, candidate)
     ]
-    return " ".join(said) or f"No difference detected between {name} and {comparison.labels[0]}."
+    return said or [f"No difference detected between {name} and {comparison.labels[0]}."]
 
 
 def deed(metric: Metric, change: float) -> str:
@@ -78,10 +87,13 @@ def deed(metric: Metric, change: float) -> str:
 
 
 def zero_moves(comparison: Comparison, candidate: Candidate) -> list[tuple[Metric, Change]]:
-    return [(m, change) for m in comparison.metrics if (change := candidate.change(m)).crosses_zero]
+    found = [(m, change) for m in comparison.metrics if (change := candidate.change(m)).crosses_zero]
+    return [(m, change) for m, change in found if None not in (change.baseline, change.candidate)]
 
 
 def flips(candidate: Candidate) -> str:
+    if P95.key in candidate.metrics:
+        return load_words.new_errors(candidate)
     if candidate.regressed is None:
         worse, better = candidate.got_worse, candidate.got_better
         return f"{count(worse, 'item')} got worse, {better:,} better." if worse or better else ""
@@ -96,11 +108,11 @@ def flips(candidate: Candidate) -> str:
 
 
 def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
-    """The metrics in these states, bad news first."""
+    """The voting metrics in these states, bad news first."""
     found = [
         (metric, change.change, change)
         for metric in comparison.metrics
-        if (change := candidate.change(metric)).state in states and change.change is not None
+        if metric.votes and (change := candidate.change(metric)).state in states and change.change is not None
     ]
     return sorted(found, key=lambda move: move[2].direction != "worse")
 
@@ -125,6 +137,8 @@ def _quality_states(candidate: Candidate) -> frozenset[str | None]:
 
 def _quality(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
     """For candidates whose quality has the same states. Changes and suspicions are told by `lead`."""
+    if comparison.load:
+        return load_words.still_possible(candidates)
     states = _quality_states(candidates[0])
     changes = [(key, change) for candidate in candidates for key, change in candidate.quality.items()]
     metric = comparison.metric(changes[0][0])
@@ -147,6 +161,12 @@ def _quality(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
     return more if "changed" not in states else ""
 
 
+def _leading(comparison: Comparison, candidate: Candidate) -> list[Change]:
+    if comparison.load:
+        return [change for *_, change in moves(comparison, candidate, "changed")]
+    return list(candidate.quality.values())
+
+
 def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
     """A few words, the bad news first, and whether each is bad news."""
     words = {signal.gist: True for signal in candidate.signals if signal.fails}
@@ -157,7 +177,7 @@ def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
         # Where a metric already gives the direction, a part of the run adds nothing to a title.
         quality = [
             change
-            for change in candidate.quality.values()
+            for change in _leading(comparison, candidate)
             if change.state not in ("equivalent", "unresolved")
         ]
         if f"maybe {signal.gist}" not in words and signal.direction not in {c.direction for c in quality}:

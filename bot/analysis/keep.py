@@ -6,9 +6,8 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from bot.analysis import gate, headline
-from bot.analysis.audit import ENDINGS
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.measures import Metric
+from bot.analysis.measures import ERROR_RATE, Metric
 from bot.analysis.requirements import misses
 from storage.text import count, listing
 
@@ -47,10 +46,10 @@ class _Choice:
 
     def keep(self) -> Keep:
         runs = self._comparison.runs
-        if unfinished := [n for n, run in enumerate(runs) if run.status != "completed"]:
-            first = unfinished[0]
+        if unfinished := self._comparison.endings:
+            first = min(unfinished)
             if not first or len(unfinished) == len(self._candidates):
-                return Keep(None, f"None yet: {self._labels[first]} {ENDINGS[runs[first].status]}.")
+                return Keep(None, f"None yet: {self._labels[first]} {unfinished[first]}.")
         dropped = {run: why for run in range(len(runs)) if (why := self._fault(run))}
         left = [run for run in range(len(runs)) if run not in dropped]
         if not left:
@@ -64,8 +63,8 @@ class _Choice:
     def _fault(self, run: int) -> str | None:
         """Why a run is out, whatever the others are like."""
         comparison, label = self._comparison, self._labels[run]
-        if (status := comparison.runs[run].status) != "completed":
-            return f"{label} {ENDINGS[status]}."
+        if ending := comparison.endings.get(run):
+            return f"{label} {ending}."
         if missed := [miss.text for miss in misses(comparison, run) if miss.certain]:
             return missed[0]
         if not run:
@@ -75,6 +74,10 @@ class _Choice:
             return critical[0]
         if (worse := self._quality(candidate, "worse")) and not self._all_accepted(candidate):
             return f"{label} {listing(worse, 2)}."
+        if comparison.load and not self._quality(candidate, "better"):
+            moves = headline.moves(comparison, candidate, "changed")
+            if slower := [headline.deed(m, value) for m, value, one in moves if one.direction == "worse"]:
+                return f"{label} {listing(slower, 2)}."
         if tally.real and not self._quality(candidate, "better"):
             return f"{label} has {count(tally.real, 'item')} marked as a real regression."
         return None
@@ -97,7 +100,7 @@ class _Choice:
     def _preferred(self, runs: list[int]) -> tuple[int, Metric | None]:
         """Only an established difference counts. With it comes the metric that first set the winner apart."""
         ground = None
-        for metric in (metric for metric in self._comparison.metrics if not metric.quality):
+        for metric in (metric for metric in self._comparison.metrics if metric.votes and not metric.quality):
             costs = {run: self._cost(run, metric) for run in runs}
             least = min(costs.values())
             # Two candidates that both moved were not tested against each other, so they tie within the
@@ -128,6 +131,8 @@ class _Choice:
                 for run in worse[:2]
             ]
             rivals = [run for run in rivals if run not in worse]
+        if self._comparison.load and (doubt := self._load_doubt(rivals)):
+            return Keep(None, f"None yet. {doubt}")
         if unsettled := [c for run in rivals if not (c := self._candidates[run]).quality_settled]:
             needed = max(candidate.items_needed or 0 for candidate in unsettled)
             more = f"about {needed:,} items would settle quality" if needed else "quality is unknown"
@@ -135,6 +140,17 @@ class _Choice:
         if rivals:
             reasons.append(f"Nothing established favours {listing([self._labels[run] for run in rivals])}.")
         return Keep(0, " ".join([f"{label}.", *reasons]))
+
+    def _load_doubt(self, rivals: list[int]) -> str | None:
+        """What keeps a load baseline from standing by default."""
+        if all(candidate.unverified for candidate in self._candidates.values()):
+            return self._candidates[1].unverified[0]
+        for candidate in (self._candidates[run] for run in rivals):
+            if candidate.change(ERROR_RATE).is_("better", "suspected"):
+                return f"{self._labels[0]} may fail more than {self._labels[candidate.run]}. Run both again."
+            if not candidate.quality_settled:
+                return "Nothing established favours one run, and the error rate is not settled."
+        return None
 
     def _candidate(self, candidate: Candidate, dropped: dict[int, str], ground: Metric | None) -> Keep:
         label, tally = self._labels[candidate.run], self._tallies[candidate.run]
@@ -151,7 +167,10 @@ class _Choice:
         if candidate.regressed:
             waiting, noun = candidate.regressed - tally.regressed_accepted, "regressed item"
         else:
-            waiting, noun = candidate.got_worse - tally.acceptable, "worse item"
+            waiting, noun = (
+                candidate.got_worse - tally.acceptable,
+                f"worse {'request' if self._comparison.load else 'item'}",
+            )
         if tally.real:
             choice = f"{label}, despite {count(tally.real, 'real regression')}."
         elif waiting > 0:
@@ -170,7 +189,8 @@ class _Choice:
             more = (
                 f"; about {candidate.items_needed:,} items would settle it" if candidate.items_needed else ""
             )
-            said.append(f"Equal quality is unproven{more}.")
+            what = "An equal error rate" if self._comparison.load else "Equal quality"
+            said.append(f"{what} is unproven{more}.")
         return Keep(candidate.run, " ".join(filter(None, said)))
 
     def _doubt(self, candidate: Candidate, *, on_quality: bool) -> str | None:
@@ -181,6 +201,8 @@ class _Choice:
             return gap
         if on_quality or self._all_accepted(candidate):
             return None
+        if comparison.load:
+            return next(gate.suspicions(comparison, candidate), None)
         if (errors := candidate.new_errors - tally.errors_accepted) > 0:
             return f"It has new errors on {count(errors, 'item')} that nobody has accepted."
         for metric, _, change in headline.moves(comparison, candidate, "suspected"):

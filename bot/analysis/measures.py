@@ -5,10 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self
 
 from bot.analysis.policy import Policy, matching
+from storage.load import LoadTotals
 from storage.runs import Totals
 from storage.text import shorten
 
-Unit = Literal["rate", "score", "count", "dollars", "seconds"]
+Unit = Literal["rate", "score", "count", "dollars", "seconds", "ms", "rps", "percent", "clock"]
+"""A rate runs from 0 to 1, and a percent from 0 to 100. A clock is seconds of a load run."""
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,12 @@ class Metric:
     """From this many margins, an estimate is at least suspected."""
     quality: bool = False
     """In the choice of the run to keep, it comes before cost and speed."""
+    votes: bool = True
+    """If not, its change only lifts Similar to SomeDiscrepancies, as a signal."""
 
     @property
     def relative(self) -> bool:
-        return self.unit not in ("rate", "score")
+        return self.unit not in ("rate", "score", "percent")
 
     def word(self, change: float) -> str:
         return self.higher if change > 0 else self.lower
@@ -48,6 +52,8 @@ class Metric:
         key = self.key.partition(":")[0]
         scaled = math.log1p if self.relative else float
         margin, drift = policy.margins.get(key), policy.drift.get(key)
+        if margin and self.unit == "percent":
+            margin *= 100
         return replace(
             self,
             margin=self.margin if margin is None else scaled(margin),
@@ -70,9 +76,15 @@ class Measure:
     label: str
     unit: Unit
     metric: Metric | None = None
+    minor: bool = False
+    """The summary's table leaves it out."""
 
-    def of(self, totals: Totals) -> float | None:
-        value: float | None = getattr(totals, self.total)
+    @property
+    def key(self) -> str:
+        return self.metric.key if self.metric else self.total
+
+    def of(self, totals: Totals | LoadTotals) -> float | None:
+        value: float | None = getattr(getattr(totals, "load", None) or totals, self.total, None)
         return value
 
 

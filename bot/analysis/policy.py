@@ -31,6 +31,14 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     margins: dict[str, float] = {}
     drift: dict[str, float] = {}
     """Both by a metric's key: a difference for rates and scores, else a share such as 0.1 for 10%."""
+    max_p95_ms: Amount | None = None
+    max_p99_ms: Amount | None = None
+    max_error_rate: Rate | None = None
+    min_throughput_rps: Amount | None = None
+    critical_requests: Names = ()
+    ramp_up_s: Amount = 0.0
+    ramp_down_s: Amount = 0.0
+    """What is left out at each end when load runs are compared."""
 
 
 def matching(patterns: Iterable[str], names: Sequence[str]) -> list[int]:

@@ -29,6 +29,13 @@ _REQUIREMENTS = (
     _Requirement("max_cost", "total_cost", "total cost", "dollars", is_sum=True),
     _Requirement("max_duration_s", "avg_duration_s", "average duration", "seconds"),
 )
+_FOR_LOAD = (
+    _Requirement("max_error_rate", "error_rate", "error rate", "rate"),
+    _Requirement("max_errors", "errors", "error count", "count", is_sum=True),
+    _Requirement("max_p95_ms", "p95_ms", "p95", "ms"),
+    _Requirement("max_p99_ms", "p99_ms", "p99", "ms"),
+    _Requirement("min_throughput_rps", "throughput_rps", "throughput", "rps"),
+)
 
 
 def misses(comparison: Comparison, run: int) -> list[Miss]:
@@ -37,13 +44,13 @@ def misses(comparison: Comparison, run: int) -> list[Miss]:
 
 def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
     totals, label, reruns = comparison.runs[run].totals, comparison.labels[run], len(comparison.sides[run])
-    for one in _REQUIREMENTS:
+    for one in _FOR_LOAD if totals.load else _REQUIREMENTS:
         limit: float | None = getattr(comparison.policy, one.key)
         if limit is None:
             continue
         least = one.key.startswith("min_")
         wanted = f"the {'minimum' if least else 'maximum'} of {figure(limit, one.unit)}"
-        value: float | None = getattr(totals, one.total)
+        value: float | None = getattr(totals.load or totals, one.total)
         noun = f"{one.noun} a run" if one.is_sum and reruns > 1 else one.noun
         if value is None:
             yield Miss(f"{label}'s {noun} is unknown, so it cannot be held to {wanted}.", False)
@@ -59,7 +66,7 @@ def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
 
 def _regressions(comparison: Comparison, run: int) -> Iterator[Miss]:
     limit = comparison.policy.max_regressed
-    if limit is None or not run:
+    if limit is None or not run or comparison.load:
         return
     candidate = comparison.candidates[run - 1]
     number, verb = (

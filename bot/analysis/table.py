@@ -4,9 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bot.analysis.comparison import Candidate, Change, Comparison
+from bot.analysis.comparison import Candidate, Change, Comparison, measures_of
 from bot.analysis.figures import figure, fraction, judgement, moved, sign, signed
-from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Measure, Metric
+from bot.analysis.load.measures import PERCENTILES
+from bot.analysis.measures import ERROR_RATE, PASS_RATE, Measure, Metric
+from storage.load import LoadTotals
 from storage.runs import Totals
 
 _SCORES_SHOWN = 3
@@ -35,7 +37,7 @@ def rows(comparison: Comparison) -> list[Row]:
     """A word such as `better` stands only beside a change measured on matched data."""
     totals = [run.totals for run in comparison.runs]
     table = []
-    for measure in MEASURES:
+    for measure in (one for one in measures_of(comparison.kind) if not one.minor):
         cells = [Cell(total_text(measure, totals[0]))]
         cells += [Cell(total_text(measure, one), _change_text(measure, totals[0], one)) for one in totals[1:]]
         metric = measure.metric
@@ -47,6 +49,8 @@ def rows(comparison: Comparison) -> list[Row]:
         ):
             worded = [_worded(cell, change, metric) for cell, change in zip(cells[1:], changes, strict=True)]
             table.append(Row(measure.label, [cells[0], *worded]))
+        elif comparison.load:
+            table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates, "as compared")]
         else:
             table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates)]
         if metric is PASS_RATE:
@@ -65,6 +69,8 @@ def leading_scores(comparison: Comparison) -> list[Metric]:
 
 
 def total_text(measure: Measure, totals: Totals) -> str:
+    if totals.load:
+        return load_text(measure, totals.load)
     value = getattr(totals, measure.total)
     text = figure(value, measure.unit)
     if measure.unit == "rate" and value is not None:
@@ -72,9 +78,16 @@ def total_text(measure: Measure, totals: Totals) -> str:
     return f"at least {text}" if measure.total in totals.missing and measure.unit != "seconds" else text
 
 
+def load_text(measure: Measure, totals: LoadTotals) -> str:
+    """A dagger marks a percentile that is the tool's own."""
+    text = figure(value := measure.of(totals), measure.unit)
+    if value is not None and measure.unit == "rate":
+        return f"{text} ({totals.errors:,}/{totals.requests:,})"
+    return text + "†" * (value is not None and measure.key in PERCENTILES and not totals.exact)
+
+
 def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
-    before: float | None = getattr(base, measure.total)
-    after: float | None = getattr(cand, measure.total)
+    before, after = measure.of(base), measure.of(cand)
     if before is None or after is None or measure.total in base.missing | cand.missing:
         return None
     if math.isclose(before, after, rel_tol=1e-12):
@@ -90,15 +103,15 @@ def _change_text(measure: Measure, base: Totals, cand: Totals) -> str:
         return ""
     if measure.metric is ERROR_RATE:
         return f"{sign(change)}{abs(change):,.0f}"
-    return signed(change, relative=measure.unit != "rate")
+    return moved(measure.metric, change) if measure.metric else signed(change, relative=True)
 
 
 def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
     """Whether the whole-run figures say just what the matched ones do."""
     if change.change is None or change.baseline is None or change.candidate is None:
         return True
-    if metric.relative:
-        return _change_text(measure, base, cand) == signed(change.change, relative=True)
+    if metric.relative or base.load:
+        return _change_text(measure, base, cand) == moved(metric, change.change)
     if metric is ERROR_RATE:
         return all(
             math.isclose(one.errors, rate * change.out_of)
@@ -111,13 +124,13 @@ def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change
 
 
 def _worded(cell: Cell, change: Change, metric: Metric) -> Cell:
-    no_errors = metric is ERROR_RATE and not change.baseline and not change.candidate
+    no_errors = metric.key == ERROR_RATE.key and not change.baseline and not change.candidate
     return cell if no_errors else cell._replace(word=judgement(change) or "", established=change.established)
 
 
-def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
+def _matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = "") -> Row:
     def text(value: float | None, change: Change) -> str:
-        counted = metric.unit == "rate" and value is not None
+        counted = metric.unit == "rate" and value is not None and not label
         return fraction(value or 0, change.out_of) if counted else figure(value, metric.unit)
 
     changes = [candidate.change(metric) for candidate in candidates]
@@ -131,6 +144,8 @@ def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
         if not one_baseline and change.candidate is not None:
             after = "" if metric.relative and step else f"{before} → {after}"
         cells.append(_worded(Cell(after, step), change, metric))
+    if label:
+        return Row(label, cells, matched=True)
     if metric.unit == "score":
         return Row(f"Mean {metric.noun}", cells)
     if metric is PASS_RATE and all(candidate.shared_checks for candidate in candidates):

@@ -100,6 +100,9 @@ _TICK_UNITS: dict[str, tuple[str, str, int]] = {
     "dollars": (r"\$", "", 1),
     "seconds": ("", " s", 1),
     "rate": ("", "%", 100),
+    "percent": ("", "%", 1),
+    "ms": ("", " ms", 1),
+    "rps": ("", "/s", 1),
 }
 _PER_ITEM = {
     "cost": ("Cost", "cost"),

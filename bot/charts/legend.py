@@ -6,8 +6,11 @@ from string import ascii_uppercase
 from typing import NamedTuple
 
 from bot.analysis.comparison import Change, Comparison
+from bot.analysis.load.measures import OVERLAID
+from bot.analysis.load.requests import Request, requests_of
 from bot.analysis.measures import ERROR_RATE, PASS_RATE, SCORE, Metric, Unit
 from bot.analysis.table import leading_scores
+from bot.views.places import Drawing
 from storage.text import shorten
 
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.
@@ -33,6 +36,9 @@ class Panel(NamedTuple):
 def panels(comparison: Comparison) -> list[Panel]:
     """Errors get a panel only if there are some, and scores only where they stand in for the pass rate."""
     runs, shown = comparison.runs, all_panels(comparison)
+    if comparison.load:
+        usual = [panel for panel in shown if panel.key in (*OVERLAID, "p50")]
+        return [panel for panel in usual if any(value is not None for value in panel.values)] or usual
     scores = [] if any(run.totals.pass_rate is not None for run in runs) else leading_scores(comparison)
     unwanted = {metric.key for metric in comparison.scores if metric not in scores}
     unwanted |= {PASS_RATE.key} if scores else set()
@@ -47,9 +53,9 @@ def all_panels(comparison: Comparison) -> list[Panel]:
             measure.label,
             measure.metric,
             measure.unit,
-            [getattr(one, measure.total) for one in totals],
+            [measure.of(one) for one in totals],
             [measure.total in one.missing and measure.unit != "seconds" for one in totals],
-            measure.metric.key if measure.metric else measure.total,
+            measure.key,
         )
         for measure in comparison.measures
     )
@@ -80,6 +86,20 @@ def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list
         title = drawable(name, 44) or f"{family.capitalize()} {number}"
         rows.append(SliceRow(title, "score" if key.startswith(SCORE) else "rate", by_run, shorten(name, 44)))
     return rows
+
+
+def request_rows(comparison: Comparison, drawing: Drawing) -> list[tuple[str, Request]]:
+    """The drawing's request, or else the worst ones, each with its title."""
+    runs = drawing.runs or range(len(comparison.runs))
+    requests = [one for one in requests_of(comparison) if drawing.request in (None, one.name)]
+    return [
+        (drawable(request.name, 44) or f"Request {number}", request)
+        for number, request in enumerate(requests[: _SLICE_BARS // max(len(runs), 2)], 1)
+    ]
+
+
+def request_note(name: str) -> str:
+    return f"of {drawable(name, 32) or 'one request'}"
 
 
 def drawable(text: str, length: int) -> str | None:

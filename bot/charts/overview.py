@@ -30,6 +30,7 @@ def draw(comparison: Comparison, metrics: Sequence[str] = (), runs: Sequence[int
     for panel in shown:
         metric = panel.metric
         basis = "Change per matched item" if metric and metric.relative else "Change on matched items"
+        basis = "Change, as compared" if comparison.load else basis
         bottom = canvas.panel(
             panel.title, body, (basis if 0 in runs else "Change from the baseline") if metric else ""
         )
@@ -41,7 +42,7 @@ def draw(comparison: Comparison, metrics: Sequence[str] = (), runs: Sequence[int
 
 def _bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int]) -> None:
     longest = max(abs(panel.values[run] or 0) for run in runs) or 1.0
-    longest = max(longest, 1.0) if panel.unit in ("rate", "score") else longest
+    longest = max(longest, 1.0) if panel.unit in ("rate", "score") and not comparison.load else longest
     lettered = names(comparison) != comparison.labels
     axes.set_xlim(-0.18 if lettered else 0, 1.8)
     for row, run in enumerate(runs):

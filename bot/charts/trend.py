@@ -28,7 +28,8 @@ def draw(trend: Trend) -> bytes:
     canvas = Canvas([], [_BODY + _TICKS] * len(metrics), f"Bars: 95% intervals.{pinned}")
     for number, metric in enumerate(metrics, 1):
         per_item = " per item" if metric.unit in ("dollars", "seconds") else ""
-        title = drawable(f"{metric.noun[0].upper()}{metric.noun[1:]}{per_item}", 40) or f"Score {number}"
+        noun = metric.noun if metric.unit == "ms" else f"{metric.noun[0].upper()}{metric.noun[1:]}"
+        title = drawable(noun + per_item, 40) or f"Score {number}"
         bottom = canvas.panel(title, _BODY + _TICKS) + _TICKS
         _panel(canvas.axes(_LEFT, bottom, WIDTH - EDGE - _LEFT, _BODY), trend, metric)
     return canvas.png()

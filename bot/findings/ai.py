@@ -57,6 +57,7 @@ def compose(brief: Brief, answer: Answer) -> Report:
         items_read=len(brief.cases),
         items_changed=brief.changed,
         readings=readings,
+        of_load=bool(comparison.load),
     )
 
 

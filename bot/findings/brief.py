@@ -11,7 +11,8 @@ import numpy as np
 from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.item_index import CHANGED, WORSE, ItemIndex, Mark, selected
-from bot.findings.facts import Fact, facts_of, focus_of
+from bot.findings.facts import facts_of, focus_of
+from bot.findings.report import Fact
 from bot.views.entry import Entry, Side
 from storage.text import as_text, preview, shorten
 

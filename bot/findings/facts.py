@@ -1,31 +1,15 @@
 """Every sentence of a report that holds a figure or a direction. The model can only pick among them."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import figure, moved, signed, size, span
 from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Metric
 from bot.analysis.table import leading_scores, whole_change
+from bot.findings import load
+from bot.findings.report import READINGS, Fact
 from storage.text import count, listing, preview, shorten
-
-_READINGS = {
-    "changed": "A real change",
-    "small_shift": "Real, but smaller than the margin",
-    "suspected": "Suspected, not established",
-    "equivalent": "Equivalent, within the margin",
-    "unresolved": "Too uncertain to call",
-    None: "Its scale has no known margin, so it has no vote",
-}
-
-
-class Fact(NamedTuple):
-    text: str
-    essential: bool = False
-    """Bad news, which is shown whatever the model picks."""
-    without_items: str | None = None
-    """What the model is told where no item text may leave, if that differs."""
 
 
 def focus_of(comparison: Comparison) -> Candidate:
@@ -48,6 +32,11 @@ def focus_of(comparison: Comparison) -> Candidate:
 
 def facts_of(comparison: Comparison, focus: Candidate) -> list[Fact]:
     """The weightiest first."""
+    own = load.facts(comparison, focus) if comparison.load else _of_items(comparison, focus)
+    return [*own, *_surroundings(comparison, focus)]
+
+
+def _of_items(comparison: Comparison, focus: Candidate) -> list[Fact]:
     facts = [*_metrics(comparison, focus), *_headline_rate(comparison, focus)]
     if flips := headline.flips(focus):
         worst = f" Worst first: {listing(list(focus.worst_items))}." if focus.worst_items else ""
@@ -60,7 +49,11 @@ def facts_of(comparison: Comparison, focus: Candidate) -> list[Fact]:
     if focus.check_moves:
         checks = [f"{m.name} lost on {m.lost:,}, gained on {m.gained:,}" for m in focus.check_moves[:3]]
         facts.append(Fact(f"Items by check: {'; '.join(checks)}.", without_items=""))
-    facts += _tags(comparison, focus)
+    return [*facts, *_tags(comparison, focus)]
+
+
+def _surroundings(comparison: Comparison, focus: Candidate) -> list[Fact]:
+    facts = []
     if focus.config_changes:
         keys = [preview(change.key, 30) for change in focus.config_changes]
         settings = [
@@ -73,13 +66,13 @@ def facts_of(comparison: Comparison, focus: Candidate) -> list[Fact]:
     for other in comparison.candidates:
         if other is not focus:
             text = f"{headline.lead(comparison, other)} {headline.flips(other)}".strip()
-            facts.append(Fact(text, True, "" if other.signals else None))
+            facts.append(Fact(text, True, "" if other.signals or other.error_kinds else None))
     return facts
 
 
 def _metrics(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
     order, minor = (
-        list(_READINGS),
+        list(READINGS),
         {m.key for m in comparison.scores} - {m.key for m in leading_scores(comparison)},
     )
     measured = [
@@ -104,7 +97,7 @@ def _metric_text(metric: Metric, change: Change, candidate: Candidate) -> str:
     noun = f"Mean {metric.noun}" if metric.unit == "score" else metric.noun.capitalize()
     return (
         f"{noun} {basis}: {figure(change.baseline, metric.unit)} to {figure(change.candidate, metric.unit)} "
-        f"({moved(metric, change.change)}; 95% interval {span(metric, change)}). {_READINGS[change.state]}."
+        f"({moved(metric, change.change)}; 95% interval {span(metric, change)}). {READINGS[change.state]}."
     )
 
 
@@ -125,7 +118,7 @@ def _tags(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
     for one in [one for one in focus.slices if one.family == "tag" and one.change.change][:3]:
         change = one.change
         test = (
-            _READINGS[change.state].lower()
+            READINGS[change.state].lower()
             if change.state
             else f"{count(change.items, 'item')}, too few to test"
         )

@@ -8,6 +8,7 @@ from bot.analysis.figures import span
 from bot.analysis.measures import Metric
 from bot.analysis.requirements import misses
 from bot.charts.legend import panels
+from bot.findings import load
 from bot.findings.facts import facts_of, focus_of
 from bot.findings.report import Part, Report, Suggestion
 from storage.text import count, listing
@@ -17,10 +18,15 @@ FEWEST_ACTIONS, MOST_ACTIONS = 2, 4
 
 def write_report(comparison: Comparison) -> Report:
     focus = focus_of(comparison)
-    findings = Part(
-        headline.lead(comparison, focus), tuple(fact.text for fact in facts_of(comparison, focus))
-    )
-    actions = [*urgent_actions(comparison, focus), *_actions(comparison, focus)]
+    # A load run's facts repeat all but the first of the headline's sentences.
+    opening = headline.sentences(comparison, focus)[: 1 if comparison.load else None]
+    findings = Part(" ".join(opening), tuple(fact.text for fact in facts_of(comparison, focus)))
+    actions = [
+        *urgent_actions(comparison, focus),
+        *(load.actions if comparison.load else _actions)(comparison, focus),
+    ]
+    if len(focus.config_changes) > 1:
+        actions.append("Change one setting at a time, so that a difference has one cause.")
     spare = [
         f"If you adopt {comparison.labels[focus.run]}, pin it so that later runs are compared with it.",
         "Run the baseline again to see how much its figures move by chance.",
@@ -32,6 +38,8 @@ def write_report(comparison: Comparison) -> Report:
 
 def urgent_actions(comparison: Comparison, focus: Candidate) -> list[str]:
     """These stand in every report, ahead of the model's."""
+    if comparison.load:
+        return list(load.urgent_actions(comparison, focus))
     actions = []
     if any(warning.code == "incomplete" for warning in comparison.warnings):
         actions.append("Run the unfinished batch again to its end.")
@@ -45,6 +53,8 @@ def explore(
     comparison: Comparison, focus: Candidate, wanted: Sequence[str] = ()
 ) -> tuple[Part, Suggestion | None]:
     """About the `wanted` metrics, or else about those that moved."""
+    if comparison.load:
+        return load.explore(comparison, focus, wanted)
     shown = [panel.metric for panel in panels(comparison) if panel.metric]
     offered = [m for m in comparison.metrics if m.key in wanted] or shown
     charted = [(m, change) for m in offered if (change := focus.change(m)).state]
@@ -65,14 +75,19 @@ def _advice(comparison: Comparison, focus: Candidate) -> str:
     def worse(*states: str) -> list[str]:
         return [m.noun for m, _, c in headline.moves(comparison, focus, *states) if c.direction == "worse"]
 
-    if any(signal.fails for signal in focus.signals):
-        return f"Mend the critical failure in {name} before anything else."
+    if failures := [signal for signal in focus.signals if signal.fails]:
+        what = "breached threshold" if failures[0].code == "threshold" else "critical failure"
+        return f"Mend the {what} in {name} before anything else."
     if any(warning.code == "incomplete" for warning in comparison.warnings):
         return "Get complete runs before deciding anything."
     if established := worse("changed", "small_shift"):
         return f"Find out why {name} is worse in {listing(established)} before adopting it."
     if missed := misses(comparison, focus.run):
         return f"Hold back {name}: {missed[0].text}"
+    if comparison.load and (bad := [signal.gist for signal in focus.signals if signal.direction == "worse"]):
+        return f"Before adopting {name}, look into this: {listing(bad, 3)}."
+    if comparison.load and (focus.unverified or not focus.quality_settled):
+        return f"Get a fairer or longer comparison before relying on {name}."
     if focus.got_worse:
         return f"Read the items that {name} made worse before adopting it."
     if zeros := [metric.noun for metric, _ in headline.zero_moves(comparison, focus)]:
@@ -124,8 +139,6 @@ def _actions(comparison: Comparison, focus: Candidate) -> list[str]:
         actions.append("Score the same checks in both runs, so that the percentages share a denominator.")
     if "cached" in codes:
         actions.append("Run again with the cache off, to compare cost and duration.")
-    if len(focus.config_changes) > 1:
-        actions.append("Change one setting at a time, so that a difference has one cause.")
     return actions
 
 

@@ -116,6 +116,11 @@ def section(text: Json, accessory: Json | None = None) -> Json:
     return {"type": "section", "text": text, **({"accessory": accessory} if accessory else {})}
 
 
+def fields(texts: Sequence[str]) -> Json:
+    """Up to ten, in two columns."""
+    return {"type": "section", "fields": [plain(text, 2000) for text in texts]}
+
+
 def context(text: str, limit: int = 2000) -> Json | None:
     return {"type": "context", "elements": [plain(text, limit)]} if text else None
 

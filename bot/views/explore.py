@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from bot.analysis.comparison import Comparison
 from bot.analysis.measures import ERROR_RATE, PASS_RATE
 from bot.charts import legend
-from bot.views import blocks
+from bot.views import blocks, explore_load
 from bot.views.blocks import Json
-from bot.views.places import Drawing, Form, Place
-from storage.errors import UserError
+from bot.views.explore_load import MOST_METRICS
+from bot.views.places import Drawing, FieldError, Form, Place
 from storage.text import listing, shorten
 
 _WAYS = {
@@ -17,31 +17,15 @@ _WAYS = {
     "tag": "Quality by tag",
     "distribution": "The spread over items",
 }
-_MOST_METRICS = 6
-
-
-class FieldError(UserError):
-    """A mistake in one field of a form. `code` is the field's id."""
 
 
 def form(comparison: Comparison, place: Place) -> Json:
-    families = {one.family for candidate in comparison.candidates for one in candidate.slices}
-    ways = [
-        blocks.option(label, key)
-        for key, label in _WAYS.items()
-        if key in families or key not in ("check", "tag")
-    ]
-    metrics = [blocks.option(label, str(number)) for number, (_, label) in enumerate(_offered(comparison))]
-    usual = {panel.key for panel in legend.panels(comparison)}
-    chosen = [str(number) for number, (key, _) in enumerate(_offered(comparison)) if key in usual]
-    runs = [blocks.option(label, str(run)) for run, label in enumerate(comparison.labels)]
-    menu = blocks.several("multi_static_select", "metrics", metrics, chosen) | {
-        "max_selected_items": _MOST_METRICS
-    }
+    options = [blocks.option(label, str(run)) for run, label in enumerate(comparison.labels)]
+    runs = blocks.field(
+        "Runs", blocks.several("checkboxes", "runs", options, [one["value"] for one in options])
+    )
     body = [
-        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
-        blocks.field("Metrics", menu, "By check and by tag always show quality.", optional=True),
-        blocks.field("Runs", blocks.several("checkboxes", "runs", runs, [one["value"] for one in runs])),
+        *(explore_load.fields(comparison, place, runs) if comparison.load else [*_fields(comparison), runs]),
         blocks.context(
             f"The picture goes to {'the thread' if place.thread else 'your direct message with runcompare'}."
         ),
@@ -51,7 +35,28 @@ def form(comparison: Comparison, place: Place) -> Json:
     )
 
 
+def _fields(comparison: Comparison) -> list[Json]:
+    families = {one.family for candidate in comparison.candidates for one in candidate.slices}
+    ways = [
+        blocks.option(label, key)
+        for key, label in _WAYS.items()
+        if key in families or key not in ("check", "tag")
+    ]
+    metrics = [blocks.option(label, str(number)) for number, (_, label) in enumerate(_offered(comparison))]
+    usual = {panel.key for panel in legend.panels(comparison)}
+    chosen = [str(number) for number, (key, _) in enumerate(_offered(comparison)) if key in usual]
+    menu = blocks.several("multi_static_select", "metrics", metrics, chosen) | {
+        "max_selected_items": MOST_METRICS
+    }
+    return [
+        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
+        blocks.field("Metrics", menu, "By check and by tag always show quality.", optional=True),
+    ]
+
+
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
+    if comparison.load:
+        return explore_load.drawing_of(comparison_id, comparison, entered)
     offered, (by,) = _offered(comparison), entered["by"]
     metrics = [offered[int(number)][0] for number in entered.get("metrics", ())]
     runs = tuple(sorted(map(int, entered["runs"])))
@@ -70,7 +75,10 @@ def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str,
 def caption(comparison: Comparison, drawing: Drawing) -> str:
     runs = drawing.runs or range(len(comparison.runs))
     keyed = [legend.key(comparison)]
-    if drawing.by in ("check", "tag"):
+    if comparison.load:
+        what, stand_ins = explore_load.subject(comparison, drawing)
+        keyed += stand_ins
+    elif drawing.by in ("check", "tag"):
         what = f"quality by {drawing.by}"
         keyed += [
             f"{row.title} is {row.name}"
@@ -78,9 +86,7 @@ def caption(comparison: Comparison, drawing: Drawing) -> str:
             if row.title != row.name
         ]
     else:
-        what = listing(
-            [label for key, label in _offered(comparison) if key in drawing.metrics], _MOST_METRICS
-        )
+        what = listing([label for key, label in _offered(comparison) if key in drawing.metrics], MOST_METRICS)
         what = f"the spread of {what}" if drawing.by == "distribution" else what
         titles = {panel.key: panel.title for panel in legend.all_panels(comparison)}
         keyed += [

@@ -11,10 +11,12 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from bot.analysis import headline, keep
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
+from bot.analysis.load.measures import BY_KEY
+from bot.analysis.load.requests import requests_of
 from bot.analysis.table import rows as table_rows
 from bot.charts import legend
 from bot.findings.report import Report
-from bot.views import item_text, marks, thread
+from bot.views import export_load, item_text, marks, request_list, thread
 from bot.views.diff import Piece, laid_out
 from bot.views.item_list import Row
 from storage.reviews import Review
@@ -46,9 +48,9 @@ def page(contents: Contents) -> bytes:
     )
     script = (_FOLDER / "page.js").read_text(encoding="utf-8")
     return (
-        templates.get_template("page.html.jinja")
+        templates.get_template("load.html.jinja" if comparison.load else "page.html.jinja")
         .render(
-            contents._asdict(),
+            contents._asdict() | _load(comparison),
             headline=headline,
             marks=marks,
             item_text=item_text,
@@ -70,6 +72,15 @@ def page(contents: Contents) -> bytes:
         )
         .encode(errors="replace")
     )
+
+
+def _load(comparison: Comparison) -> dict[str, Any]:
+    return {
+        "requests": requests_of(comparison),
+        "columns": [BY_KEY[key] for key in ("requests", "error_rate", "p50", "p95")],
+        "request_table": request_list.table_rows,
+        "errors": [export_load.errors_by_request(comparison, run) for run in range(len(comparison.load))],
+    }
 
 
 def _text(value: Any) -> str:

@@ -1,6 +1,6 @@
 """The modal that lists a comparison's items, worst first."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from bot.analysis.comparison import Comparison
@@ -49,39 +49,57 @@ class Page(NamedTuple):
     columns: Collection[str]
 
 
+class Frame(NamedTuple):
+    """What stands above the rows of a list, whether of items or of requests."""
+
+    title: str
+    menus: list[Json]
+    search_hint: str
+    noun: str
+    accessory: Json | None = None
+
+
 def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Json:
+    options = [blocks.option(label, key) for key, label in COLUMNS.items()]
+    columns = blocks.several("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
+    frame = Frame(
+        FILTERS[place.filter].label,
+        list(_menus(comparison, index, place, page)),
+        "An id, or words of any text",
+        "items",
+        {**columns, "placeholder": blocks.plain("Columns")},
+    )
+    rows = [block for row in page.rows for block in _row(comparison, place, row, page.columns)]
+    return framed(comparison, place, frame, rows, len(page.rows), page.total)
+
+
+def framed(
+    comparison: Comparison, place: Place, frame: Frame, rows: Sequence[Json | None], shown: int, total: int
+) -> Json:
     first, labels = place.page * PAGE, comparison.labels
     runs = f"{listing(list(labels[1:]))} vs {labels[0]}" if labels[1:] else labels[0]
     found = f" with “{place.search}”" if place.search else ""
-    last = first + len(page.rows)
+    last = first + shown
     extent = (
-        f"{first + 1:,}–{last:,} of {page.total:,}{found}, worst first"
-        if page.rows
-        else f"No such items{found}"
+        f"{first + 1:,}–{last:,} of {total:,}{found}, worst first"
+        if shown
+        else f"No such {frame.noun}{found}"
     )
     paging = turners(
         place.at(page=place.page - 1) if place.page else None,
-        place.at(page=place.page + 1) if last < page.total else None,
+        place.at(page=place.page + 1) if last < total else None,
     )
-    options = [blocks.option(label, key) for key, label in COLUMNS.items()]
-    columns = blocks.several("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
-    search = blocks.text_box(
-        Action.REFINE.id("search"), place.search, LONGEST_SEARCH, "An id, or words of any text"
-    )
+    search = blocks.text_box(Action.REFINE.id("search"), place.search, LONGEST_SEARCH, frame.search_hint)
     # New ids for each place, or Slack would keep showing what was chosen before.
     version = short_hash(place.at(page=0).value, 8)
     body = [
-        blocks.actions(list(_menus(comparison, index, place, page)), f"menus-{version}"),
+        blocks.actions(frame.menus, f"menus-{version}"),
         blocks.field("Search", search, optional=True, dispatch_action=True, block_id=f"search-{version}"),
-        blocks.section(
-            blocks.plain(f"{runs}\n{extent}"), {**columns, "placeholder": blocks.plain("Columns")}
-        ),
-        *(block for row in page.rows for block in _row(comparison, place, row, page.columns)),
+        blocks.section(blocks.plain(f"{runs}\n{extent}"), frame.accessory),
+        *rows,
         blocks.actions(paging),
     ]
-    return blocks.form(
-        blocks.modal(FILTERS[place.filter].label, body, state=place.value), Form.SEARCH, "Search"
-    )
+    return blocks.form(blocks.modal(frame.title, body, state=place.value), Form.SEARCH, "Search")
 
 
 def turners(back: Place | None, on: Place | None, noun: str = "page") -> list[Json]:
@@ -101,28 +119,32 @@ def figures(item: Item, wanted: Collection[str]) -> Iterator[str]:
     return (text for key, text in known.items() if text and key in wanted)
 
 
-def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Iterator[Json]:
+def common_menus(
+    comparison: Comparison, place: Place, labels: Mapping[str, str], counts: Mapping[str, int]
+) -> Iterator[Json]:
+    """`labels` and `counts` are by filter."""
     filters = {
-        key: blocks.option(f"{one.label} ({number:,})", key)
-        for key, one in FILTERS.items()
-        if (number := page.counts.get(key, 0)) or key == place.filter
+        key: blocks.option(f"{label} ({number:,})", key)
+        for key, label in labels.items()
+        if (number := counts.get(key, 0)) or key == place.filter
     }
     yield blocks.select(Action.REFINE.id("filter"), list(filters.values()), filters[place.filter], "Filter")
-    candidates = dict(enumerate(comparison.labels[1:], 1)) if comparison.labels[2:] else {}
-    for field, everything, names in (
-        ("candidate", "Any candidate", candidates),
-        ("check", "Any check", {code: f"Check: {name}" for code, name in enumerate(index.check_names)}),
-        ("tag", "Any tag", {code: f"Tag: {name}" for code, name in enumerate(index.tag_names)}),
-    ):
+    if comparison.labels[2:]:
+        yield _menu(place, "candidate", dict(enumerate(comparison.labels[1:], 1)))
+
+
+def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Iterator[Json]:
+    yield from common_menus(comparison, place, {key: one.label for key, one in FILTERS.items()}, page.counts)
+    for field, names in (("check", index.check_names), ("tag", index.tag_names)):
         if names:
-            options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
-            first = blocks.option(everything, ANY)
-            yield blocks.select(
-                Action.REFINE.id(field),
-                [first, *options.values()],
-                options.get(getattr(place, field), first),
-                field.capitalize(),
-            )
+            yield _menu(place, field, {code: f"{field.capitalize()}: {n}" for code, n in enumerate(names)})
+
+
+def _menu(place: Place, field: str, names: Mapping[int, str]) -> Json:
+    options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
+    first = blocks.option(f"Any {field}", ANY)
+    chosen = options.get(getattr(place, field), first)
+    return blocks.select(Action.REFINE.id(field), [first, *options.values()], chosen, field.capitalize())
 
 
 def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str]) -> Iterator[Json | None]:

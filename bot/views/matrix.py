@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.figures import figure
+from bot.analysis.load.measures import BY_KEY
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
 from bot.views.places import Action
@@ -14,6 +15,7 @@ from storage.text import count, shorten
 
 MOST_RANKED = 25
 _FIGURES = 4
+_LOAD_FIGURES = ("duration_s", "throughput", "error_rate", "p95")
 
 
 class Standing(Struct, frozen=True):
@@ -29,8 +31,13 @@ class Standing(Struct, frozen=True):
 
 
 def rank(run: Run) -> tuple[float, float, float, float]:
-    """The best first: by quality with errors counted as failures, then by errors, cost and duration."""
+    """The best first: by quality with errors counted as failures, then by errors, cost and duration.
+
+    Load runs tie, and so keep their file's order, which is that of time.
+    """
     totals, unknown = run.totals, float("inf")
+    if totals.load:
+        return (-unknown,) * 4
     answered = 1 - totals.errors / (totals.items or 1)
     cost, duration = totals.total_cost, totals.avg_duration_s
     return (
@@ -56,12 +63,13 @@ def against_previous(matrix: Sequence[Standing]) -> Json | None:
 
 
 def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool) -> list[Json | None]:
-    measures, shown = comparison.measures[:_FIGURES], matrix[:MOST_RANKED]
+    measures = [BY_KEY[key] for key in _LOAD_FIGURES] if comparison.load else comparison.measures[:_FIGURES]
+    shown = matrix[-MOST_RANKED:] if comparison.load else matrix[:MOST_RANKED]
     history = any(standing.previous for standing in matrix)
     head = ["Run", *(measure.label for measure in measures), *["Against its baseline"] * history]
     rows = [
         [
-            f"{place}. {one.label} ({one.run.short_id})",
+            f"{'' if comparison.load else f'{place}. '}{one.label} ({one.run.short_id})",
             *(figure(measure.of(one.run.totals), measure.unit) for measure in measures),
             *[_since(one)] * history,
         ]
@@ -77,6 +85,8 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
         "test: the verdict, "
         f"chart and items are of the first {MAX_RUNS}.{rest}"
     )
+    if comparison.load:
+        note = f"{len(matrix):,} runs, in order. The verdict and chart are of the last {len(comparison.runs)}.{rest}"
     if simple:
         table = blocks.rich(*(paragraph(span(" · ".join(row))) for row in (head, *rows)))
     else:

@@ -5,6 +5,8 @@ from typing import Any, Literal, Self
 
 import msgspec
 
+from storage.errors import UserError
+
 
 class Action(StrEnum):
     """An action id is one of these, a colon, and anything that makes it unique in its block."""
@@ -44,6 +46,10 @@ class Form(StrEnum):
     NOTE = "note"
     EXPLORE = "explore"
     PICKER = "picker"
+
+
+class FieldError(UserError):
+    """A mistake in one field of a form. `code` is the field's id."""
 
 
 class _Value(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -114,6 +120,10 @@ class Drawing(_Value, frozen=True, omit_defaults=True):
     start_s: float | None = None
     end_s: float | None = None
     """These three are for load runs."""
+
+    @property
+    def has_window(self) -> bool:
+        return self.start_s is not None or self.end_s is not None
 
 
 class Origin(_Value, frozen=True, omit_defaults=True):

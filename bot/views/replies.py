@@ -7,7 +7,7 @@ from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
 from bot.views.names import describe_series, origin, typeable, when
 from bot.views.places import Action
-from storage.runs import Run
+from storage.runs import Run, Totals
 from storage.text import count, listing, shorten
 
 _INVITE = "Invite it with /invite @runcompare, or use a public channel"
@@ -48,10 +48,7 @@ def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[st
 def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
     lines = []
     for run in runs:
-        rate = run.totals.pass_rate
-        facts = [describe_series(run), count(run.totals.distinct_items or run.totals.items, "item")]
-        facts += [] if rate is None else [f"{figure(rate, 'rate')} passed"]
-        facts += [*origin(run)[:1], when(run)]
+        facts = [describe_series(run), *_figures(run.totals), *origin(run)[:1], when(run)]
         flags = [
             *([] if run.status == "completed" else [run.status]),
             *(["pinned"] if run.id in pinned else []),
@@ -65,6 +62,15 @@ def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
             )
         )
     return blocks.bullets(lines)
+
+
+def _figures(totals: Totals) -> list[str]:
+    if load := totals.load:
+        facts = [count(totals.items, "request")]
+        facts += [] if load.p95_ms is None else [f"p95 {figure(load.p95_ms, 'ms')}"]
+        return facts + ([] if load.error_rate is None else [f"{figure(load.error_rate, 'rate')} failed"])
+    passed = [] if totals.pass_rate is None else [f"{figure(totals.pass_rate, 'rate')} passed"]
+    return [count(totals.distinct_items or totals.items, "item"), *passed]
 
 
 def help_message(command: str, recent: Sequence[Run]) -> Message:
@@ -98,7 +104,7 @@ def help_message(command: str, recent: Sequence[Run]) -> Message:
         f"How to use {command}",
         [
             blocks.rich(
-                paragraph(span("Compare evaluation runs", bold=True)),
+                paragraph(span("Compare evaluation runs or load tests", bold=True)),
                 blocks.bullets(
                     [
                         paragraph(span(f"{command} {text}".strip(), code=True), span(f" {does}"))

@@ -9,6 +9,7 @@ from bot.analysis import gate, headline, keep
 from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.item_index import FILTERS
 from bot.analysis.labels import shared_file
+from bot.analysis.load import requests
 from bot.analysis.table import Cell, Row, rows
 from bot.charts import legend
 from bot.views import blocks, marks, matrix
@@ -124,17 +125,16 @@ def _table(comparison: Comparison) -> Json:
     return blocks.table([[*head, [span("Change", bold=True)]] if pair else head, *body])
 
 
-def _sections(comparison: Comparison) -> list[Json]:
-    def line(row: Row, cell: Cell) -> str:
-        figures = (
-            f"{cell.value} ({cell.outcome})" if cell.value and cell.outcome else cell.value or cell.outcome
-        )
-        return f"{'↳ ' if row.matched else ''}{row.label}: {figures}"
+def cell_line(row: Row, cell: Cell) -> str:
+    figures = f"{cell.value} ({cell.outcome})" if cell.value and cell.outcome else cell.value or cell.outcome
+    return f"{'↳ ' if row.matched else ''}{row.label}: {figures}"
 
+
+def _sections(comparison: Comparison) -> list[Json]:
     table = rows(comparison)
     return [
         blocks.section(
-            blocks.plain("\n".join([label, *(line(r, r.cells[n]) for r in table if any(r.cells[n]))]))
+            blocks.plain("\n".join([label, *(cell_line(r, r.cells[n]) for r in table if any(r.cells[n]))]))
         )
         for n, label in enumerate(comparison.labels)
     ]
@@ -146,7 +146,11 @@ def _notes(comparison: Comparison, length: int) -> str:
     notes = []
     if changed := _configuration(comparison):
         notes.append(f"Changed: {listing(changed)}.")
-    if candidates and not any(c.only_in_baseline or c.only_in_candidate for c in candidates):
+    if (
+        candidates
+        and not comparison.load
+        and not any(c.only_in_baseline or c.only_in_candidate for c in candidates)
+    ):
         notes.append(f"{candidates[0].matched:,} of {count(candidates[0].matched, 'item')} matched.")
     warnings = [warning.text for warning in comparison.warnings if warning.code != "incomplete"]
     for position, text in enumerate(warnings):
@@ -172,11 +176,11 @@ def _configuration(comparison: Comparison) -> list[str]:
 
 
 def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Json | None]:
-    counts = comparison.item_counts
-    keys = ["critical", *(["worse"] if counts["worse"] > counts["regressed"] else [])]
+    counts, filters = comparison.item_counts, requests.FILTERS if comparison.load else FILTERS
+    keys = ["critical", *(["worse"] if counts["worse"] > counts.get("regressed", 0) else [])]
     keys += ["regressed", "improved", "failed", "all"]
     for key in filter(counts.get, keys):
-        label = FILTERS[key].label + ("" if key == "all" else f" {counts[key]:,}")
+        label = filters[key].label + ("" if key == "all" else f" {counts[key]:,}")
         yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value)
     if comparison.candidates:
         yield blocks.button("Explore chart", Action.OPEN.id("explore"), place.at(show="explore").value)
@@ -185,7 +189,7 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
     pins = [
         blocks.option(f"Pin {label} as baseline", place.at(run=position).value)
         for position, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True))
-        if run.id and run.status == "completed" and not run.pull_request
+        if run.id and position not in comparison.endings and not run.pull_request
     ]
     # The menu holds five, and the first run can be pinned by name like any other.
     export = blocks.option("Export as CSV and HTML", place.at(show="export").value)

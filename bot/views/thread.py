@@ -11,7 +11,11 @@ from storage.text import count
 
 def message(comparison_id: str, comparison: Comparison, report: Report) -> Message:
     retry = blocks.button("Retry", Action.RETRY.id(), Place(comparison_id).value)
-    drawing = report.chart and Drawing(comparison_id, report.chart.metrics[:6], report.chart.runs).value
+    chart = report.chart
+    drawing = (
+        chart
+        and Drawing(comparison_id, chart.metrics[:6], chart.runs, "time" if chart.over_time else "run").value
+    )
     draw = blocks.button("Explore", Action.DRAW.id(), drawing) if drawing and len(drawing) <= 2000 else None
     return blocks.message(
         f"Findings: {headline.rating(comparison)}. {report.findings.summary}",
@@ -32,6 +36,8 @@ def byline(report: Report) -> str:
         return "Written by rules from the figures, with no AI"
     if report.items_read:
         read = f"read {report.items_read:,} of {count(report.items_changed, 'changed item')}, worst first"
+    elif report.of_load:
+        read = "read the computed facts"
     else:
         read = "read no items"
     return (

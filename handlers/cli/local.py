@@ -29,7 +29,7 @@ from storage.runs import Item
 from storage.text import shorten
 
 if TYPE_CHECKING:
-    from bot.analysis.evals import Analysis
+    from bot.analysis.kinds import Analysis
 
 
 class Outputs(NamedTuple):

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -11,14 +11,17 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.analysis import headline, keep
-from bot.analysis.comparison import Comparison
-from bot.analysis.measures import MEASURES
-from bot.analysis.table import rows, total_text
+from bot.analysis.comparison import Comparison, measures_of
+from bot.analysis.load.measures import OF_A_REQUEST
+from bot.analysis.table import load_text, rows, total_text
 from bot.findings.report import Report
 from bot.views.names import describe_run, describe_series, origin
 from bot.views.thread import byline
+from storage.load import LoadTotals
 from storage.runs import Notice, Run
-from storage.text import count, preview
+from storage.text import count, preview, shorten
+
+_REQUESTS_SHOWN = 20
 
 
 def print_json(value: Any) -> None:
@@ -27,11 +30,12 @@ def print_json(value: Any) -> None:
 
 def print_stored(runs: Sequence[dict[str, Any]], *, created: bool) -> None:
     for run in runs:
+        noun = "request" if run["kind"] == "load" else "item"
         print(
             run["id"],
             run["name"],
             run["project"],
-            count(run["totals"]["items"], "item"),
+            count(run["totals"][f"{noun}s"] or 0, noun),
             run["status"],
             sep="  ",
         )
@@ -49,12 +53,15 @@ def print_runs(runs: Sequence[Run], warnings: Sequence[Notice]) -> None:
         console.print(" · ".join([describe_series(run), f"{run.format} format", run.status, *origin(run)]))
         table = Table.grid(padding=(0, 3))
         repeats = f" ({totals.distinct_items:,} distinct)" if 0 < totals.distinct_items < totals.items else ""
-        table.add_row("Items", f"{totals.items:,}{repeats}")
-        for measure in MEASURES:
+        if not totals.load:
+            table.add_row("Items", f"{totals.items:,}{repeats}")
+        for measure in measures_of(run.kind):
             table.add_row(measure.label, total_text(measure, totals))
         for key, value in run.config.items():
             table.add_row(preview(key, 30), preview(value, 80), style="dim")
         console.print(table, "")
+        if totals.load and totals.load.by_request:
+            console.print(_requests(totals.load.by_request))
     for warning in warnings:
         console.print(f"Note: {warning.text}")
 
@@ -88,6 +95,20 @@ def print_comparison(comparison: Comparison, report: Report) -> None:
         console.print(points)
     if report.model or report.problem:
         console.print(f"\n{byline(report)}.")
+
+
+def _requests(by_request: Mapping[str, LoadTotals]) -> Table:
+    """The most called."""
+    table = Table("Request", box=box.SIMPLE_HEAD, pad_edge=False)
+    measures = [measure for measure in OF_A_REQUEST if measure.key == "requests" or not measure.minor]
+    for measure in measures:
+        table.add_column(measure.label, justify="right")
+    ranked = sorted(by_request.items(), key=lambda pair: -(pair[1].requests or 0))
+    for name, totals in ranked[:_REQUESTS_SHOWN]:
+        table.add_row(shorten(name, 40), *(load_text(measure, totals) for measure in measures))
+    if rest := ranked[_REQUESTS_SHOWN:]:
+        table.caption = f"And {len(rest):,} more, which --json lists."
+    return table
 
 
 def _console() -> Console:

@@ -20,13 +20,13 @@ from bot.delivery.attempt import Timing
 from bot.ingest import Intake, store_files
 from handlers.api.bodies import received
 from handlers.app import Service, open_pools, open_service, until_signalled
-from handlers.demo import nightly
+from handlers.demo import nightly, shop
 from handlers.settings import Settings
 from handlers.slack.manifest import manifest
 from sandbox.server import Sandbox, open_sandbox
 from storage.database.subscriptions import Subscription, put
 from storage.errors import UserError
-from storage.formats.paths import ResultFile
+from storage.formats.paths import ResultFile, require_files
 
 SAMPLES = Path(__file__).with_name("samples")
 _CONFIG = Path(__file__).with_name("runcompare.toml")
@@ -36,13 +36,16 @@ _PANEL = {
         _FIRST_COMMAND,
         "/compare nightly-4 nightly-5 nightly-6",
         "/compare trend order-bot",
+        "/compare shop-6 shop-7",
+        "/compare shop-4 shop-5 shop-6 shop-7 shop-8",
+        "/compare trend web-shop",
         "/compare",
         "/compare list",
         "/compare help",
     ],
     "buttons": [{"label": "Finish a batch now", "path": "/demo/batch"}],
     "drop": {
-        "label": "Drop your own result files here (promptfoo or runcompare JSON)",
+        "label": "Drop your own result files here (evaluations or load tests)",
         "path": "/demo/files",
     },
     "note": "The sample runs are made up. Nothing leaves this machine, or outlasts the demo.",
@@ -91,9 +94,11 @@ class Demo:
             paths.append(folder / f"nightly-{number}.json")
             paths[-1].write_text(json.dumps(nightly.night(number)))
         files = [ResultFile(path, path.name) for path in (*paths, *sorted(SAMPLES.glob("*.jsonl")))]
-        await store_files(self.service.context, files, Intake({}, announce=False))
+        tests = require_files([str(shop.write(folder, number)) for number in range(1, shop.RUNS + 1)])
+        for some in (files, tests):
+            await store_files(self.service.context, some, Intake({}, announce=False))
         async with self.service.context.database.write() as connection:
-            for project in ("support-bot", nightly.PROJECT):
+            for project in ("support-bot", nightly.PROJECT, shop.PROJECT):
                 await put(connection, Subscription(self.sandbox.channel.id, project))
 
 

@@ -1,16 +1,15 @@
-"""Clicks and submissions in the item list, the item view and the chart form."""
+"""Clicks and submissions in the lists of items and requests, their views and the chart form."""
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot import browse, commands, review
-from bot.compare import load
 from bot.context import Context
 from bot.delivery.jobs import Draw, Share
 from bot.delivery.slack import Slack
-from bot.views import blocks, explore
+from bot.views import blocks
 from bot.views.blocks import Json
 from bot.views.item_list import ANY, LONGEST_SEARCH
-from bot.views.places import Action, Form, Place
+from bot.views.places import Action, FieldError, Form, Place
 from handlers.slack import modals
 from handlers.slack.payloads import (
     Body,
@@ -122,9 +121,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     async def on_explore(ack: AsyncAck, body: Body, view: Body) -> None:
         place = Place.read(view["private_metadata"])
         try:
-            drawing = explore.drawing_of(*await load(context, place.comparison), entered(view))
+            drawing = await browse.drawing_of(context, place, entered(view))
         except UserError as error:
-            field = error.code if isinstance(error, explore.FieldError) else "runs"
+            field = error.code if isinstance(error, FieldError) else "runs"
             await ack(response_action="errors", errors={field: error.message})
             return
         await commands.ask_for(

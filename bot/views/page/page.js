@@ -23,7 +23,7 @@ function sortBy(button) {
 
 table.addEventListener("click", ({ target }) => {
   if (target.dataset.column) return sortBy(target);
-  const row = target.closest("tbody > tr:first-child");
+  const row = target.closest("#items > tbody > tr:first-child");
   const details = row?.nextElementSibling;
   if (!details) return;
   details.hidden = !details.hidden;

@@ -1,0 +1,89 @@
+"""Load reruns as one side, and what a comparison keeps of a side so that its views need no samples."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
+
+from msgspec.structs import replace
+
+from bot.analysis.comparison import LoadSide
+from bot.analysis.load.measures import OVERLAID
+from bot.analysis.load.timeline import averaged
+from bot.analysis.pooling import pooled_run
+from storage.columns import Floats
+from storage.load import ErrorGroup, LoadTotals, Threshold, Traffic
+from storage.runs import Notice, Run, Totals
+from storage.text import count
+
+_AVERAGED = ("mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "duration_s", "throughput_rps", "cpu_percent")
+
+
+def load_of(run: Run) -> LoadTotals:
+    assert run.totals.load is not None
+    return run.totals.load
+
+
+def pool(runs: Sequence[Run]) -> Run:
+    if len(runs) == 1:
+        return runs[0]
+    load = _joined([load_of(run) for run in runs])
+    run = pooled_run(runs, Totals(items=load.requests or 0, errors=load.errors or 0, load=load))
+    note = Notice(
+        "pooled", f"Its counts add up {count(len(runs), 'run')}, and its other figures average them."
+    )
+    return replace(run, warnings=tuple(note if one.code == "pooled" else one for one in run.warnings))
+
+
+def side_of(traffics: Sequence[Traffic], edges: Floats, *, short: bool) -> LoadSide:
+    curves = {key: averaged(traffics, key, edges).tolist() for key in OVERLAID}
+    dropped = [one.dropped_iterations for one in traffics if one.dropped_iterations is not None]
+    return LoadSide(
+        short=short,
+        timed=any(one.samples is not None or one.history is not None for one in traffics),
+        so_far=any(one.cumulative_percentiles for one in traffics),
+        cpu_of=traffics[0].cpu_of,
+        thresholds=_thresholds(traffics),
+        dropped_iterations=sum(dropped) if dropped else None,
+        errors=_errors(traffics),
+        step_s=float(edges[1] - edges[0]),
+        curves={key: [None if math.isnan(v) else round(v, 6) for v in own] for key, own in curves.items()},
+    )
+
+
+def _joined(parts: Sequence[LoadTotals]) -> LoadTotals:
+    ways: dict[str, Any] = dict.fromkeys(_AVERAGED, fmean)
+    ways |= {"requests": sum, "errors": sum, "max_ms": max, "users": max, "exact": all}
+    columns = {field: [getattr(part, field) for part in parts] for field in ways}
+    names = sorted({name for part in parts for name in part.by_request})
+    return LoadTotals(
+        **{field: ways[field](values) for field, values in columns.items() if None not in values},
+        by_request={n: _joined([p.by_request[n] for p in parts if n in p.by_request]) for n in names},
+    )
+
+
+def _thresholds(traffics: Sequence[Traffic]) -> tuple[Threshold, ...]:
+    """Breached if any rerun breached it."""
+    found: dict[tuple[str, str], Threshold] = {}
+    for one in (threshold for traffic in traffics for threshold in traffic.thresholds):
+        if one.breached or (one.metric, one.condition) not in found:
+            found[one.metric, one.condition] = one
+    return tuple(found.values())
+
+
+def _errors(traffics: Sequence[Traffic]) -> tuple[ErrorGroup, ...]:
+    groups: dict[str, list[ErrorGroup]] = {}
+    for group in (group for traffic in traffics for group in traffic.errors):
+        groups.setdefault(group.message, []).append(group)
+    joined = [joined_errors(alike) for alike in groups.values()]
+    return tuple(sorted(joined, key=lambda group: (-group.count, group.message)))
+
+
+def joined_errors(groups: Sequence[ErrorGroup]) -> ErrorGroup:
+    """Under the first one's message."""
+    by_request: Counter[str] = Counter()
+    for group in groups:
+        by_request.update(group.by_request)
+    began = min((group.began_s for group in groups if group.began_s is not None), default=None)
+    return ErrorGroup(groups[0].message, sum(g.count for g in groups), began, dict(by_request.most_common()))

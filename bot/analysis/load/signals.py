@@ -1,0 +1,173 @@
+"""What a load run's overall figures hide: a breach, one request, a late step, a rise in rare errors."""
+
+import math
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from bot.analysis.comparison import Change, Direction, LoadSide, Signal, Slice
+from bot.analysis.figures import figure, size
+from bot.analysis.headline import deed
+from bot.analysis.intervals import FAMILY_ALPHA, Estimate
+from bot.analysis.load.measures import CPU, ERROR_RATE, FEWEST_REQUESTS, P99
+from bot.analysis.load.pair import Pair
+from bot.analysis.load.pooling import joined_errors
+from bot.analysis.load.stretch import BLOCKS
+from bot.analysis.load.timeline import averaged
+from bot.analysis.load.words import MOVES, changed_names, quoted, slice_text, threshold_text
+from storage.load import ErrorGroup
+from storage.text import count, listing, shorten
+
+_RATIO = 3
+_STEP = math.log(1.25)
+_STEP_REQUESTS = 20 * BLOCKS
+_BROKEN_FAILURES = 10
+_DROPPED, _DROPPED_SHARE = 10, 0.01
+# Durations, ports and counts make every message differ. An HTTP status does tell kinds apart.
+_VARYING = re.compile(r"(?<![\d.])(?![1-5]\d\d(?![\d.]| ?(?:ms|milli)))\d[\d.]*")
+_WAYS: tuple[Direction, ...] = ("worse", "better")
+
+
+def signals_of(
+    label: str,
+    pair: Pair,
+    sides: tuple[LoadSide, LoadSide],
+    changes: Mapping[str, Change],
+    slices: Sequence[Slice],
+    candidates: int,
+) -> list[Signal]:
+    found = [
+        *_thresholds(label, *sides),
+        *_slices(label, slices),
+        *_broken(label, pair),
+        *_lifts(label, changes),
+        *_error_ratio(label, pair, candidates),
+        *_step(label, pair, candidates),
+        *_dropped(label, pair, *sides),
+    ]
+    if pair.failing > 0:
+        found = [signal for signal in found if signal.direction != "better"]
+    if pair.discounted and pair.failing > 0:
+        text = (
+            f"{label} fails more, and failures can be quick, so it gets no credit for its "
+            f"{listing([metric.noun for metric in pair.discounted])}."
+        )
+        found.append(Signal("fails_faster", "worse", ERROR_RATE.higher, text))
+    return found
+
+
+def new_kinds(base: LoadSide, cand: LoadSide, until_s: float) -> tuple[ErrorGroup, ...]:
+    """The most frequent first. What began after the baseline had stopped cannot be called new."""
+    known = {_VARYING.sub("#", group.message) for group in base.errors}
+    kinds: dict[str, list[ErrorGroup]] = {}
+    for group in cand.errors:
+        if (kind := _VARYING.sub("#", group.message)) not in known and (group.began_s or 0) <= until_s:
+            kinds.setdefault(kind, []).append(group)
+    return tuple(sorted(map(joined_errors, kinds.values()), key=lambda group: -group.count))
+
+
+def _thresholds(label: str, base: LoadSide, cand: LoadSide) -> Iterator[Signal]:
+    before = {(one.metric, one.condition) for one in base.thresholds if one.breached}
+    changed = [one for one in cand.thresholds if one.breached == ((one.metric, one.condition) not in before)]
+    if broken := [threshold_text(one) for one in changed if one.breached]:
+        text = f"{label} newly breaches {listing(broken, 3)}."
+        yield Signal("threshold", "worse", "threshold breached", text, True, True)
+    if mended := [threshold_text(one) for one in changed if not one.breached]:
+        text = f"{label} no longer breaches {listing(mended, 3)}."
+        yield Signal("threshold", "better", "threshold met again", text, True)
+
+
+def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
+    for family, errors in (("request", False), ("request", True), ("check", True)):
+        for direction in _WAYS:
+            if moved := changed_names(slices, family, direction, errors=errors):
+                does, word = MOVES[direction, errors]
+                prefix = "the check " * (family == "check")
+                named = [f"{prefix}{quoted(name)} ({slice_text(own[0])})" for name, own in moved.items()]
+                gist = f"{listing([shorten(name, 24) for name in moved], 1)} {word}"
+                yield Signal(family, direction, gist, f"{label} {does} on {listing(named, 3)}.", True)
+
+
+def _broken(label: str, pair: Pair) -> Iterator[Signal]:
+    """A request too rare to test, which went from working to mostly failing, or back."""
+    ours, theirs = pair.base[0].counts, pair.cand[0].counts
+    rare = [n for n in ours if _BROKEN_FAILURES <= min(ours[n], theirs.get(n, 0)) < FEWEST_REQUESTS]
+    found: dict[Direction, list[str]] = {"worse": [], "better": []}
+    for name in rare:
+        base, cand = (
+            (sum(one.errors or 0 for one in side), sum(one.requests or 0 for one in side))
+            for side in pair.readings(name)
+        )
+        for direction, (good, bad) in zip(_WAYS, ((base, cand), (cand, base)), strict=True):
+            if good[0] <= 0.05 * good[1] and bad[0] >= max(_BROKEN_FAILURES, bad[1] / 2):
+                found[direction].append(f"{quoted(name)} ({base[0]}/{base[1]} to {cand[0]}/{cand[1]})")
+    for direction, word in zip(_WAYS, ("failing", "working again"), strict=True):
+        if names := found[direction]:
+            text = f"{label} {MOVES[direction, True][0]} on the rarely called {listing(names, 3)}."
+            yield Signal("rare_request", direction, f"a rare request {word}", text)
+
+
+def _lifts(label: str, changes: Mapping[str, Change]) -> Iterator[Signal]:
+    for metric in (P99, CPU):
+        change = changes[metric.key]
+        if change.state == "changed" and change.change:
+            text = f"{label} {deed(metric, change.change)}."
+            yield Signal(metric.key, change.direction, metric.word(change.change), text, True)
+
+
+def _error_ratio(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
+    errors, change = pair.errors, pair.error_change
+    if not errors or change.established or errors.p_value >= FAMILY_ALPHA / candidates:
+        return
+    if max(errors.before, errors.after) >= _RATIO * min(errors.before, errors.after):
+        text = (
+            f"{label}'s error rate went from {figure(errors.before, 'rate')} to "
+            f"{figure(errors.after, 'rate')}: less than the margin, but at least threefold."
+        )
+        yield Signal("error_ratio", change.direction, ERROR_RATE.word(errors.value), text, True)
+
+
+def _step(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
+    """The two runs part ways at some time. Setting block against block takes out a ramp that they share."""
+    every = (*pair.base, *pair.cand)
+    start, end = max(one.start_s for one in every), min(one.end_s for one in every)
+    if end <= start or any((one.reading().requests or 0) < _STEP_REQUESTS for one in every):
+        return
+    key, noun = ("p50", "median") if all(one.traffic.samples for one in every) else ("mean_ms", "mean")
+    edges = np.linspace(start, end, BLOCKS + 1, dtype=np.float64)
+    base, cand = (averaged([one.traffic for one in side], key, edges) for side in (pair.base, pair.cand))
+    known = np.flatnonzero(np.minimum(base, cand) > 0)
+    # Whole milliseconds are too coarse for a ratio of the smallest times.
+    gaps = np.log((cand[known] + 2) / (base[known] + 2))
+    if (n := len(gaps)) < BLOCKS - 2:
+        return
+    misfit, at = min((float(np.var(gaps[:k]) * k + np.var(gaps[k:]) * (n - k)), k) for k in range(1, n))
+    early, late = float(gaps[:at].mean()), float(gaps[at:].mean())
+    error = math.sqrt(misfit / (n - 2) * (1 / at + 1 / (n - at)))
+    step = Estimate(early, late, late - early, late - early, error, n - 2)
+    if abs(late) - abs(early) < _STEP or step.p_value >= FAMILY_ALPHA / (n - 1) / candidates:
+        return
+    if late > 0 and pair.failing < 0:
+        return
+    word = "slower" if late > 0 else "faster"
+    ratio = float(np.mean(np.log(cand[known[at:]] / base[known[at:]])))
+    text = (
+        f"From about {figure(edges[known[at]], 'clock')}, {label}'s {noun} is "
+        f"{size(math.expm1(ratio), relative=True)} {word} than the baseline's at the same time."
+    )
+    yield Signal("step", "worse" if late > 0 else "better", f"{word} late in the run", text, True)
+
+
+def _dropped(label: str, pair: Pair, base: LoadSide, cand: LoadSide) -> Iterator[Signal]:
+    if base.dropped_iterations is None or cand.dropped_iterations is None:
+        return
+    before, after = base.dropped_iterations / len(pair.base), cand.dropped_iterations / len(pair.cand)
+    requests = min(one.requests or 0 for side in pair.readings() for one in side)
+    if max(before, after) >= max(_DROPPED, _DROPPED_SHARE * requests, _RATIO * min(before, after)):
+        text = (
+            f"{label} dropped {count(round(after), 'iteration')}, against {round(before):,} in the baseline. "
+            "k6 drops one when no user is free to start it."
+        )
+        more = after > before
+        yield Signal("dropped", "worse" if more else "better", f"{'more' if more else 'fewer'} dropped", text)

@@ -1,0 +1,128 @@
+"""A load run's figures between given times, from its samples or else from its tool's history."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.analysis.load.measures import PERCENTILES
+from storage.columns import Floats, Ints
+from storage.load import ALL_REQUESTS, Curve, History, Samples, Traffic
+
+_MOST_POINTS = 60
+_REQUESTS_A_POINT = 30
+
+
+def nearest_rank(values: NDArray[Any], percent: int) -> float:
+    rank = -(-percent * len(values) // 100) - 1
+    # Going through text keeps 141.459 from being 141.45899963.
+    return float(str(np.partition(values, rank)[rank]))
+
+
+def cuts(at_s: NDArray[np.float32], edges: Floats, duration_s: float | None) -> Ints:
+    """Where the edges fall among samples. One at the run's very end is inside the run."""
+    found = np.searchsorted(at_s, edges.astype(np.float32))
+    return np.where((edges >= (duration_s or 0)) & (edges > 0), len(at_s), found)
+
+
+def samples_of(traffic: Traffic, request: str | None) -> Samples | None:
+    if traffic.samples is None or request is None:
+        return traffic.samples
+    rows = np.flatnonzero(traffic.samples.name == _code(traffic, request))
+    return Samples._make(column[rows] for column in traffic.samples)
+
+
+def edges_for(start_s: float, end_s: float, rate: float, *, whole_seconds: bool) -> Floats:
+    """Steps long enough to hold a few dozen requests, so that a line shows the run and not its noise."""
+    length = end_s - start_s
+    points = min(_MOST_POINTS, max(8, int(length * rate / _REQUESTS_A_POINT)))
+    step = length / points
+    step = math.ceil(step) if whole_seconds or step > 1 else step
+    return start_s + step * np.arange(max(math.ceil(length / step - 1e-9), 1) + 1, dtype=np.float64)
+
+
+def over_time(traffic: Traffic, key: str, edges: Floats, request: str | None = None) -> Floats:
+    """A measure between each edge and the next. NaN is unknown, as is any time after the run."""
+    if key in ("cpu", "users"):
+        values = _held(getattr(traffic, key), edges)
+    elif (samples := samples_of(traffic, request)) is not None:
+        values = _of_samples(samples, key, edges, traffic.duration_s or 0)
+    elif traffic.history is not None:
+        values = _of_history(traffic, traffic.history, key, edges, request)
+    else:
+        values = np.full(len(edges) - 1, np.nan)
+    # A sliver at the run's end would look like a collapse. One step alone is all that was asked for.
+    needed = edges[:-1] + (np.diff(edges) / 2 if len(edges) > 2 else 0)
+    return np.where(needed <= (traffic.duration_s or 0), values, np.nan)
+
+
+def averaged(side: Sequence[Traffic], key: str, edges: Floats, request: str | None = None) -> Floats:
+    """Over pooled reruns."""
+    values = np.array([over_time(traffic, key, edges, request) for traffic in side])
+    return _ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
+
+
+def _code(traffic: Traffic, request: str) -> int:
+    return traffic.names.index(request) if request in traffic.names else len(traffic.names)
+
+
+def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
+    ratio: Floats = above / np.where(below > 0, below, np.nan)
+    return ratio
+
+
+def _of_samples(samples: Samples, key: str, edges: Floats, duration_s: float) -> Floats:
+    bounds = cuts(samples.at_s, edges, duration_s)
+    if key == "requests":
+        return np.diff(bounds).astype(np.float64)
+    if key == "throughput":
+        return _ratio(np.diff(bounds), np.diff(np.minimum(edges, duration_s)))
+
+    def value(rows: slice) -> float:
+        if key == "error_rate":
+            return 1 - float(samples.ok[rows].mean())
+        durations = samples.duration_ms[rows]
+        if key == "mean_ms":
+            return float(durations.mean(dtype=np.float64))
+        return nearest_rank(durations, PERCENTILES.get(key, 100))
+
+    return np.array([value(slice(a, b)) if b > a else np.nan for a, b in pairwise(bounds)])
+
+
+def _of_history(traffic: Traffic, history: History, key: str, edges: Floats, request: str | None) -> Floats:
+    """A row covers the time up to its own. Percentiles are the tool's rolling ones, averaged."""
+    rows = np.flatnonzero(history.name == (ALL_REQUESTS if request is None else _code(traffic, request)))
+    seconds = np.diff(history.at_s[rows], prepend=0)
+    step = np.searchsorted(edges, history.at_s[rows]) - 1
+    inside = (step >= 0) & (step < len(edges) - 1)
+    rows, step, requests = rows[inside], step[inside], history.requests[rows[inside]]
+
+    def summed(values: NDArray[Any]) -> Floats:
+        return np.bincount(step, values, len(edges) - 1).astype(np.float64)
+
+    if key == "requests":
+        return np.where(summed(seconds[inside]) > 0, summed(requests), np.nan)
+    if key == "throughput":
+        return _ratio(summed(requests), summed(seconds[inside]))
+    if key == "error_rate":
+        return np.minimum(_ratio(summed(history.errors[rows]), summed(requests)), 1)
+    column = getattr(history, key if key.endswith("_ms") else f"{key}_ms", None)
+    if column is None:
+        return np.full(len(edges) - 1, np.nan)
+    so_far = traffic.cumulative_percentiles and key in PERCENTILES
+    weights = np.diff(step, append=len(edges)) > 0 if so_far else requests
+    weights = np.where(np.isnan(column[rows]), 0, weights)
+    return _ratio(summed(np.nan_to_num(column[rows]) * weights), summed(weights))
+
+
+def _held(curve: Curve | None, edges: Floats) -> Floats:
+    """The mean of each step's readings; with none, the reading before."""
+    if curve is None:
+        return np.full(len(edges) - 1, np.nan)
+    bounds = np.searchsorted(curve.at_s, edges)
+    sums = np.concatenate([[0], np.cumsum(curve.value, dtype=np.float64)])
+    before = np.concatenate([[np.nan], curve.value])[bounds[:-1]]
+    return np.where(np.diff(bounds) > 0, _ratio(np.diff(sums[bounds]), np.diff(bounds)), before)

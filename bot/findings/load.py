@@ -1,0 +1,117 @@
+"""The facts and advice of a report on load runs. Names and error messages are withheld like item text."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.analysis import headline
+from bot.analysis.comparison import Candidate, Comparison
+from bot.analysis.figures import figure, moved, span
+from bot.analysis.load.measures import BY_KEY, OVERLAID, P50, P95
+from bot.analysis.load.words import MOVES, changed_names, error_text, quoted, slice_text
+from bot.findings.report import READINGS, Fact, Part, Suggestion
+from storage.text import count, listing
+
+_NAMED = 4
+# These signals hold no name from the test.
+_NAMELESS = ("error_ratio", "step", "dropped", "fails_faster")
+
+
+def facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
+    """The weightiest first."""
+    yield from _requests(focus)
+    opening = headline.sentences(comparison, focus)[0]
+    for signal in focus.signals:
+        if signal.code not in ("request", "p99", "cpu") and signal.text != opening:
+            yield Fact(signal.text, signal.direction == "worse", None if signal.code in _NAMELESS else "")
+    if kinds := focus.error_kinds:
+        text = f"New errors: {listing([error_text(group) for group in kinds], _NAMED)}."
+        yield Fact(text, True, f"{count(focus.new_errors, 'failure')} of new kinds.")
+    order = list(READINGS)
+    measured = [(m, change) for m in comparison.metrics if (change := focus.change(m)).state]
+    for metric, change in sorted(measured, key=lambda pair: order.index(pair[1].state)):
+        if change.baseline or change.candidate:
+            yield Fact(
+                f"{BY_KEY[metric.key].label}: {figure(change.baseline, metric.unit)} to "
+                f"{figure(change.candidate, metric.unit)} ({moved(metric, change.change or 0)}; 95% interval "
+                f"{span(metric, change)}). {READINGS[change.state]}.",
+                change.is_("worse", "changed", "small_shift", "suspected"),
+            )
+    if not kinds and (errors := comparison.load[focus.run].errors):
+        yield Fact(f"Most frequent error: {error_text(errors[0])}.", without_items="")
+
+
+def urgent_actions(comparison: Comparison, focus: Candidate) -> Iterator[str]:
+    if comparison.endings:
+        yield f"Run {listing([comparison.labels[run] for run in comparison.endings])} again to its end."
+    if any(warning.code == "unlike_load" for warning in comparison.warnings):
+        yield "Run both under the same load: the same users, rate and mix of requests."
+    if focus.error_kinds:
+        first, name = focus.error_kinds[0], comparison.labels[focus.run]
+        when = "" if first.began_s is None else f" at {figure(first.began_s, 'clock')} into {name}"
+        where = f" for {listing(list(map(quoted, first.by_request)), 2)}" if first.by_request else ""
+        yield f"Read the server's logs{where}{when}, to find the cause of the new errors."
+
+
+def actions(comparison: Comparison, focus: Candidate) -> Iterator[str]:
+    name, codes = comparison.labels[focus.run], {warning.code for warning in comparison.warnings}
+    signals = {signal.code for signal in focus.signals if signal.direction == "worse"}
+    if slower := changed_names(focus.slices, "request", "worse", errors=False):
+        yield f"Profile {listing(list(map(quoted, slower)), 3)} in {name}, to see where the added time goes."
+    if (failing := changed_names(focus.slices, "request", "worse", errors=True)) and not focus.error_kinds:
+        yield f"Find out why {listing(list(map(quoted, failing)), 3)} failed more often in {name}."
+    if "step" in signals:
+        yield "Look for what fills up or starts during the run: a pool, a queue, memory or a scheduled job."
+    if "dropped" in signals:
+        yield "Give k6 more users (maxVUs), so that both runs start the same iterations."
+    if focus.change(P95).state in ("suspected", "unresolved"):
+        yield "Pool more reruns of each side (a1+a2+a3 b1+b2+b3), to tell a change in p95 from drift."
+    if "own_percentiles" in codes:
+        yield "Send every request's time instead of a summary, for exact percentiles and more confidence."
+    if focus.change(comparison.metric("cpu")).candidate is None:
+        yield "Record the server's CPU beside the run, to see whether it is the limit."
+
+
+def explore(
+    comparison: Comparison, focus: Candidate, wanted: Sequence[str]
+) -> tuple[Part, Suggestion | None]:
+    pair, runs = f"{comparison.labels[focus.run]} against {comparison.labels[0]}", (0, focus.run)
+    shifted = [m.key for m, _, _ in headline.moves(comparison, focus, "changed", "small_shift", "suspected")]
+    shifted += [signal.code for signal in focus.signals if signal.code in BY_KEY]
+    shifted += [P50.key for signal in focus.signals if signal.code == "step"]
+    shifted += [
+        one.metric for one in focus.slices if one.family == "request" and one.change.state == "changed"
+    ]
+    usual = [key for key in OVERLAID if focus.metrics[key].candidate is not None]
+    keys = tuple(dict.fromkeys(wanted or shifted or usual))[:4]
+    if not keys:
+        return Part(f"The chart has no change to show for {pair}.", ("They share no figure.",)), None
+    timed = any(comparison.load[run].timed for run in runs)
+    nouns = listing([comparison.metric(key).noun for key in keys])
+    points = []
+    if began := [group.began_s for group in focus.error_kinds if group.began_s is not None]:
+        points.append(f"Errors: the new ones begin at {figure(min(began), 'clock')}.")
+    if worst := focus.worst_items:
+        points.append(f"One request: in Explore chart, choose {listing(list(map(quoted, worst)), 2)}.")
+    if timed:
+        points.append(
+            "A gap from the start points to the change itself; one that opens later, to load or time."
+        )
+    else:
+        points.append("These runs are summaries, so the chart shows each change against its grey margin.")
+    summary = f"Look at {nouns}{' over time' * timed} for {pair}."
+    return Part(summary, tuple(points)), Suggestion(keys, runs, timed)
+
+
+def _requests(focus: Candidate) -> Iterator[Fact]:
+    for (direction, errors), (_, word) in MOVES.items():
+        if names := changed_names(focus.slices, "request", direction, errors=errors):
+            parts = [f"{quoted(n)} ({', '.join(sorted(map(slice_text, own)))})" for n, own in names.items()]
+            text, nameless = listing(parts, _NAMED), count(len(names), "request")
+            yield Fact(
+                f"{word.capitalize()}: {text}.", direction == "worse", f"{word.capitalize()}: {nameless}."
+            )
+    if not focus.got_worse and not focus.got_better and focus.matched > 1:
+        tested = len({one.name for one in focus.slices if one.family == "request" and one.change.state})
+        yield Fact(
+            f"No single request is shown to have changed: {tested:,} of {focus.matched:,} were called often "
+            "enough to test."
+        )
