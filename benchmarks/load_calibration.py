@@ -22,7 +22,6 @@ from storage.runs import Run, Totals
 
 SECONDS, RATE, ERROR_RATE = 600, 20, 0.005
 _COMMON, _RARE_SHARE = 5, 0.3
-_POOL = 600
 
 Simulated = tuple[Run, Traffic]
 
@@ -82,10 +81,10 @@ def simulate(random: np.random.Generator, system: System) -> Simulated:
     return Run(name="run", kind="load", totals=Totals(size, int(failed.sum()), load=load)), traffic
 
 
-def measure(scenario: Scenario, trials: int, seed: int = 0) -> dict[str, float]:
+def measure(scenario: Scenario, trials: int, seed: int = 0, pool: int = 600) -> dict[str, float]:
     """The share of trials with each outcome. Their runs are drawn from a pool, as simulating costs most."""
     random, changed = np.random.default_rng(seed), scenario.candidate
-    usual, size = System(changed.drift, changed.rare_names), min(_POOL, 2 * trials + 20)
+    usual, size = System(changed.drift, changed.rare_names), min(pool, 2 * trials + 20)
     pools = {
         system: [simulate(random, system) for _ in range(size)] for system in dict.fromkeys((usual, changed))
     }
@@ -124,4 +123,4 @@ def main(trials: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 2000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 1200)

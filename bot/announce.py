@@ -153,7 +153,8 @@ async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Side
     if baseline := await baseline_of(context, side):
         basis = "the pinned baseline" if baseline.basis == "pinned" else "the main line's previous run"
         return [[baseline.run], side], f"Against {basis}"
-    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these {'requests' if run.totals.load else 'items'}"
+    noun = "requests" if run.totals.load else "items"
+    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these {noun}"
     if run.branch and run.branch not in context.main_branches:
         note += f" (the main line is {' or '.join(context.main_branches)})"
     return [side], note

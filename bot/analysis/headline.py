@@ -50,7 +50,10 @@ def lines(comparison: Comparison) -> list[str]:
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
-    return " ".join(sentences(comparison, candidate))
+    name, (first, *rest) = f"{comparison.labels[candidate.run]} ", sentences(comparison, candidate)
+    if comparison.load:
+        rest = [f"It {one.removeprefix(name)}" if one.startswith(name) else one for one in rest]
+    return " ".join([first, *rest])
 
 
 def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:

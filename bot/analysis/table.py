@@ -12,6 +12,7 @@ from storage.load import LoadTotals
 from storage.runs import Totals
 
 _SCORES_SHOWN = 3
+_NEAR = 1 / 3
 
 
 class Cell(NamedTuple):
@@ -44,18 +45,32 @@ def rows(comparison: Comparison) -> list[Row]:
         changes = [c.metrics[metric.key] for c in comparison.candidates] if metric else []
         if metric is None or all(change.state is None for change in changes):
             table.append(Row(measure.label, cells))
+        elif comparison.load:
+            table += _load_rows(measure, metric, cells, comparison)
         elif all(
             _agrees(measure, metric, totals[0], *pair) for pair in zip(totals[1:], changes, strict=True)
         ):
             worded = [_worded(cell, change, metric) for cell, change in zip(cells[1:], changes, strict=True)]
             table.append(Row(measure.label, [cells[0], *worded]))
-        elif comparison.load:
-            table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates, "as compared")]
         else:
             table += [Row(measure.label, cells), _matched_row(metric, comparison.candidates)]
         if metric is PASS_RATE:
             table += [_matched_row(score, comparison.candidates) for score in leading_scores(comparison)]
     return table
+
+
+def _load_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison) -> list[Row]:
+    """Leaving out a ramp moves every figure a little, so a second row is only for one that it moves more."""
+    base, tested = comparison.runs[0].totals, [cells[0]]
+    for candidate in comparison.candidates:
+        change, cell = candidate.change(metric), cells[candidate.run]
+        whole = whole_change(measure, base, comparison.runs[candidate.run].totals)
+        if whole is not None and change.change is not None:
+            if abs(whole - change.change) > _NEAR * metric.margin * (1 + whole if metric.relative else 1):
+                return [Row(measure.label, cells), _matched_row(metric, comparison.candidates, "as compared")]
+            cell = _worded(cell._replace(change=moved(metric, change.change)), change, metric)
+        tested.append(cell)
+    return [Row(measure.label, tested)]
 
 
 def leading_scores(comparison: Comparison) -> list[Metric]:
@@ -99,7 +114,7 @@ def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
 
 def _change_text(measure: Measure, base: Totals, cand: Totals) -> str:
     change = whole_change(measure, base, cand)
-    if change is None:
+    if change is None or (base.load and measure.key in ("users", "duration_s")):
         return ""
     if measure.metric is ERROR_RATE:
         return f"{sign(change)}{abs(change):,.0f}"
@@ -110,8 +125,8 @@ def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change
     """Whether the whole-run figures say just what the matched ones do."""
     if change.change is None or change.baseline is None or change.candidate is None:
         return True
-    if metric.relative or base.load:
-        return _change_text(measure, base, cand) == moved(metric, change.change)
+    if metric.relative:
+        return _change_text(measure, base, cand) == signed(change.change, relative=True)
     if metric is ERROR_RATE:
         return all(
             math.isclose(one.errors, rate * change.out_of)

@@ -11,7 +11,7 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.load.measures import BY_KEY, OF_WHOLE_RUN, OVERLAID, PERCENTILES
 from bot.analysis.load.timeline import averaged, edges_for
 from bot.charts.breakdown import tick_labels
-from bot.charts.canvas import BAND, EDGE, MUTED, WIDTH, Canvas, run_key
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key
 from bot.charts.legend import COLOURS, drawable, names, request_note
 from bot.views.places import Drawing
 from storage.columns import Floats
@@ -65,8 +65,8 @@ def _draw(comparison: Comparison, runs: Sequence[int], lines: _Lines) -> bytes:
     windows = {candidate.window_s for candidate in comparison.candidates if candidate.run in runs}
     window = windows.pop() if len(windows) == 1 else None
     levels = {key: _levels(comparison, lines, key) for key in lines.values}
-    foot = ["Time since each run's start."]
-    foot += ["Grey: not compared."] * bool(window) + ["Dashed: whole run."] * any(levels.values())
+    foot = ["Time since the start.", *["×: stopped."] * (not comparison.endings.keys().isdisjoint(runs))]
+    foot += ["Grey: left out."] * bool(window) + ["Dashed: whole run."] * any(levels.values())
     heights = [_BODY + _TICKS] * len(lines.values)
     canvas = Canvas(run_key(names(comparison), runs), heights, "  ".join(foot))
     middles = (lines.edges[:-1] + lines.edges[1:]) / 2
@@ -89,7 +89,9 @@ def _draw(comparison: Comparison, runs: Sequence[int], lines: _Lines) -> bytes:
             alone = there & ~np.append(there[1:], False) & ~np.append(False, there[:-1])
             axes.plot(middles[alone], values[alone], "o", color=COLOURS[run], markersize=2 + width)
             if run in comparison.endings and there.any() and not there[-1]:
-                axes.plot(middles[there][-1], values[there][-1], "X", color=COLOURS[run], markersize=8)
+                axes.plot(
+                    middles[there][-1], values[there][-1], "X", color=COLOURS[run], ms=8, mec=INK, zorder=4
+                )
         for run, level in levels[key].items():
             axes.axhline(level, color=COLOURS[run], linewidth=1.6, linestyle="--")
     return canvas.png()
@@ -128,4 +130,6 @@ def _scales(axes: Axes, key: str, edges: Floats, highest: float) -> None:
     scale, word = (3600, "h") if length >= 10800 else (60, "min") if length >= 240 else (1, "s")
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(edges[0] / scale, edges[-1] / scale))
     axes.set_xticks([tick for tick in ticks * scale if edges[0] <= tick <= edges[-1]])
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value / scale:g} {word}"))
+    axes.xaxis.set_major_formatter(
+        FuncFormatter(lambda value, _: f"{value / scale:g} {word}" if value else "0")
+    )

@@ -90,7 +90,7 @@ def explore(
     if began := [group.began_s for group in focus.error_kinds if group.began_s is not None]:
         points.append(f"Errors: the new ones begin at {figure(min(began), 'clock')}.")
     if worst := focus.worst_items:
-        points.append(f"One request: in Explore chart, choose {listing(list(map(quoted, worst)), 2)}.")
+        points.append(f"One request: in Explore chart, choose {' or '.join(map(quoted, worst[:2]))}.")
     if timed:
         points.append(
             "A gap from the start points to the change itself; one that opens later, to load or time."

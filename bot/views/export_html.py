@@ -13,10 +13,11 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
 from bot.analysis.load.measures import BY_KEY
 from bot.analysis.load.requests import requests_of
+from bot.analysis.load.words import errors_by_request, first_seen
 from bot.analysis.table import rows as table_rows
 from bot.charts import legend
 from bot.findings.report import Report
-from bot.views import export_load, item_text, marks, request_list, thread
+from bot.views import item_text, marks, request_list, thread
 from bot.views.diff import Piece, laid_out
 from bot.views.item_list import Row
 from storage.reviews import Review
@@ -79,7 +80,8 @@ def _load(comparison: Comparison) -> dict[str, Any]:
         "requests": requests_of(comparison),
         "columns": [BY_KEY[key] for key in ("requests", "error_rate", "p50", "p95")],
         "request_table": request_list.table_rows,
-        "errors": [export_load.errors_by_request(comparison, run) for run in range(len(comparison.load))],
+        "errors": list(map(errors_by_request, comparison.load)),
+        "first_seen": first_seen,
     }
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from bot.analysis.comparison import Change, Comparison
 from bot.analysis.load.measures import MEASURES, METRICS
 from bot.analysis.load.requests import requests_of
+from bot.analysis.load.words import errors_by_request
 from bot.views.export_csv import Cell, lines
 from storage.load import ErrorGroup, LoadTotals
 
@@ -22,21 +23,13 @@ def csv(comparison: Comparison) -> bytes:
     for run, side in enumerate(comparison.load):
         own = comparison.candidates[run - 1].metrics if run else None
         whole += _cells(comparison.runs[run].totals.load, [(g.count, g) for g in side.errors], own)
-    errors = [errors_by_request(comparison, run) for run in range(len(comparison.runs))]
+    errors = list(map(errors_by_request, comparison.load))
     rows = [header, whole]
     for name, outcomes in requests_of(comparison):
         rows.append([name])
         for run, one in enumerate(outcomes):
             rows[-1] += _cells(one.totals, errors[run].get(name, []), one.changes if run else None)
     return "\ufeff".encode() + lines(rows)
-
-
-def errors_by_request(comparison: Comparison, run: int) -> dict[str, list[tuple[int, ErrorGroup]]]:
-    found: dict[str, list[tuple[int, ErrorGroup]]] = {}
-    for group in comparison.load[run].errors:
-        for name, number in group.by_request.items():
-            found.setdefault(name, []).append((number, group))
-    return found
 
 
 def _cells(

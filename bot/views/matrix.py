@@ -86,7 +86,7 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
         f"chart and items are of the first {MAX_RUNS}.{rest}"
     )
     if comparison.load:
-        note = f"{len(matrix):,} runs, in order. The verdict and chart are of the last {len(comparison.runs)}.{rest}"
+        note = f"{len(matrix):,} runs, in order. The verdict is of the last {len(comparison.runs)}.{rest}"
     if simple:
         table = blocks.rich(*(paragraph(span(" · ".join(row))) for row in (head, *rows)))
     else:

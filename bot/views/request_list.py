@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure, judgement, moved
+from bot.analysis.figures import judgement, moved
 from bot.analysis.load.measures import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
 from bot.analysis.load.requests import FILTERS, Outcome, Request, fits, requests_of
-from bot.analysis.load.words import errors_of, request_figures
+from bot.analysis.load.words import errors_by_request, first_seen, request_figures
 from bot.analysis.table import Cell, Row, load_text
 from bot.views import blocks, item_list, summary
 from bot.views.blocks import Json, paragraph, span
@@ -115,12 +115,12 @@ def _runs(comparison: Comparison, request: Request) -> Iterator[Json | None]:
         lines = [summary.cell_line(row, row.cells[run]) for row in rows]
         yield blocks.rich(paragraph(span(label, bold=True)))
         yield blocks.fields(lines)
-        errors = errors_of(comparison.load[run], request.name)
+        errors = errors_by_request(comparison.load[run]).get(request.name, [])
         said = [
             paragraph(
                 span(f"{number:,} × "),
                 span(preview(group.message, 200), code=True),
-                span("" if group.began_s is None else f" first seen at {figure(group.began_s, 'clock')}"),
+                span(first_seen(group)),
             )
             for number, group in errors[:_ERRORS_SHOWN]
         ]

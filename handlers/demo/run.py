@@ -94,9 +94,10 @@ class Demo:
             paths.append(folder / f"nightly-{number}.json")
             paths[-1].write_text(json.dumps(nightly.night(number)))
         files = [ResultFile(path, path.name) for path in (*paths, *sorted(SAMPLES.glob("*.jsonl")))]
-        tests = require_files([str(shop.write(folder, number)) for number in range(1, shop.RUNS + 1)])
-        for some in (files, tests):
-            await store_files(self.service.context, some, Intake({}, announce=False))
+        await store_files(self.service.context, files, Intake({}, announce=False))
+        for number in range(1, shop.RUNS + 1):
+            files = require_files([str(shop.write(folder, number))])
+            await store_files(self.service.context, files, Intake(shop.labels(number), announce=False))
         async with self.service.context.database.write() as connection:
             for project in ("support-bot", nightly.PROJECT, shop.PROJECT):
                 await put(connection, Subscription(self.sandbox.channel.id, project))

@@ -5,6 +5,8 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
+from storage.labels import Labels
+
 PROJECT = "web-shop"
 RUNS = 8
 REGRESSED, STOPPED = 7, 8
@@ -21,14 +23,22 @@ _REQUESTS = (
 )
 
 
+def labels(number: int) -> Labels:
+    return {
+        "name": f"shop-{number}",
+        "project": PROJECT,
+        "dataset": "browse-and-buy",
+        "branch": "main",
+        "status": "stopped" if number == STOPPED else "completed",
+    }
+
+
 def write(folder: Path, number: int) -> Path:
     """A table of requests, with the server's CPU beside it."""
     folder = folder / f"shop-{number}"
     folder.mkdir()
     noise, seconds = random.Random(number), 260 if number == STOPPED else _SECONDS
-    labels = {"name": folder.name, "project": PROJECT, "dataset": "browse-and-buy", "branch": "main"}
-    labels |= {"status": "stopped"} if number == STOPPED else {}
-    head = [*(f"# {key}: {value}" for key, value in labels.items()), "time,name,duration,ok,error,users"]
+    head = ["time,name,duration,ok,error,users"]
     (folder / "requests.csv").write_text(
         "\n".join([*head, *_requests(noise, seconds, number == REGRESSED), ""])
     )

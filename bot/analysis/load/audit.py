@@ -26,7 +26,7 @@ def of_pair(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
         yield Notice("unlike_load", f"The load is not alike: {'; '.join(reasons)}.")
     readings = pair.readings()
     if (least := fewest(*readings)) < FEWEST_REQUESTS:
-        text = f"A run has only {count(least, 'request')} to compare; under {FEWEST_REQUESTS}, confidence is Low."
+        text = f"A run has only {count(least, 'request')}; under {FEWEST_REQUESTS}, confidence is Low."
         yield Notice("few_requests", text)
     timed = all(one.levels.keys() & {"p50", "p95"} for side in readings for one in side)
     if unknown := [
@@ -95,7 +95,7 @@ def _unlike(pair: Pair, base: str, cand: str) -> Iterator[str]:
         # The same users send more only when they are answered sooner.
         ours, theirs = (value_of(P50, side) or 0 for side in readings)
         if (theirs >= 0.9 * ours) if y > x else (ours >= 0.9 * theirs):
-            yield f"{figure(x, 'rps')} in {base} and {figure(y, 'rps')} in {cand}, which speed does not explain"
+            yield f"{figure(x, 'rps')} in {base} and {figure(y, 'rps')} in {cand}, unexplained by speed"
     counts = [counts_of(side) for side in sides]
     named = all(
         own.total() >= 0.9 * sum(one.requests or 0 for one in side)

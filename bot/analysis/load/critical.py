@@ -40,8 +40,7 @@ def critical(
 def _errors(pair: Pair, side: int) -> _Errors:
     found: _Errors = {}
     for stretch in (pair.base, pair.cand)[side]:
-        names = stretch.counts or stretch.traffic.names
-        own: _Errors = {("request", name): stretch.reading(name).errors for name in names}
+        own: _Errors = {("request", name): failed for name, failed in stretch.failures.items()}
         own |= {("check", one.name): one.fails for one in stretch.traffic.checks if one.passes + one.fails}
         found |= {key: None if n is None else n + (found.get(key) or 0) for key, n in own.items()}
     return found

@@ -20,7 +20,7 @@ from bot.analysis.policy import Policy
 from storage.load import LoadTotals
 
 _FEWEST_FOR_A_STATE, _FEWEST_FOR_P99 = 20, 1000
-_UNTESTED_KEPT = 40
+_UNTESTED_KEPT = 10
 # From this difference in error rate, failures can explain a difference in speed, significant or not.
 _PLAINLY_FAILING = 0.05
 _SIMILAR_MARGINS = 1.5

@@ -26,11 +26,13 @@ from bot.analysis.policy import Policy
 from bot.analysis.verdict import decide
 from storage.load import LoadTotals, Traffic
 from storage.runs import Notice, Run
+from storage.text import listing
 
 Side = Sequence[tuple[Run, Traffic]]
 """One run, or reruns to be pooled."""
 
 _KINDS_KEPT = 20
+_NAME_THEIR_RUNS = ("unlike_load", "unknown_figures", "critical_unverified")
 _VOTING = {metric.key for metric in METRICS if metric.votes}
 
 
@@ -166,13 +168,10 @@ class Analysis:
     def _warnings(self, candidates: Sequence[Candidate], each: Sequence[list[Notice]]) -> tuple[Notice, ...]:
         """The weightiest first. What holds for all candidates is said once."""
         notices = list(shared_audit.scope(self._runs))
-        for label, own in zip(self._labels[1:], each, strict=True):
-            notices += [
-                one
-                if label in one.text or all(one in other for other in each)
-                else replace(one, text=f"{label}: {one.text}")
-                for one in own
-            ]
+        for one in dict.fromkeys(notice for own in each for notice in own):
+            whose = [label for label, own in zip(self._labels[1:], each, strict=True) if one in own]
+            named = len(whose) == len(each) or one.code in _NAME_THEIR_RUNS
+            notices.append(one if named else replace(one, text=f"{listing(whose)}: {one.text}"))
         notices += shared_audit.run_notices(self._runs, self._labels)
         notices += audit.of_sides(self._runs, self._labels, self._sides)
         notices += shared_audit.drift(candidates, METRICS)
@@ -191,16 +190,16 @@ def _windows(members: Sequence[_Member], policy: Policy) -> tuple[Sequence[Windo
     windows = [steady(one.traffic, policy, stopped=one.stopped) for one in members]
     start, end = policy.ramp_up_s, min(end for _, end in windows)
     if end <= start:
-        text = "A run is over before its steady phase, so whole runs are compared. Check ramp_up_s and ramp_down_s."
+        text = "A run has no steady phase, so whole runs are compared. Check ramp_up_s and ramp_down_s."
         return whole, [Notice("no_steady_phase", text)] if ramps else []
     if stopped:
         text = (
-            f"Compared from {figure(start, 'clock')} to {figure(end, 'clock')}, the time that the runs share."
+            f"Changes cover {figure(start, 'clock')} to {figure(end, 'clock')}, the time that the runs share."
         )
         return [(start, end)] * len(members), [Notice("shared_window", text)]
     left_out = {"first": policy.ramp_up_s, "last": policy.ramp_down_s}
     parts = " and ".join(f"the {which} {figure(s, 'clock')}" for which, s in left_out.items() if s)
-    return windows, [Notice("steady_phase", f"The comparison leaves out {parts} of each run.")]
+    return windows, [Notice("steady_phase", f"Changes leave out {parts} of each run.")]
 
 
 def _decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:

@@ -96,8 +96,8 @@ def _broken(label: str, pair: Pair) -> Iterator[Signal]:
     found: dict[Direction, list[str]] = {"worse": [], "better": []}
     for name in rare:
         base, cand = (
-            (sum(one.errors or 0 for one in side), sum(one.requests or 0 for one in side))
-            for side in pair.readings(name)
+            (sum(one.failures.get(name) or 0 for one in side), sum(one.counts.get(name, 0) for one in side))
+            for side in (pair.base, pair.cand)
         )
         for direction, (good, bad) in zip(_WAYS, ((base, cand), (cand, base)), strict=True):
             if good[0] <= 0.05 * good[1] and bad[0] >= max(_BROKEN_FAILURES, bad[1] / 2):

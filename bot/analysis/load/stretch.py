@@ -69,6 +69,17 @@ class Stretch:
             return {name: len(rows) for name, rows in self._rows.items()}
         return {name: n for name in self._totals.by_request if (n := self.reading(name).requests)}
 
+    @cached_property
+    def failures(self) -> dict[str, int | None]:
+        """By request. Quicker than a reading of each."""
+        if (samples := self.traffic.samples) is None:
+            return {name: self.reading(name).errors for name in self.counts or self.traffic.names}
+        rows = slice(self._bounds[0], self._bounds[-1])
+        failed = np.bincount(samples.name[rows][~samples.ok[rows]], minlength=len(self.traffic.names))
+        return {
+            name: int(n) for name, n in zip(self.traffic.names, failed, strict=True) if name in self.counts
+        }
+
     @property
     def users(self) -> float | None:
         curve = self.traffic.users

@@ -12,7 +12,7 @@ from bot.analysis.load.measures import PERCENTILES
 from storage.columns import Floats, Ints
 from storage.load import ALL_REQUESTS, Curve, History, Samples, Traffic
 
-_MOST_POINTS = 60
+_MOST_POINTS = 40
 _REQUESTS_A_POINT = 30
 
 

@@ -46,6 +46,12 @@ def error_text(group: ErrorGroup, *, where: bool = True) -> str:
     return f"“{preview(group.message, 90)}” ({count(group.count, 'time')}{names}{began})"
 
 
+def first_seen(group: ErrorGroup) -> str:
+    """To follow the message. Its time is known for the run, and not for each request."""
+    where = " on any request" * (len(group.by_request) > 1)
+    return "" if group.began_s is None else f" (first seen{where} at {figure(group.began_s, 'clock')})"
+
+
 def slice_text(one: Slice) -> str:
     """`p95 98 ms to 196 ms`."""
     measure = BY_KEY[one.metric]
@@ -93,7 +99,10 @@ def request_figures(totals: LoadTotals | None) -> str:
     return " · ".join(parts)
 
 
-def errors_of(side: LoadSide, request: str) -> list[tuple[int, ErrorGroup]]:
-    """How often the request had each, the most frequent first."""
-    found = [(group.by_request[request], group) for group in side.errors if request in group.by_request]
-    return sorted(found, key=lambda pair: -pair[0])
+def errors_by_request(side: LoadSide) -> dict[str, list[tuple[int, ErrorGroup]]]:
+    """How often each request had each, the most frequent first."""
+    found: dict[str, list[tuple[int, ErrorGroup]]] = {}
+    for group in side.errors:
+        for name, number in group.by_request.items():
+            found.setdefault(name, []).append((number, group))
+    return {name: sorted(own, key=lambda pair: -pair[0]) for name, own in found.items()}
