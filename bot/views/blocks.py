@@ -3,6 +3,7 @@
 Users' text goes only into plain_text and rich_text, where Slack reads no markup, mention or link in it.
 """
 
+import json
 import re
 from collections.abc import Container, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ Json = dict[str, Any]
 
 TEXT_LIMIT = 3000
 _MESSAGE_LIMIT = 9000
+_VIEW_BYTES = 245_000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 # Letters and digits joined by single marks that cannot open a style, an emoji, a mention or a link.
 _NO_MARKUP = re.compile(r"[^\W_]+([-_ /][^\W_]+)*")
@@ -36,11 +38,20 @@ def message(text: str, blocks: Sequence[Json | None]) -> Message:
     return Message(escaped, _fitted([block for block in blocks if block]))
 
 
-def _fitted(blocks: list[Json]) -> list[Json]:
+def _within_a_view(blocks: list[Json]) -> list[Json]:
+    """A view has a limit in bytes of JSON, where one emoji takes twelve."""
+    if (excess := len(json.dumps(blocks)) - _VIEW_BYTES) <= 0:
+        return blocks
+    texts = [node["text"] for node in _texts(blocks)]
+    room = sum(len(json.dumps(text)) for text in texts) - excess
+    # No UTF-16 unit takes more than six bytes.
+    return _fitted(blocks, room // 6)
+
+
+def _fitted(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
     """Slack refuses a message past a total that it does not publish. The longest texts give way."""
     nodes = list(_texts(blocks))
     lengths = sorted(len(node["text"].encode("utf-16-le")) // 2 for node in nodes)
-    room = _MESSAGE_LIMIT
     for position, length in enumerate(lengths):
         if length > (share := room // (len(lengths) - position)):
             for node in nodes:
@@ -64,7 +75,7 @@ def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state
         "type": "modal",
         "title": plain(title, 24),
         "close": plain(close, 24),
-        "blocks": [block for block in blocks if block],
+        "blocks": _within_a_view([block for block in blocks if block]),
         **({"private_metadata": state} if state else {}),
     }
 
