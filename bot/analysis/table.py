@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bot.analysis.comparison import Candidate, Change, Comparison
+from bot.analysis.comparison import Candidate, Change, Comparison, measures_of
 from bot.analysis.figures import figure, fraction, judgement, moved, sign, signed
-from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Measure, Metric
+from bot.analysis.load.measures import PERCENTILES
+from bot.analysis.measures import ERROR_RATE, PASS_RATE, Measure, Metric
+from storage.load import LoadTotals
 from storage.runs import Totals
 
 _SCORES_SHOWN = 3
+_NEAR = 1 / 3
 
 
 class Cell(NamedTuple):
@@ -35,13 +38,15 @@ def rows(comparison: Comparison) -> list[Row]:
     """A word such as `better` stands only beside a change measured on matched data."""
     totals = [run.totals for run in comparison.runs]
     table = []
-    for measure in MEASURES:
+    for measure in (one for one in measures_of(comparison.kind) if not one.minor):
         cells = [Cell(total_text(measure, totals[0]))]
         cells += [Cell(total_text(measure, one), _change_text(measure, totals[0], one)) for one in totals[1:]]
         metric = measure.metric
         changes = [c.metrics[metric.key] for c in comparison.candidates] if metric else []
         if metric is None or all(change.state is None for change in changes):
             table.append(Row(measure.label, cells))
+        elif comparison.load:
+            table += _load_rows(measure, metric, cells, comparison)
         elif all(
             _agrees(measure, metric, totals[0], *pair) for pair in zip(totals[1:], changes, strict=True)
         ):
@@ -52,6 +57,20 @@ def rows(comparison: Comparison) -> list[Row]:
         if metric is PASS_RATE:
             table += [_matched_row(score, comparison.candidates) for score in leading_scores(comparison)]
     return table
+
+
+def _load_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison) -> list[Row]:
+    """Leaving out a ramp moves every figure a little, so a second row is only for one that it moves more."""
+    base, tested = comparison.runs[0].totals, [cells[0]]
+    for candidate in comparison.candidates:
+        change, cell = candidate.change(metric), cells[candidate.run]
+        whole = whole_change(measure, base, comparison.runs[candidate.run].totals)
+        if whole is not None and change.change is not None:
+            if abs(whole - change.change) > _NEAR * metric.margin * (1 + whole if metric.relative else 1):
+                return [Row(measure.label, cells), _matched_row(metric, comparison.candidates, "as compared")]
+            cell = _worded(cell._replace(change=moved(metric, change.change)), change, metric)
+        tested.append(cell)
+    return [Row(measure.label, tested)]
 
 
 def leading_scores(comparison: Comparison) -> list[Metric]:
@@ -65,6 +84,8 @@ def leading_scores(comparison: Comparison) -> list[Metric]:
 
 
 def total_text(measure: Measure, totals: Totals) -> str:
+    if totals.load:
+        return load_text(measure, totals.load)
     value = getattr(totals, measure.total)
     text = figure(value, measure.unit)
     if measure.unit == "rate" and value is not None:
@@ -72,9 +93,16 @@ def total_text(measure: Measure, totals: Totals) -> str:
     return f"at least {text}" if measure.total in totals.missing and measure.unit != "seconds" else text
 
 
+def load_text(measure: Measure, totals: LoadTotals) -> str:
+    """A dagger marks a percentile that is the tool's own."""
+    text = figure(value := measure.of(totals), measure.unit)
+    if value is not None and measure.unit == "rate":
+        return f"{text} ({totals.errors:,}/{totals.requests:,})"
+    return text + "†" * (value is not None and measure.key in PERCENTILES and not totals.exact)
+
+
 def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
-    before: float | None = getattr(base, measure.total)
-    after: float | None = getattr(cand, measure.total)
+    before, after = measure.of(base), measure.of(cand)
     if before is None or after is None or measure.total in base.missing | cand.missing:
         return None
     if math.isclose(before, after, rel_tol=1e-12):
@@ -86,11 +114,11 @@ def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
 
 def _change_text(measure: Measure, base: Totals, cand: Totals) -> str:
     change = whole_change(measure, base, cand)
-    if change is None:
+    if change is None or (base.load and measure.key in ("users", "duration_s")):
         return ""
     if measure.metric is ERROR_RATE:
         return f"{sign(change)}{abs(change):,.0f}"
-    return signed(change, relative=measure.unit != "rate")
+    return moved(measure.metric, change) if measure.metric else signed(change, relative=True)
 
 
 def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
@@ -111,13 +139,13 @@ def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change
 
 
 def _worded(cell: Cell, change: Change, metric: Metric) -> Cell:
-    no_errors = metric is ERROR_RATE and not change.baseline and not change.candidate
+    no_errors = metric.key == ERROR_RATE.key and not change.baseline and not change.candidate
     return cell if no_errors else cell._replace(word=judgement(change) or "", established=change.established)
 
 
-def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
+def _matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = "") -> Row:
     def text(value: float | None, change: Change) -> str:
-        counted = metric.unit == "rate" and value is not None
+        counted = metric.unit == "rate" and value is not None and not label
         return fraction(value or 0, change.out_of) if counted else figure(value, metric.unit)
 
     changes = [candidate.change(metric) for candidate in candidates]
@@ -131,6 +159,8 @@ def _matched_row(metric: Metric, candidates: Sequence[Candidate]) -> Row:
         if not one_baseline and change.candidate is not None:
             after = "" if metric.relative and step else f"{before} → {after}"
         cells.append(_worded(Cell(after, step), change, metric))
+    if label:
+        return Row(label, cells, matched=True)
     if metric.unit == "score":
         return Row(f"Mean {metric.noun}", cells)
     if metric is PASS_RATE and all(candidate.shared_checks for candidate in candidates):
