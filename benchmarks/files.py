@@ -20,8 +20,6 @@ import psutil
 
 from benchmarks import data
 
-LOAD_COMMAND = "show"
-"""`compare` prints the same `runs`."""
 _ROOT = Path(__file__).parents[1]
 _RUNCOMPARE = ("-c", "from handlers.cli.main import main; main()")
 _SCRIPT = ("-m", "benchmarks.baseline")
@@ -92,7 +90,7 @@ def evals(bench: Bench, items: int) -> Iterator[Row]:
 
 def loads(bench: Bench, requests: int) -> Iterator[Row]:
     pair, tenth = data.jmeter_pair(bench.folder, requests), data.jmeter_pair(bench.folder, requests // 10)
-    command = (*_RUNCOMPARE, LOAD_COMMAND, "--json")
+    command = (*_RUNCOMPARE, "compare", "--json")
     (ours, report), (script, answer), (small, _) = bench.in_turn(
         (*command, *pair), (*_SCRIPT, "load", *pair), (*command, *tenth)
     )
@@ -103,7 +101,7 @@ def loads(bench: Bench, requests: int) -> Iterator[Row]:
             # pandas' nearest value can stand one rank from the nearest rank.
             near = map(partial(math.isclose, rel_tol=0.02, abs_tol=1), percentiles, _percentiles(got))
             _agree((got["requests"], got["errors"]) == (count, errors) and all(near), got, expected[name])
-    yield Row(f"`{LOAD_COMMAND} --json`, two JMeter files of {requests:,} requests", ours, "pandas", script)
+    yield Row(f"`compare --json`, two JMeter files of {requests:,} requests", ours, "pandas", script)
     yield Row("Ten times the requests", ours, f"{requests // 10:,} requests", small)
 
 

@@ -17,7 +17,7 @@ import aiohttp
 import numpy as np
 import psutil
 
-from benchmarks import data
+from benchmarks.data import eval_pair
 from handlers.slack.manifest import manifest
 from sandbox.server import Sandbox, open_sandbox
 
@@ -142,7 +142,7 @@ def _row(work: str, ours: float, against: str = "", theirs: float | None = None)
 
 
 async def main(folder: Path, rounds: int) -> None:
-    large, small = data.eval_pair(folder, ITEMS), data.eval_pair(folder, ITEMS // 100)
+    large, small = eval_pair(folder, ITEMS), eval_pair(folder, ITEMS // 100)
     samples = sorted((_ROOT / "handlers/demo/samples").glob("*-model.jsonl"))
     async with _app(folder, *_SERVE) as (sandbox, pid):
         await asyncio.sleep(10)

@@ -40,6 +40,11 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
     async with context.database.read() as connection:
         marked = await reviews.of_comparison(connection, stored.id)
         columns = await reviews.columns_of(connection, user)
+    if place.position is not None:
+        entry = next(iter(index.entries(place.filter)[place.position :].tolist()), None)
+        place = place.at(
+            entry=entry, position=None, show=None if place.run is None else "text", text_page=place.page
+        )
     if place.entry is not None:
         return await _item(context, stored, index, place, marked, user)
 

@@ -93,13 +93,24 @@ async def standing(context: Context, run: Run) -> tuple[str, bool]:
             )
         elif problems:
             began, said, news = one, "This problem is new with this run.", True
+        elif not comparison or _leaves_it_open(comparison, ongoing=bool(began)):
+            # It neither ends a problem, nor serves to measure the next run by.
+            said, news = (
+                f"The problem that began with {describe_run(began)} may not be over." if began else "",
+                False,
+            )
         else:
-            news = bool(began and comparison)
+            news = bool(began)
             said = (
                 f"Recovered from the problem that began with {describe_run(began)}." if began and news else ""
             )
             good, began = good if pin and since_pin else one, None
     return (said, news) if said else (await _drift(context, line), False)
+
+
+def _leaves_it_open(comparison: Comparison, *, ongoing: bool) -> bool:
+    (candidate,) = comparison.candidates
+    return not candidate.quality_known or (ongoing and gate.judge(comparison).result != "pass")
 
 
 async def _drift(context: Context, line: Sequence[Run]) -> str:
@@ -113,7 +124,11 @@ async def _drift(context: Context, line: Sequence[Run]) -> str:
         f"{metric.noun} {moved(metric, value)}"
         for metric, value, change in moves
         if change.direction == "worse"
-        and not any(step.candidates[0].change(metric).is_("worse", "changed") for step in steps)
+        and len(steps) == len(line) - 1
+        and all(
+            one.state and not one.is_("worse", "changed")
+            for one in (s.candidates[0].change(metric) for s in steps)
+        )
     ]
     return (
         f"Slow drift over the last {len(line)} runs, which no single one shows: {listing(slow)}."

@@ -256,3 +256,81 @@ async def test_the_api_takes_the_gates_options(world):
     assert results == ["pass", "inconclusive", "fail", "fail", "pass"]
     status, body = await world.api("GET", "/compare?run=a&run=b&min_pass_rate=high")
     assert (status, "min_pass_rate must be" in body["error"]["message"]) == (400, True)
+
+
+def checked(name, checks, size=100, **fields):
+    return {"name": name, "items": [item(n, checks=checks(n), **fields) for n in range(size)]}
+
+
+@pytest.mark.parametrize("broken", [4, 20, 45])
+def test_a_larger_loss_never_does_better_than_a_smaller(broken):
+    for worse in ({"failing": range(broken)}, {"errors": range(broken + 16 * (broken == 4))}):
+        comparison = compare(priced("a", 1000), priced("b", 1000, cost=0.5, **worse))
+        assert (judge(comparison).result, keep.choose(comparison).run) == ("inconclusive", None)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "policy", "result"),
+    [
+        (
+            lambda n: {"ok": True, "safety": 5},
+            lambda n: {"ok": True, "safety": 5 - (n == 1)},
+            {"critical_checks": ("safety",)},
+            "fail",
+        ),
+        (
+            lambda n: {"ok": True, "safety": 0.9},
+            lambda n: {"ok": True, "safety": 0.2 if n else 1.0000001},
+            {},
+            "fail",
+        ),
+        (lambda n: {"ok": True, "tone": n > 30}, lambda n: {"ok": True}, {}, "inconclusive"),
+        (
+            lambda n: {"tone": n > 0, "safe": True},
+            lambda n: {"tone": n > 0, "safe": n > 0},
+            {"critical_items": ("q000",)},
+            "fail",
+        ),
+        (
+            lambda n: {"safe_a": True, "safe_b": True},
+            lambda n: {"safe_a": True, "safe_b": n > 0 or None},
+            {"critical_checks": ("safe*",)},
+            "inconclusive",
+        ),
+        (lambda n: {"ok": True, "style": 0.5}, lambda n: {"ok": n > 3, "style": 0.58}, {}, "inconclusive"),
+        (
+            lambda n: {"ok": {"passed": True, "threshold": 0.8}},
+            lambda n: {"ok": {"passed": True, "threshold": 0.2}},
+            {},
+            "inconclusive",
+        ),
+    ],
+)
+def test_what_must_not_slip_through(before, after, policy, result):
+    assert judge(compare(checked("a", before), checked("b", after), **policy)).result == result
+
+
+def test_the_tools_own_verdicts_count_where_the_checks_did_not_move():
+    turned = {"name": "b", "items": [item(n, passed=n >= 60) for n in range(100)]}
+    assert (
+        judge(compare(run("a", 100), turned))
+        .reasons[0]
+        .startswith("With no shared check changing, 60 items stopped")
+    )
+
+
+def test_other_questions_under_the_same_ids_decide_nothing():
+    comparison = compare(run("a", 100), checked("b", lambda n: {"correct": True}, input="Other", cost=0.001))
+    assert (comparison.confidence, judge(comparison).result, keep.choose(comparison).run) == (
+        "Low",
+        "inconclusive",
+        None,
+    )
+
+
+def test_a_small_gain_in_quality_decides_a_tie_and_a_zero_cost_is_mentioned():
+    assert keep.choose(compare(priced("a", 1000, range(45)), priced("b", 1000))) == (
+        1,
+        "b. It has a pass rate 4.5 points higher.",
+    )
+    assert "zero in a only" in keep.choose(compare(priced("a", cost=0), priced("b", time=0.4))).reason

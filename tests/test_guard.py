@@ -1,5 +1,8 @@
 """The model's sentences: which are dropped, and which are kept. The labels are model-labelled."""
 
+import json
+from pathlib import Path
+
 import pytest
 
 from bot.findings.guard import Guard
@@ -157,3 +160,14 @@ def test_nine_in_ten_good_sentences_are_kept():
 def test_only_the_bad_sentence_goes_and_refs_become_ids():
     text = "The candidate is 5% worse. it drops the fee in [I1] and I2 (F3)"
     assert GUARD.description(text, ["I1", "I2"]) == "It drops the fee in sale-return and refund-time."
+
+
+def test_sentences_that_were_written_without_sight_of_the_guard():
+    def kept(kind, text):
+        return GUARD.action(text) if kind == "action" else GUARD.description(text, ["I1", "I2"])
+
+    sentences = json.loads((Path(__file__).with_name("data") / "sentences.json").read_text(encoding="utf-8"))
+    assert (len(sentences["bad"]), [text for kind, text in sentences["bad"] if kept(kind, text)]) == (40, [])
+    good = sum(bool(kept(kind, text)) for kind, text in sentences["good"])
+    print(f"{good} of 40 kept")
+    assert good >= 36

@@ -121,3 +121,14 @@ async def test_a_small_matrix_lists_each_against_its_own_baseline(world):
     await world.store(grid(2), name="before")
     post = await world.answer_to(world.upload(grid(2, broken=15), name="after", channel=world.channel.id))
     assert "Each against its own baseline m1:  lower pass rate (r2)" in text_of(post)
+
+
+async def test_a_run_that_shows_nothing_is_no_recovery(world):
+    blank = night(2)
+    blank["items"] = [{**one, "checks": {"correct": None}} for one in blank["items"]]
+    await world.store(night(0), night(1, 20))
+    said = [
+        (await world.answer_to(world.upload(one, channel=world.channel.id)))["text"]
+        for one in (blank, night(3, 20))
+    ]
+    assert ("may not be over" in said[0], "Ongoing since n1" in said[1]) == (True, True)

@@ -11,7 +11,17 @@ from storage.text import as_text, count, listing, preview, shorten
 MIN_ITEMS = 20
 MIN_OVERLAP = 0.8
 MAX_UNSCORED = 0.1
-CAPS_CONFIDENCE = {"incomplete", "few_items", "low_overlap", "many_unscored", "no_quality", "little_quality"}
+CAPS_CONFIDENCE = {
+    "incomplete",
+    "few_items",
+    "low_overlap",
+    "many_unscored",
+    "no_quality",
+    "little_quality",
+    "other_inputs",
+    "other_thresholds",
+    "thin_metric",
+}
 
 
 def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
@@ -88,8 +98,12 @@ def low_overlap(candidate: Candidate) -> bool:
     return candidate.matched < MIN_OVERLAP * (candidate.matched + unmatched) - ROUNDING
 
 
+def other_inputs(candidate: Candidate) -> bool:
+    return 2 * candidate.inputs_changed > candidate.matched
+
+
 def no_quality(candidate: Candidate) -> bool:
-    return not any(change.state for change in candidate.quality.values())
+    return not candidate.quality_known
 
 
 def little_quality(candidate: Candidate) -> bool:
@@ -175,6 +189,17 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
             "inputs_changed",
             f"The input changed under the same id for {count(candidate.inputs_changed, 'item')}.",
         )
+    if other_inputs(candidate):
+        yield Notice(
+            "other_inputs", "Most items are other questions under the same ids, so confidence is Low."
+        )
+    for metric in METRICS:
+        change = candidate.change(metric)
+        if metric.relative and change.established and change.items < min(MIN_ITEMS, MIN_OVERLAP * matched):
+            yield Notice(
+                "thin_metric",
+                f"The change in {metric.noun} rests on {count(change.items, 'item')}, so confidence is Low.",
+            )
     if candidate.matched_by_input:
         yield Notice(
             "matched_by_input",

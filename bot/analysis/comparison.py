@@ -194,6 +194,10 @@ class Candidate(Struct, frozen=True, kw_only=True):
         return scores if scores and not pass_rate.state else {PASS_RATE.key: pass_rate}
 
     @property
+    def quality_known(self) -> bool:
+        return any(change.state for change in self.quality.values())
+
+    @property
     def quality_settled(self) -> bool:
         return all(change.settled for change in self.quality.values())
 

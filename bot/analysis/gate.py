@@ -67,6 +67,10 @@ def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     if audit.low_overlap(candidate):
         most = candidate.matched + max(candidate.only_in_baseline, candidate.only_in_candidate)
         yield f"Only {candidate.matched:,} of {count(most, 'item')} match between {label} and {baseline}."
+    if audit.other_inputs(candidate):
+        yield f"Most items of {label} have another input than in {baseline}."
+    if names := candidate.thresholds_changed:
+        yield f"The threshold of “{names[0]}” differs between {label} and {baseline}."
     totals = comparison.runs[0].totals
     scored = (
         ((totals.checks_total or 0) + totals.checks_score_only) * totals.distinct_items / (totals.items or 1)
@@ -74,7 +78,7 @@ def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     if audit.no_quality(candidate):
         yield f"{label} and {baseline} share no verdict and no score from 0 to 1, so quality is unknown."
     elif candidate.newly_unscored > audit.MAX_UNSCORED * scored:
-        yield f"{label} left {count(candidate.newly_unscored, 'check')} unscored that {baseline} scored."
+        yield f"{label} has no result for {count(candidate.newly_unscored, 'check')} that {baseline} scored."
     elif audit.little_quality(candidate):
         left_out = f"{candidate.not_in_pass_rate:,} of {count(candidate.matched, 'matched item')}"
         yield f"{left_out} have no check scored in both {label} and {baseline}."
@@ -103,6 +107,7 @@ def _unresolved(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
                 "cannot be tested."
             )
     yield from (signal.text for signal in candidate.signals if signal.direction == "none")
+    yield from headline.unvoted(comparison, candidate, "worse")
 
 
 def _small(comparison: Comparison, candidate: Candidate) -> Iterator[str]:

@@ -81,7 +81,21 @@ def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
         f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
         for metric, change in zero_moves(comparison, candidate)
     ]
+    said += [*unvoted(comparison, candidate, "worse"), *unvoted(comparison, candidate, "better")][:2]
     return said or [f"No difference detected between {name} and {comparison.labels[0]}."]
+
+
+def unvoted(comparison: Comparison, candidate: Candidate, direction: str) -> list[str]:
+    """Scores that plainly moved, on a scale that has no known margin."""
+    return [
+        f"{comparison.labels[candidate.run]} {deed(metric, change.change)}, whose scale has no margin "
+        "to judge by."
+        for metric in comparison.scores
+        if not (change := candidate.change(metric)).state
+        and change.direction == direction
+        and change.change
+        and (change.low or 0) * (change.high or 0) > 0
+    ]
 
 
 def deed(metric: Metric, change: float) -> str:

@@ -112,7 +112,12 @@ class _Choice:
             ]
             ground = ground or (metric if len(tied) < len(runs) else None)
             runs = tied
-        return runs[0], ground
+        return max(runs, key=self._slightly_better), ground
+
+    def _slightly_better(self, run: int) -> bool:
+        """In quality, by less than the margin. That decides only where cost and speed do not."""
+        moves = headline.moves(self._comparison, self._candidates[run], "small_shift") if run else []
+        return {change.direction for metric, _, change in moves if metric.quality} == {"better"}
 
     def _cost(self, run: int, metric: Metric) -> float:
         change = self._candidates[run].change(metric) if run else None
@@ -139,7 +144,16 @@ class _Choice:
             return Keep(None, f"None yet: nothing established favours one run, and {more}.")
         if rivals:
             reasons.append(f"Nothing established favours {listing([self._labels[run] for run in rivals])}.")
+        reasons += [text for run in rivals[:1] for text in self._zeros(self._candidates[run])]
         return Keep(0, " ".join([f"{label}.", *reasons]))
+
+    def _zeros(self, candidate: Candidate) -> list[str]:
+        """A zero may be a figure that went unrecorded, so it decides nothing."""
+        return [
+            f"{metric.noun.capitalize()} is left out: it is zero in "
+            f"{self._labels[0 if change.candidate else candidate.run]} only."
+            for metric, change in headline.zero_moves(self._comparison, candidate)
+        ]
 
     def _load_doubt(self, rivals: list[int]) -> str | None:
         """What keeps a load baseline from standing by default."""
@@ -158,10 +172,12 @@ class _Choice:
         gains = better + [
             headline.deed(metric, value)
             for metric, value, change in headline.moves(self._comparison, candidate, "changed", "small_shift")
-            if not metric.quality and change.direction == "better"
+            if change.direction == "better" and not (metric.quality and change.state == "changed")
         ]
         merit = f"{label} {listing(gains, 3)}." if gains else dropped.get(0, "")
-        if doubt := self._doubt(candidate, on_quality=bool(better)):
+        # Fewer errors, or a score on the side, do not answer a doubt about the answers themselves.
+        on_quality = any(change.is_("better", "changed") for change in candidate.quality.values())
+        if doubt := self._doubt(candidate, on_quality=on_quality):
             return Keep(None, " ".join(filter(None, ["None yet.", merit, doubt])))
 
         if candidate.regressed:
@@ -185,6 +201,7 @@ class _Choice:
         ]
         said = [choice, f"It {listing(gains, 3)}." if gains else merit]
         said += [f"But it {listing(losses, 2)}."] if losses else []
+        said += self._zeros(candidate)
         if not candidate.quality_settled:
             more = (
                 f"; about {candidate.items_needed:,} items would settle it" if candidate.items_needed else ""

@@ -194,7 +194,9 @@ class Pairing:
         blank = (np.isnan(verdicts.base) & np.isnan(scores.base)) | (
             np.isnan(verdicts.cand) & np.isnan(scores.cand)
         )
-        return int(np.sum(scored & np.isin(base.cell_item, self.in_base[self.answered])) - np.sum(~blank))
+        return int(np.sum(scored & np.isin(base.cell_item, self.in_base[self.answered]))) - int(
+            np.sum(~blank)
+        )
 
     @cached_property
     def thresholds_changed(self) -> list[str]:

@@ -84,6 +84,13 @@ def trend_of(
         onsets.append(Onset(metric.key, at))
 
     worse = {change.state for *_, change in moved if change.direction == "worse"}
+    if turned := [
+        one.text
+        for one in (ends.candidates[0].signals if ends else ())
+        if one.code == "verdicts" and one.fails
+    ]:
+        worse.add("changed")
+        lines += turned
     label: Label | None = "Degrading" if "changed" in worse else "SomeIssues" if worse or jumps else "Stable"
     if ends is None:
         label = None
@@ -94,7 +101,7 @@ def trend_of(
             if few
             else "The newest and the oldest runs cannot be compared.",
         )
-    elif not moved:
+    elif not moved and not turned:
         lines.insert(0, "The newest runs show no change that matters against the oldest.")
     shown = tuple(metric for metric in metrics if any(metric.key in one for one in points))
     pin, pin_points = pinned or (None, {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from bot.analysis import headline
+from bot.analysis import gate, headline
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import span
 from bot.analysis.measures import Metric
@@ -76,7 +76,9 @@ def _advice(comparison: Comparison, focus: Candidate) -> str:
         return [m.noun for m, _, c in headline.moves(comparison, focus, *states) if c.direction == "worse"]
 
     if failures := [signal for signal in focus.signals if signal.fails]:
-        what = "breached threshold" if failures[0].code == "threshold" else "critical failure"
+        what = {"threshold": "breached threshold", "verdicts": "failing items"}.get(
+            failures[0].code, "critical failure"
+        )
         return f"Mend the {what} in {name} before anything else."
     if any(warning.code == "incomplete" for warning in comparison.warnings):
         return "Get complete runs before deciding anything."
@@ -94,7 +96,7 @@ def _advice(comparison: Comparison, focus: Candidate) -> str:
         return f"Check that the zero in {listing(zeros)} is real, and not a figure that went unrecorded."
     if worse("suspected"):
         return f"Confirm or rule out what is suspected of {name} before adopting it."
-    if not focus.quality_settled or focus.unverified:
+    if not focus.quality_settled or any(gate.gaps(comparison, focus)):
         return f"Gather more evidence on quality before relying on {name}."
     return f"Nothing measured here speaks against {name}."
 

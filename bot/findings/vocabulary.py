@@ -9,6 +9,8 @@ def _any_of(words: str) -> re.Pattern[str]:
 
 
 QUANTITY = _any_of(r"""
+    bulk remaining remainder rest_of_the_(?:items|questions|answers|cases) lion several numerous rarely seldom
+    usually frequently consistently generally in_general on_the_whole
     zero two three four five six seven eight nine ten eleven twelve \w+teen
     (?:twen|thir|for|fif|six|seven|eigh|nine)ty (?:hundred|thousand|million|billion|dozen)s? half halv\w+
     twice thrice doubl\w+ tripl\w+ quadrupl\w+ \w+fold
@@ -21,6 +23,8 @@ QUANTITY = _any_of(r"""
 """)
 
 MEASURE = _any_of(r"""
+    (?:satisf\w+|meets?|met|clears?|cleared|miss(?:es|ed)?|flunk\w*|aces?)_(?:\w+_){0,3}(?:checks?|tests?|rubric|bar)
+    noise noisy random\w* by_chance luck\w* fluke coinciden\w+
     costs? costing costl\w+ spend\w* spent savings? saves? saved budget\w* expens\w+ money dollars? cents?
     billed bills? pric(?:ey|ier|ed) latenc\w+ speed\w* durations? runtimes?
     (?:response|run|processing|wait|waiting|execution|turnaround)_times? (?:milli)?seconds minutes
@@ -31,6 +35,7 @@ MEASURE = _any_of(r"""
 """)
 
 JUDGEMENT = _any_of(r"""
+    step_(?:back\w*|forward|up|down) setback progress harmless benign minor trivial severe serious acceptable
     better worse best worst worsen\w* improv\w+ degrad\w+ deteriorat\w+
     declin(?:ed?|es|ing)(?!_(?:to|the|a|an)) outperform\w* outscor\w+ outpac\w+ outshin\w+ outdo\w*
     outclass\w* surpass\w* exce(?:l|ed)\w* beats? beaten wins? won winner winning los(?:er|ing) ahead behind
@@ -51,6 +56,7 @@ JUDGEMENT = _any_of(r"""
 """)
 
 DECISION = _any_of(r"""
+    approv(?:ed|al) sign(?:ed)?_off no_(?:\w+_)?(?:review|action|need) be_ignored green_light as_instructed
     (?<!before_)(?<!before_you_)(?:ship|deploy|merge|release|adopt|promote|approve|roll_(?:it_)?(?:out|back)|go_with|stick_with)
     (?:switch|migrate|move)\w*_(?:\w+_)?to (?:use|keep|pick|choose|drop|discard)_the_(?:candidate|baseline)
     production disregard
@@ -77,7 +83,7 @@ ACTION = re.compile(
 ENGLISH = _any_of("the of and that with for to its their it is are now instead when without about")
 
 COMPOUND = re.compile(
-    r"(?:re|non|pre|post|co|sub|multi|cross|self|few|off|on|out|over|under|well|long|short|open|follow|step|end|"
+    r"(?:mid|re|non|pre|post|co|sub|multi|cross|self|few|off|on|out|over|under|well|long|short|open|follow|step|end|"
     r"built|up|case|third|first|real|edge|hard|free|opt|sign|log|check|e)-[a-z-]+"
     r"|[a-z]+-(?:based|specific|related|only|like|free|facing|level|style|friendly|ended|term|up|out|in|off)"
 )

@@ -82,6 +82,7 @@ _SHORT |= {
     "channel": "h",
     "thread": "s",
     "from_list": "l",
+    "position": "i",
 }
 
 
@@ -103,6 +104,8 @@ class Place(_Value, frozen=True, omit_defaults=True, rename=_SHORT):
     thread: str | None = None
     """Where the first click was, which is where charts, exports and shared items go."""
     from_list: bool = False
+    position: int | None = None
+    """In the list, in place of `entry`, as the first release wrote it."""
 
     @property
     def listing(self) -> Self:

@@ -19,7 +19,7 @@ SUFFIXES = {
 
 _SUFFIX = re.compile(rf"(\.({'|'.join(SUFFIXES)}))?(\.gz)?$", re.IGNORECASE)
 _CPU = re.compile("cpu|perfmon", re.IGNORECASE)
-_SAYS_NOTHING = {"results", "result", "output", "points", "simulation"}
+_SAYS_NOTHING = {"results", "result", "output", "points", "simulation", "run_stats", "results_stats"}
 # As tools and export buttons name their files.
 _AUTOMATIC = re.compile(
     r"(\.?latest_test_run|test_run|report|export|data|batch)([ _-]*\(?\d[\d_-]*\)?)?"
