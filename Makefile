@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 2 $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 test-live: $(INSTALLED)
 	@test -n "$$OPENAI_BASE_URL" || { echo "Set OPENAI_BASE_URL to an OpenAI-compatible server."; exit 2; }

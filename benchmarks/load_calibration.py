@@ -16,6 +16,7 @@ from bot.analysis.kinds import analysis_of
 from bot.analysis.load.totals import totals_of
 from bot.analysis.policy import Policy
 from storage.columns import Floats
+from storage.formats.limits import Limits
 from storage.formats.load.recorder import Recorder
 from storage.load import Traffic
 from storage.runs import Run, Totals
@@ -72,7 +73,7 @@ def simulate(random: np.random.Generator, system: System) -> Simulated:
     chance = ERROR_RATE * np.exp(_wandering(random) - 0.5)[second]
     failed = random.random(size) < np.where(late, np.maximum(chance, system.outage), chance)
 
-    recorder = Recorder()
+    recorder = Recorder(Limits())
     codes = np.array([recorder.names[f"request {n}"] for n in range(_COMMON + system.rare_names)])
     messages = failed * recorder.messages["HTTP 503"]
     recorder.extend(at_s * 1000, durations, codes[name], messages, np.full(size, 50.0))
@@ -116,8 +117,8 @@ def _wandering(random: np.random.Generator) -> Floats:
 def main(trials: int) -> None:
     print(f"| Scenario | Trials | {' | '.join(_OUTCOMES)} |\n|{'---|' * (len(_OUTCOMES) + 2)}")
     for seed, (title, scenario) in enumerate(SCENARIOS.items()):
-        # False alarms are rare, so the first two, on which most rests, get more trials.
-        own = trials if seed < 2 else trials // 4
+        # False alarms are rare, so the first three, on which most rests, get more trials.
+        own = trials if seed < 3 else trials // 4
         shares = [f"{100 * share:.1f}" for share in measure(scenario, own, seed).values()]
         print(f"| {title} | {own:,} | {' | '.join(shares)} |", flush=True)
 

@@ -26,6 +26,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 expect.set_options(timeout=30_000)
 
+ON_BOTH = ("access", "announce", "api", "bringing", "command", "database", "delivery", "operations", "review")
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
 
@@ -94,13 +95,19 @@ def postgresql():
         yield url
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+def pytest_generate_tests(metafunc):
+    """The modules that test what is stored and posted run on both databases; the others, on SQLite."""
+    definitions = metafunc.definition.iter_markers("parametrize")
+    chosen = any("database_url" in marker.args[0] for marker in definitions) or hasattr(metafunc.module, "database_url")
+    if "database_url" in metafunc.fixturenames and not chosen and metafunc.module.__name__.rpartition("test_")[2] in ON_BOTH:
+        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+
+
+@pytest.fixture
 def database_url(request, tmp_path):
-    return (
-        f"sqlite:///{tmp_path / 'test.db'}"
-        if request.param == "sqlite"
-        else request.getfixturevalue("postgresql")
-    )
+    if getattr(request, "param", "sqlite") == "sqlite":
+        return f"sqlite:///{tmp_path / 'test.db'}"
+    return request.getfixturevalue("postgresql")
 
 
 @asynccontextmanager

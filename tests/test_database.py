@@ -93,3 +93,28 @@ async def test_what_the_first_release_stored_opens_whole(idle_world):
     post = await world.answer_to(world.api("POST", "/runs/r3/complete"))
     assert title_of(post).startswith("c vs a")
     assert table_of(post)[1][1:3] == ["100.00% (3/3)", "66.67% (2/3)"]
+
+
+async def test_what_the_second_release_stored_opens_whole(idle_world):
+    world = idle_world
+    await restore(world, "schema-0002.sql")
+    await world.start()
+    values = {
+        "open:regressed": '{"c":"9b0fdfb3e5819d7c","f":"regressed"}',
+        "open:all": '{"c":"e6df5d6fd877f4ea"}',
+        "draw:": '{"comparison":"9b0fdfb3e5819d7c","metrics":["pass_rate"],"runs":[0,1]}',
+    }
+    buttons = [
+        {"type": "button", "text": {"type": "plain_text", "text": key}, "action_id": key, "value": value}
+        for key, value in values.items()
+    ]
+    old = world.workspace.add_message(world.channel, blocks=[{"type": "actions", "block_id": "b", "elements": buttons}])
+
+    listed = await world.press(old, "open:regressed")
+    assert "“Wrong answer 1”" in text_of(listed)
+    opened = text_of(await world.press(listed, "Open"))
+    assert ("“Only wording”" in opened, "It gives the opposite advice." in opened) == (True, True)
+    assert "search" in text_of(await world.press(old, "open:all"))
+    assert "drew pass rate" in text_of(await world.answer_to(world.you.press(old, "draw:")))
+    assert (await world.api("GET", "/compare?run=load-b&run=load-a")).body["runs"][0]["totals"]["requests"] == 144
+    assert title_of(await world.answer_to(world.api("POST", "/runs/r5/resend"))).startswith("c vs a")

@@ -42,7 +42,6 @@ def command(request, tmp_path):
     return python.with_name("runcompare")
 
 
-@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_demo_and_serve_work_beside_a_users_own_bot_and_storage(command, idle_world):
     world, folder = idle_world, idle_world.folder / "work"
     (folder / "storage").mkdir(parents=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from handlers.config import load_config
+from tests.support.load_runs import table
 from tests.support.runs import SAMPLES
 from tests.support.world import run_command
 
@@ -36,6 +37,9 @@ async def test_the_commands_run(page, tmp_path):
     shutil.copytree(SAMPLES, tmp_path, dirs_exist_ok=True)
     shutil.copytree(SAMPLES, tmp_path / "handlers/demo/samples")
     (tmp_path / "results.csv").write_text("Nr,Zeit,Note,cost\n1,250,0.5,2\n2,300,0.9,3\n")
+    for seed, name in enumerate(("last-week", "today")):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "requests.csv").write_bytes(table(seed))
     for arguments in commands(page):
         done = await run_command(*arguments, cwd=tmp_path)
         assert (done.code, bool(done.out)) == (0, True), (arguments, done.err)

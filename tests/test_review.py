@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from bot.views.diff import output_diff, word_diff
 from sandbox.blockkit import walk
 from sandbox.faults import Fault
-from tests.support.runs import item, run
-from tests.support.world import buttons_of, listed_ids, run_command, text_of
+from storage.text import one_line, shorten
+from tests.support.runs import item, read, run
+from tests.support.world import buttons_of, listed_ids, run_command, text_of, title_of
 
 
 def styled(view, style):
@@ -265,3 +266,20 @@ async def test_the_command_line_exports(tmp_path, stored):
     ).code == 0
     assert (tmp_path / "x.csv").read_text("utf-8-sig").splitlines()[1].startswith("q001,1,Question 1?")
     assert "<ins>Wrong answer </ins>" in (tmp_path / "x.html").read_text()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+async def test_on_real_results_the_reason_for_the_worst_regression_is_two_clicks_away(world, corpus):
+    """A crash's reason is its error. Some tools record no reason at all."""
+    pairs = json.loads((corpus / "expected.json").read_text(encoding="utf-8"))["pairs"]
+    by_tool = {pair["a"].partition("/")[0]: pair for pair in reversed(pairs) if pair["regressed"]}
+    reasons = 0
+    for tool in ("promptfoo", "inspect", "deepeval", "pydantic-evals", "langsmith"):
+        contents = [(corpus / by_tool[tool][side].partition("#")[0]).read_bytes() for side in "ab"]
+        summary = await world.command(" ".join(await world.store(*contents, project=tool)))
+        opened = await first_item(world, summary)
+        (worst,) = [one for one in read(contents[1])[0].items if shorten(one.id, 150) == title_of(opened)]
+        for reason in filter(None, [worst.error, *(check.reason for check in worst.checks if check.passed is False)]):
+            assert one_line(reason)[:300] in one_line(text_of(opened)), tool
+            reasons += 1
+    assert reasons >= 5
