@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from cachetools import LRUCache
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -45,6 +45,8 @@ class Context:
     stop_after_s: float
     """How long a batch may stay running."""
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
+    in_hand: set[asyncio.Task[Any]] = field(default_factory=set)
+    """Commands that may have been acknowledged, and are not recorded yet."""
     indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))
     searches: LRUCache[tuple[str, str], Ints] = field(default_factory=lambda: LRUCache(32))
     """Both never change once made, so replicas need not agree on them."""

@@ -71,7 +71,6 @@ def prepare_file(
 def prepare_chunk(run: Run, path: Path, limits: Limits) -> tuple[Prepared, str]:
     found, digest = files.read_chunk(path, limits)
     chunk, columns = measure(replace(run, warnings=found.warnings), found.items)
-    _check_names(columns, limits)
     return Prepared(chunk, columns.to_bytes(), _packed(found.items)), digest
 
 
@@ -94,7 +93,6 @@ def _read(
     runs, digest = _read_evals(file, labels, limits, keep, progress)
     with files.naming(file):
         for _, columns, _ in runs:
-            _check_names(columns, limits)
     return [(_totalled(run, columns), columns, kept) for run, columns, kept in runs], digest
 
 

@@ -71,6 +71,7 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
         working = asyncio.create_task(worker.run())
         stack.push_async_callback(lambda: working)
         stack.callback(worker.stop)
+        stack.push_async_callback(_finish, context.in_hand, timing.drain)
         keep_s = settings.runcompare_keep_days and settings.runcompare_keep_days * 24 * 3600
         chores = [
             keep_up(context, timing.upkeep, keep_s),
@@ -128,6 +129,11 @@ async def _in_the_background(work: Sequence[Coroutine[Any, Any, None]]) -> Async
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _finish(tasks: set[asyncio.Task[Any]], patience_s: float) -> None:
+    if tasks:
+        await asyncio.wait(tasks, timeout=patience_s)
 
 
 async def _warm_up(analyst: Pool) -> None:

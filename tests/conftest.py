@@ -98,8 +98,14 @@ def postgresql():
 def pytest_generate_tests(metafunc):
     """The modules that test what is stored and posted run on both databases; the others, on SQLite."""
     definitions = metafunc.definition.iter_markers("parametrize")
-    chosen = any("database_url" in marker.args[0] for marker in definitions) or hasattr(metafunc.module, "database_url")
-    if "database_url" in metafunc.fixturenames and not chosen and metafunc.module.__name__.rpartition("test_")[2] in ON_BOTH:
+    chosen = any("database_url" in marker.args[0] for marker in definitions) or hasattr(
+        metafunc.module, "database_url"
+    )
+    if (
+        "database_url" in metafunc.fixturenames
+        and not chosen
+        and metafunc.module.__name__.rpartition("test_")[2] in ON_BOTH
+    ):
         metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
 
 

@@ -198,7 +198,10 @@ async def test_the_procfiles_command_serves_and_stops_cleanly(idle_world):
     finally:
         process.terminate()
         _, log = await process.communicate()
-    assert (process.returncode, log.decode().split(": ")[1:]) == (0, ["Stopping\n"])
+    assert (process.returncode, [json.loads(line)["message"] for line in log.splitlines()]) == (
+        0,
+        ["Stopping"],
+    )
 
 
 @pytest.mark.parametrize("token", ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])

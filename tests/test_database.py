@@ -108,7 +108,9 @@ async def test_what_the_second_release_stored_opens_whole(idle_world):
         {"type": "button", "text": {"type": "plain_text", "text": key}, "action_id": key, "value": value}
         for key, value in values.items()
     ]
-    old = world.workspace.add_message(world.channel, blocks=[{"type": "actions", "block_id": "b", "elements": buttons}])
+    old = world.workspace.add_message(
+        world.channel, blocks=[{"type": "actions", "block_id": "b", "elements": buttons}]
+    )
 
     listed = await world.press(old, "open:regressed")
     assert "“Wrong answer 1”" in text_of(listed)
@@ -116,5 +118,7 @@ async def test_what_the_second_release_stored_opens_whole(idle_world):
     assert ("“Only wording”" in opened, "It gives the opposite advice." in opened) == (True, True)
     assert "search" in text_of(await world.press(old, "open:all"))
     assert "drew pass rate" in text_of(await world.answer_to(world.you.press(old, "draw:")))
-    assert (await world.api("GET", "/compare?run=load-b&run=load-a")).body["runs"][0]["totals"]["requests"] == 144
+    assert (await world.api("GET", "/compare?run=load-b&run=load-a")).body["runs"][0]["totals"][
+        "requests"
+    ] == 144
     assert title_of(await world.answer_to(world.api("POST", "/runs/r5/resend"))).startswith("c vs a")

@@ -136,8 +136,6 @@ def test_depth(tmp_path, kind, depth):
 
 
 NAMED = {
-    "check": lambda name: (THREE + jsonl([item(9, checks={name: True})]), {}),
-    "tag": lambda name: (json.dumps([item(9, tags=[name])]), {}),
     "header": lambda name: (jsonl([{"dataset": name}]) + THREE, {}),
     "label": lambda name: (THREE, read_labels({"project": name})),
     "load label": lambda name: (jmeter_csv(), read_labels({"name": name})),
@@ -211,7 +209,7 @@ def capped_cases():
             "RUNCOMPARE_MAX_REQUESTS",
         ),
         "depth": (THREE + deep, {}, "RUNCOMPARE_MAX_DEPTH"),
-        "name": (jsonl([item(1, tags=["t" * 10**7])]), {}, "RUNCOMPARE_MAX_NAME"),
+        "name": (jsonl([{"name": "t" * 10**7}, item(1)]), {}, "characters"),
         "more text than memory": (
             gzip_bomb(THREE, jsonl([item(1, output="a" * 500_000)])),
             {},

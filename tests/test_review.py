@@ -279,7 +279,9 @@ async def test_on_real_results_the_reason_for_the_worst_regression_is_two_clicks
         summary = await world.command(" ".join(await world.store(*contents, project=tool)))
         opened = await first_item(world, summary)
         (worst,) = [one for one in read(contents[1])[0].items if shorten(one.id, 150) == title_of(opened)]
-        for reason in filter(None, [worst.error, *(check.reason for check in worst.checks if check.passed is False)]):
+        for reason in filter(
+            None, [worst.error, *(check.reason for check in worst.checks if check.passed is False)]
+        ):
             assert one_line(reason)[:300] in one_line(text_of(opened)), tool
             reasons += 1
     assert reasons >= 5

@@ -15,10 +15,12 @@ from bot.views import replies
 from bot.views.blocks import Message
 from bot.views.places import Action, Drawing, Place
 from handlers.slack import events, items, picker
-from handlers.slack.command import PATIENCE_S, answer, explained
+from handlers.slack.command import answer, explained
 from handlers.slack.payloads import Body, ids, replies_of, request_of, value_of
 
 log = logging.getLogger(__name__)
+
+_QUICK_S = 0.025
 
 
 def register(app: AsyncApp, context: Context, slack: Slack) -> None:
@@ -40,7 +42,10 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             return
         # Recorded before it is acknowledged, where that is quick, so that a crash cannot lose it silently.
         work = asyncio.create_task(answer(context, await request_of(slack, body), text))
-        done, _ = await asyncio.wait([work], timeout=PATIENCE_S)
+        context.in_hand.add(work)
+        work.add_done_callback(context.in_hand.discard)
+        # Under load it is acknowledged at once: a crash is rarer than a burst.
+        done, _ = await asyncio.wait([work], timeout=0 if len(context.in_hand) > 1 else _QUICK_S)
         if done and (reply := work.result()):
             await ack({**reply.fields, "response_type": "ephemeral"})
             return
