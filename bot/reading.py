@@ -91,8 +91,6 @@ def _read(
         loads, digest = _read_load(file, labels, limits, progress)
         return [(run, traffic, []) for run, traffic in loads], digest
     runs, digest = _read_evals(file, labels, limits, keep, progress)
-    with files.naming(file):
-        for _, columns, _ in runs:
     return [(_totalled(run, columns), columns, kept) for run, columns, kept in runs], digest
 
 

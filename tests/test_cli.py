@@ -212,7 +212,7 @@ async def test_serve_names_a_token_that_slack_refuses(idle_world, token):
     assert (finished.code, f"Slack refused {token} (invalid_auth)" in finished.err) == (2, True)
 
 
-@pytest.mark.parametrize("path", [".env.example", "docs/settings.md docs/operations.md"])
+@pytest.mark.parametrize("path", [".env.example", "docs/settings.md docs/formats.md"])
 def test_every_setting_is_documented(path):
     text = "".join((ROOT / one).read_text(encoding="utf-8") for one in path.split())
     assert [name for name in Settings.model_fields if name.upper() not in text] == []
