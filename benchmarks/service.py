@@ -195,4 +195,4 @@ async def main(folder: Path, rounds: int) -> None:
 
 if __name__ == "__main__":
     with TemporaryDirectory(prefix="runcompare-bench-") as temporary:
-        asyncio.run(main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 5))
+        asyncio.run(main(Path(temporary), int(sys.argv[1]) if sys.argv[1:] else 3))
