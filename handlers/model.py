@@ -4,7 +4,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from handlers.settings import Settings, is_loopback
+from handlers.settings import Settings
+from storage.addresses import is_loopback
 
 if TYPE_CHECKING:
     from bot.findings.model import Model

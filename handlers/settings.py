@@ -1,11 +1,9 @@
 """Settings, from the environment or `.env`, read once at start."""
 
-import ipaddress
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -143,15 +141,6 @@ def load_settings() -> Settings:
         ) from None
     except UnicodeDecodeError:
         raise UserError("bad_setting", "The .env file is not UTF-8. Save it as UTF-8.") from None
-
-
-def is_loopback(url: str) -> bool:
-    """A proxy named in the environment cannot reach such an address."""
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _split(text: str) -> tuple[str, ...]:

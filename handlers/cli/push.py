@@ -12,7 +12,8 @@ import aiohttp
 from bot.projects import GateOptions
 from handlers.cli import gating, progress, terminal
 from handlers.cli.labels import FileOptions
-from handlers.settings import Settings, is_loopback
+from handlers.settings import Settings
+from storage.addresses import is_loopback
 from storage.errors import UserError
 from storage.formats.paths import ResultFile, require_files
 

@@ -8,7 +8,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import RefusedError, Slack
-from handlers.settings import Settings, is_loopback
+from handlers.settings import Settings
+from storage.addresses import is_loopback
 from storage.errors import UserError
 
 

@@ -24,7 +24,7 @@ class Limits(NamedTuple):
     requests: int = 20_000_000
     depth: int = 200
     name: int = 300
-    """Of a label, a check or a tag. An item's id has no limit: it is often the question itself."""
+    """Of a label. Ids, checks' names and tags have no limit: they are often a whole question or rubric."""
 
     @property
     def rows(self) -> int:

@@ -1,7 +1,6 @@
 """Where the server is, and how to be let in. Secrets come from the variables of MLflow's own client."""
 
 import base64
-import ipaddress
 import ssl
 import urllib.request
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Self
 
 from yarl import URL
 
+from storage.addresses import is_loopback
 from storage.errors import UserError
 from storage.sources.options import Options
 
@@ -83,9 +83,5 @@ def _tls(env: Mapping[str, str]) -> ssl.SSLContext:
 
 def _proxy(url: URL) -> str | None:
     """Not aiohttp's `trust_env`, which would also take credentials from ~/.netrc."""
-    host = url.host or ""
-    try:
-        local = ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        local = host == "localhost"
-    return None if local or urllib.request.proxy_bypass(host) else urllib.request.getproxies().get(url.scheme)
+    direct = is_loopback(str(url)) or urllib.request.proxy_bypass(url.host or "")
+    return None if direct else urllib.request.getproxies().get(url.scheme)
