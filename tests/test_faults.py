@@ -15,6 +15,7 @@ import psycopg
 import pytest
 
 from sandbox.faults import Fault
+from sandbox.transport import UndeliveredError
 from tests.support import postgresql
 from tests.support.runs import run
 from tests.support.world import TOKEN, block_of, text_of
@@ -117,6 +118,16 @@ async def upload(world, replicas, chance, content, channel):
         await asyncio.sleep(0.2)
 
 
+async def redeliver(world, event):
+    """As Slack would: until it is acknowledged."""
+    async with asyncio.timeout(120):
+        while True:
+            await world.workspace.until(lambda: world.sandbox.transport.sockets, timeout_s=90)
+            with suppress(UndeliveredError):
+                return await world.sandbox.events.redeliver(event)
+            await asyncio.sleep(0.2)
+
+
 async def drained(world):
     async with asyncio.timeout(600):
         while True:
@@ -156,8 +167,7 @@ async def test_no_post_is_lost_or_doubled(idle_world, own_database):
                 await asyncio.sleep(2)
                 await asyncio.to_thread(server.start)
             ids += await uploading
-            await world.workspace.until(lambda: world.sandbox.transport.sockets, timeout_s=90)
-            await world.sandbox.events.redeliver(event)
+            await redeliver(world, event)
             await world.sandbox.transport.recycle()
         await drained(world)
     finally:
