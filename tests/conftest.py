@@ -95,6 +95,11 @@ def postgresql():
         yield url
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left with them at the end."""
+    items.sort(key=lambda item: item.path.name != "test_faults.py")
+
+
 def pytest_generate_tests(metafunc):
     """The modules that test what is stored and posted run on both databases; the others, on SQLite."""
     definitions = metafunc.definition.iter_markers("parametrize")

@@ -123,9 +123,11 @@ class World:
         return databases.sql(self.database_url, statement, *parameters)
 
     async def settle(self):
-        """Until the outbox is empty."""
+        """Until the commands that were acknowledged are recorded, and the outbox is empty."""
         async with asyncio.timeout(60):
-            while self.sql("select 1 from outbox where state = 'pending'"):
+            while (self.context and self.context.in_hand) or self.sql(
+                "select 1 from outbox where state = 'pending'"
+            ):
                 await asyncio.sleep(0.02)
 
     async def api(self, method, path, token=TOKEN, headers=None, **options):
