@@ -71,19 +71,17 @@ class Service:
             ):
                 pass
 
-    async def compare(self, names: str) -> tuple[float, float, dict[str, Any]]:
-        """As for the first time: the seconds until the summary and until its chart, and the summary."""
+    async def compare(self, names: str) -> tuple[float, dict[str, Any]]:
+        """As for the first time: the seconds until the summary with its chart, and the summary."""
         await self.settle()
         self._sql("delete from messages", "delete from comparisons")
         workspace = self.sandbox.workspace
         channel, began = workspace.add_channel(f"c{len(workspace.channels)}"), time.perf_counter()
         await self.sandbox.you.say(channel, f"/compare {names}")
-        await workspace.until(lambda: channel.posts, timeout_s=120)
-        summary = time.perf_counter() - began
-        await workspace.until(
-            lambda: any(block["type"] == "image" for block in channel.posts[0]["blocks"]), timeout_s=120
-        )
-        return summary, time.perf_counter() - began, channel.posts[0]
+        (summary,) = await workspace.until(lambda: channel.posts, timeout_s=120)
+        if not any(block["type"] == "image" for block in summary["blocks"]):
+            raise RuntimeError("The summary was posted without its chart.")
+        return time.perf_counter() - began, summary
 
     async def page(self, summary: dict[str, Any]) -> float:
         """The median seconds from a click on Next page to the page."""
@@ -159,20 +157,19 @@ async def main(folder: Path, rounds: int) -> None:
         _row(f"Uploading {ITEMS:,} items", median(uploads))
 
         pair = [await service.compare("large small") for _ in range(rounds)]
-        _row("`/compare` to summary, 23 items", median(one[0] for one in pair))
-        _row("`/compare` to chart, 23 items", median(one[1] for one in pair))
+        _row("`/compare` to the summary with its chart, 23 items", median(one[0] for one in pair))
         ours, theirs = [], []
         for _ in range(rounds):
             ours.append(await service.compare("big1 big2"))
             await service.settle()
             theirs.append(await _timed(_script(*large)))
         _row(
-            f"`/compare` to summary, {ITEMS:,} items, first time",
+            f"The same, {ITEMS:,} items, first time",
             median(one[0] for one in ours),
             "pandas",
             median(theirs),
         )
-        pages = await service.page(ours[-1][2]), await service.page((await service.compare("k1 k2"))[2])
+        pages = await service.page(ours[-1][1]), await service.page((await service.compare("k1 k2"))[1])
         _row(f"A page of the list, {ITEMS:,} items", pages[0], f"{ITEMS // 100:,} items", pages[1])
 
         # Both apps are asked at the same time, so that they see the same load.

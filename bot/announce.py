@@ -1,7 +1,7 @@
 """Decides where a finished run is announced, and what each summary compares."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -53,8 +53,11 @@ async def queue_announcements(
     return sorted(changes_only)
 
 
-async def plan(context: Context, job: Summary) -> Plan | None:
-    """None if there is nothing to post."""
+async def plan(context: Context, job: Summary, on_compared: Callable[[Comparison], None]) -> Plan | None:
+    """None if there is nothing to post.
+
+    An announcement calls `on_compared` before it goes through the main line's history, which takes a while.
+    """
     async with context.database.read() as connection:
         found = [await runs.get(connection, run_id) for run_id in job.run_ids]
         named = await runs.get(connection, job.baseline_id) if job.baseline_id else None
@@ -67,7 +70,7 @@ async def plan(context: Context, job: Summary) -> Plan | None:
         return await _answer(context, sides, job.asker)
     if not subjects:
         return None
-    announcement = await _announcement(context, subjects, named)
+    announcement = await _announcement(context, subjects, named, on_compared)
     return None if job.changes_only and not announcement.is_news else announcement
 
 
@@ -81,7 +84,9 @@ async def _answer(context: Context, chosen: Sides, asker: Asker) -> Plan:
     return Plan(await compare_runs(context, chosen), Intro(" · ".join(notes)))
 
 
-async def _announcement(context: Context, subjects: list[Run], named: Run | None) -> Plan:
+async def _announcement(
+    context: Context, subjects: list[Run], named: Run | None, on_compared: Callable[[Comparison], None]
+) -> Plan:
     first = subjects[0]
     standings, any_news = await _matrix(context, subjects) if subjects[1:] else ([], False)
     each = [[run] for run in ([one.run for one in standings] if subjects[MAX_RUNS:] else subjects)]
@@ -103,6 +108,7 @@ async def _announcement(context: Context, subjects: list[Run], named: Run | None
             break
         except UnusableError as error:
             notes = [f"Shown without a baseline, because {error.message}"]
+    on_compared(stored.comparison)
     shown = {run.id for run in stored.comparison.runs}
     if rest := [describe_run(run) for run in subjects if run.id not in shown and not subjects[MAX_RUNS:]]:
         notes.append(f"Also stored, but not in this comparison: {listing(rest, 6)}")

@@ -22,6 +22,8 @@ from storage.text import short_hash
 
 # Part of a stored comparison's key. Raise it when the analysis changes, so that old results are not reused.
 ANALYSIS_VERSION = 2
+SAMPLE_ID = "sample"
+"""The comparison that `doctor --post` shows. The service's database never has it."""
 _LOOK_BACK = 20
 _RERUNS = 12
 
@@ -145,6 +147,10 @@ async def inputs_of(context: Context, sides: Sides, policy: Policy, earlier: Seq
 async def load(context: Context, comparison_id: str) -> Stored:
     async with context.database.read() as connection:
         found = await comparisons.get(connection, comparison_id)
+    if found is None and comparison_id == SAMPLE_ID:
+        raise NotFoundError(
+            "unknown_comparison", "Your click reached runcompare, so buttons work. This sample has no items."
+        )
     if found is None:
         raise NotFoundError(
             "unknown_comparison", "This comparison is no longer stored. Compare the runs again."

@@ -44,6 +44,7 @@ class Context:
     sources: Mapping[str, Source]
     stop_after_s: float
     """How long a batch may stay running."""
+    charts_in_thread: bool = False
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
     in_hand: set[asyncio.Task[Any]] = field(default_factory=set)
     """Commands that may have been acknowledged, and are not recorded yet."""

@@ -30,4 +30,5 @@ async def open_context(
             model,
             sources,
             settings.runcompare_stop_after_hours * 3600,
+            settings.charts_in_thread,
         )

@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     runcompare_stop_after_hours: float = Field(default=24, gt=0, allow_inf_nan=False)
     runcompare_keep_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
     runcompare_teams: str = ""
+    runcompare_charts: Literal["message", "thread"] = "message"
     runcompare_log: Literal["auto", "json", "text"] = "auto"
     runcompare_config: Path | None = None
     runcompare_ai: Literal["on", "metrics-only", "off"] = "on"
@@ -73,9 +74,9 @@ class Settings(BaseSettings):
             raise ValueError("it must be an http(s) address, such as http://127.0.0.1:8080/v1")
         return url and url.strip()
 
-    @field_validator("runcompare_ai", mode="before")
+    @field_validator("runcompare_ai", "runcompare_charts", mode="before")
     @classmethod
-    def _ai_mode(cls, mode: str) -> str:
+    def _mode(cls, mode: str) -> str:
         return mode.strip().lower().replace("_", "-")
 
     @field_validator("runcompare_command")
@@ -99,6 +100,10 @@ class Settings(BaseSettings):
     @property
     def uses_ai(self) -> bool:
         return self.runcompare_ai != "off" and bool(self.openai_api_key or self.openai_base_url)
+
+    @property
+    def charts_in_thread(self) -> bool:
+        return self.runcompare_charts == "thread"
 
     @property
     def api_tokens(self) -> tuple[str, ...]:

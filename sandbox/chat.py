@@ -18,7 +18,7 @@ def require_scope(workspace: Workspace, scope: str) -> None:
         raise ApiError("missing_scope", needed=scope, provided=",".join(workspace.scopes))
 
 
-def content(workspace: Workspace, arguments: Json) -> Json:
+def content(workspace: Workspace, arguments: Json, too_long: str = "msg_blocks_too_long") -> Json:
     """A message's text and blocks, if Slack would take them."""
     blocks, text = arguments.get("blocks") or [], arguments.get("text") or ""
     if not blocks and not text:
@@ -27,8 +27,8 @@ def content(workspace: Workspace, arguments: Json) -> Json:
         workspace.invalid += problems
         raise _invalid_blocks(problems)
     if blockkit.text_length(blocks) > blockkit.MAX_MESSAGE_TEXT:
-        workspace.invalid.append("msg_blocks_too_long")
-        raise ApiError("msg_blocks_too_long")
+        workspace.invalid.append(too_long)
+        raise ApiError(too_long)
     if problems := files.image_problems(workspace, blocks, "/blocks"):
         raise _invalid_blocks(problems)
     workspace.pings += attention.pings(arguments)
@@ -70,6 +70,8 @@ def post_message(workspace: Workspace, arguments: Json) -> Json:
     message = from_bot(
         workspace, channel, **content(workspace, arguments), thread_ts=thread_ts, metadata=metadata
     )
+    for file in files.images_in(workspace, message):
+        file.posted = True
     return {"channel": channel.id, "ts": message["ts"], "message": message}
 
 
@@ -93,7 +95,8 @@ def update(workspace: Workspace, arguments: Json) -> Json:
         workspace.invalid.append("msg_too_long")
         raise ApiError("msg_too_long")
     previous = dict(message)
-    message.update(content(workspace, {"blocks": message["blocks"], **arguments}))
+    message.update(content(workspace, {"blocks": message["blocks"], **arguments}, "msg_too_long"))
+    workspace.broken_images += [file.id for file in files.images_in(workspace, message) if not file.posted]
     if channel.user:
         change = {"type": "message", "subtype": "message_changed", "hidden": True, "ts": f"{time.time():.6f}"}
         change |= {"message": message, "previous_message": previous}
@@ -159,7 +162,7 @@ def complete_upload(workspace: Workspace, arguments: Json) -> Json:
     shown = content(workspace, caption) if channel and any(caption.values()) else {"text": "", "blocks": []}
     for file, entry in zip(uploaded, entries, strict=True):
         file.ready_at = time.time() + workspace.timings.image_delay
-        file.title, file.shared_in = entry.get("title"), channel
+        file.title, file.shared_in, file.posted = entry.get("title"), channel, bool(channel)
     described = [files.describe(workspace, file) for file in uploaded]
     if channel:
         thread_ts = channel.thread_of(arguments.get("thread_ts"))

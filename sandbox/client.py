@@ -19,11 +19,18 @@ class Client:
         self._workspace = workspace
         self._transport = transport
         self.id = user_id
-        self.team_id = TEAM_ID
-        """Another one makes them a guest from another organisation, in a shared channel."""
         self.name = workspace.users[user_id]
         self._in_messages: dict[str, Json] = {}
         self._suggested: dict[tuple[str, str], Json] = {}
+
+    @property
+    def team_id(self) -> str:
+        """Another one makes them an outsider in a shared channel, unless it is of the same organisation."""
+        return self._workspace.teams.get(self.id, TEAM_ID)
+
+    @team_id.setter
+    def team_id(self, team_id: str) -> None:
+        self._workspace.teams[self.id] = team_id
 
     @property
     def modals(self) -> list[Json]:
@@ -192,6 +199,7 @@ class Client:
             "team": {"id": TEAM_ID, "domain": "sandbox"},
             "user": {"id": self.id, "username": self.name, "name": self.name, "team_id": self.team_id},
             "api_app_id": APP_ID,
+            "enterprise": self._workspace.enterprise_id and {"id": self._workspace.enterprise_id},
             **fields,
         }
         if answer := await self._transport.deliver("interactive", payload):

@@ -29,7 +29,7 @@ class Events:
     async def send(self, name: str, event: Json) -> None:
         """Returns after the first try. Nobody is told of a failure."""
         if self.wanted(name):
-            self.sent.append(_callback(event))
+            self.sent.append(_callback(self._workspace, event))
             await self._try(self.sent[-1])
 
     async def redeliver(self, callback: Json | None = None, number: int = 1) -> None:
@@ -44,7 +44,7 @@ class Events:
 
     def _echo(self, name: str, event: Json) -> None:
         if self.wanted(name):
-            self._start(self._try(_callback(event)))
+            self._start(self._try(_callback(self._workspace, event)))
 
     async def _try(self, callback: Json, retry: Retry | None = None) -> None:
         waits, number = self._workspace.timings.event_retries, retry.number if retry else 0
@@ -62,8 +62,13 @@ class Events:
         task.add_done_callback(self._running.discard)
 
 
-def _callback(event: Json) -> Json:
-    installation = {"enterprise_id": None, "team_id": TEAM_ID, "user_id": BOT_USER, "is_bot": True}
+def _callback(workspace: Workspace, event: Json) -> Json:
+    installation = {
+        "enterprise_id": workspace.enterprise_id,
+        "team_id": TEAM_ID,
+        "user_id": BOT_USER,
+        "is_bot": True,
+    }
     return {
         "type": "event_callback",
         "team_id": TEAM_ID,
@@ -73,5 +78,5 @@ def _callback(event: Json) -> Json:
         "event_time": int(time.time()),
         "event_context": secrets.token_hex(12),
         "authorizations": [{**installation, "is_enterprise_install": False}],
-        "is_ext_shared_channel": False,
+        "is_ext_shared_channel": workspace.is_outsider(event.get("user", "")),
     }

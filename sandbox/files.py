@@ -27,6 +27,7 @@ def describe(workspace: Workspace, file: File) -> Json:
         "mimetype": mimetype if file.ready else "",
         "filetype": filetype if file.ready else "",
         "user": file.user,
+        "user_team": workspace.teams.get(file.user, TEAM_ID),
         "size": file.length,
         "mode": "hosted",
         "is_external": False,
@@ -80,3 +81,8 @@ def image_problems(workspace: Workspace, blocks: list[Json], pointer: str) -> li
         for index, block in enumerate(blocks)
         if block["type"] == "image" and not can_show(block)
     ]
+
+
+def images_in(workspace: Workspace, message: Json) -> list[File]:
+    blocks = [block for block in message["blocks"] if block["type"] == "image"]
+    return [workspace.files[block["slack_file"]["id"]] for block in blocks]

@@ -41,7 +41,7 @@ class Page:
 
     async def _file(self, request: web.Request) -> web.Response:
         file = self._workspace.files.get(request.match_info["file"])
-        if file is None or file.data is None:
+        if file is None or file.data is None or not file.posted:
             raise web.HTTPNotFound
         return (
             web.Response(body=file.data, content_type="image/png")

@@ -16,6 +16,8 @@ from sandbox.transport import Transport, UndeliveredError
 from sandbox.workspace import APP_ID, BOT_USER, TEAM_ID, ApiError, Channel, File, Workspace, new_id
 
 SYSTEM_USER = "USLACKBOT"
+# Slack links any name that ends in a top-level domain. These are a few.
+_DOMAIN = r"(?<![\w@.-])(?:[a-z0-9-]+\.)+(?:ai|app|com|dev|id|io|name|net|org)(?![\w-]|\.\w)"
 
 Attachment = Path | tuple[str, bytes]
 """A file on disk, or a name and bytes."""
@@ -85,6 +87,7 @@ class Person(Client):
             "command": command,
             "text": html.escape(text, quote=False),
             "team_id": TEAM_ID,
+            **({"enterprise_id": self._workspace.enterprise_id} if self._workspace.enterprise_id else {}),
             "api_app_id": APP_ID,
             "channel_id": channel.id,
             "channel_name": channel.name,
@@ -178,7 +181,7 @@ class Person(Client):
             channel,
             user=self.id,
             text=_marked_up(text, {**workspace.users, BOT_USER: workspace.bot_name}),
-            team=self.team_id,
+            team=None if files else self.team_id,
             client_msg_id=str(uuid.uuid4()),
             thread_ts=channel.thread_of(thread_ts),
             subtype="file_share" if files else None,
@@ -201,7 +204,9 @@ class Person(Client):
         name, data = (
             (attachment.name, attachment.read_bytes()) if isinstance(attachment, Path) else attachment
         )
-        file = File(new_id("F"), name, len(data), data, ready_at=0, user=self.id, shared_in=channel)
+        file = File(
+            new_id("F"), name, len(data), data, ready_at=0, user=self.id, shared_in=channel, posted=True
+        )
         self._workspace.files[file.id] = file
         return describe(self._workspace, file)
 
@@ -216,9 +221,12 @@ def _marked_up(text: str, users: dict[str, str]) -> str:
     """Typed text as Slack stores it: escaped, with links and mentions in angle brackets."""
     ids = {name.lower(): user for user, name in users.items()}
     names = "|".join(map(re.escape, ids))
-    parts = re.split(rf"(https?://[^\s<>]*[^\s<>.,;:!?)]|(?<![\w@])@(?:{names})(?![\w-]))", text, flags=re.I)
+    url = r"https?://[^\s<>]*[^\s<>.,;:!?)]"
+    parts = re.split(rf"({url}|(?<![\w@])@(?:{names})(?![\w-])|{_DOMAIN})", text, flags=re.I)
     for index, part in enumerate(parts):
-        parts[index] = html.escape(part, quote=False)
-        if index % 2:
-            parts[index] = f"<@{ids[part[1:].lower()]}>" if part.startswith("@") else f"<{parts[index]}>"
+        parts[index] = escaped = html.escape(part, quote=False)
+        if index % 2 and part.startswith("@"):
+            parts[index] = f"<@{ids[part[1:].lower()]}>"
+        elif index % 2:
+            parts[index] = f"<{escaped}>" if "://" in part else f"<http://{escaped}|{escaped}>"
     return "".join(parts)

@@ -31,6 +31,8 @@ class Transport:
         self._workspace = workspace
         self._session = session
         self.sockets: list[web.WebSocketResponse] = []
+        self.verified_url: str | None = None
+        """Over HTTP, events go only to an address that has answered Slack's challenge."""
         self._waiting: dict[str, asyncio.Future[Json]] = {}
 
     async def deliver(self, kind: str, payload: Json, retry: Retry | None = None) -> Json:
@@ -99,6 +101,8 @@ class Transport:
             url, body = workspace.commands[payload["command"]].get("url"), urlencode(payload)
         elif kind == "events_api":
             url, body = settings["event_subscriptions"].get("request_url"), json.dumps(payload)
+            if url != self.verified_url and payload["type"] != "url_verification":
+                await self._verify(url)
         else:
             setting = "message_menu_options_url" if payload["type"] == "block_suggestion" else "request_url"
             url, body = settings["interactivity"].get(setting), urlencode({"payload": json.dumps(payload)})
@@ -118,6 +122,16 @@ class Transport:
             json.loads(text) if text and response.content_type == "application/json" else {"text": text}
         )
         return answer if text else {}
+
+    async def _verify(self, url: str) -> None:
+        """Does what an admin does with Retry, under Event Subscriptions."""
+        challenge = str(uuid.uuid4())
+        answer = await self._over_http(
+            "events_api", {"type": "url_verification", "challenge": challenge}, None
+        )
+        if challenge not in (answer.get("challenge"), answer.get("text")):
+            raise UndeliveredError("challenge_failed")
+        self.verified_url = url
 
 
 def signed_headers(secret: str, body: str, timestamp: int) -> dict[str, str]:

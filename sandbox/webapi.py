@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import time
 from collections.abc import Callable
 
@@ -19,7 +20,18 @@ _JSON_ARGUMENTS = ("blocks", "view", "metadata", "files")
 
 def _auth_test(workspace: Workspace, _arguments: Json) -> Json:
     identity = {"team": "Sandbox", "team_id": TEAM_ID, "user_id": BOT_USER, "bot_id": BOT_ID}
+    identity |= {"enterprise_id": workspace.enterprise_id} if workspace.enterprise_id else {}
     return {**identity, "url": workspace.base_url, "user": workspace.bot_name}
+
+
+def _user_info(workspace: Workspace, arguments: Json) -> Json:
+    user = str(arguments.get("user"))
+    if user not in workspace.users:
+        raise ApiError("user_not_found")
+    found: Json = {"id": user, "name": workspace.users[user], "team_id": workspace.teams.get(user, TEAM_ID)}
+    if workspace.enterprise_id and not workspace.is_outsider(user):
+        found["enterprise_user"] = {"id": user, "enterprise_id": workspace.enterprise_id}
+    return {"user": found}
 
 
 def _open_connection(workspace: Workspace, _arguments: Json) -> Json:
@@ -56,6 +68,7 @@ _METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "files.getUploadURLExternal": (files.start_upload, "files:write"),
     "files.completeUploadExternal": (chat.complete_upload, "files:write"),
     "files.info": (files.info, "files:read"),
+    "users.info": (_user_info, "users:read"),
     "views.publish": (modals.publish_view, None),
     "views.open": (modals.open_view, None),
     "views.push": (modals.push_view, None),
@@ -67,12 +80,13 @@ class WebApi:
     def __init__(self, workspace: Workspace, faults: Faults) -> None:
         self._workspace = workspace
         self._faults = faults
+        self._called_at: dict[str, list[float]] = {}
 
     def routes(self) -> list[web.RouteDef]:
         return [
             web.route("*", "/api/{method}", self._call),
             web.post("/upload/{file}", self._upload),
-            web.get(f"/files-pri/{TEAM_ID}-{{file}}/{{name:.+}}", self._download),
+            web.get(f"/files-{{host:pri|origin}}/{TEAM_ID}-{{file}}/{{name:.+}}", self._download),
             web.post("/respond/{key}", self._respond),
         ]
 
@@ -84,7 +98,7 @@ class WebApi:
             return web.json_response({"ok": False, "error": "invalid_json"})
         self._workspace.calls.append((method, arguments))
         token = request.headers.get("Authorization", "").removeprefix("Bearer ") or arguments.get("token")
-        fault = self._faults.take(method, arguments) or Fault(method)
+        fault = self._faults.take(method, arguments) or self._rate_limit(method) or Fault(method)
 
         answer = self._answer(method, token, arguments) if fault.after_effect else None
         await asyncio.sleep(fault.delay_s)
@@ -102,6 +116,16 @@ class WebApi:
             return web.json_response({"ok": False, "error": fault.error})
         answer = answer or self._answer(method, token, arguments)
         return web.json_response(answer, headers={"X-OAuth-Scopes": ",".join(self._workspace.scopes)})
+
+    def _rate_limit(self, method: str) -> Fault | None:
+        if method not in self._workspace.limits:
+            return None
+        now = time.time()
+        recent = self._called_at[method] = [at for at in self._called_at.get(method, ()) if at > now - 60]
+        if len(recent) >= self._workspace.limits[method]:
+            return Fault(method, status=429, retry_after_s=math.ceil(min(recent, default=now) + 60 - now))
+        recent.append(now)
+        return None
 
     def _answer(self, method: str, token: object, arguments: Json) -> Json:
         workspace = self._workspace
@@ -131,6 +155,9 @@ class WebApi:
     async def _download(self, request: web.Request) -> web.Response:
         """Like Slack, it answers a request that may not have the file with a page, not an error."""
         workspace = self._workspace
+        # Enterprise Grid redirects to another host, which needs the token too. Here it is another path.
+        if workspace.enterprise_id and request.match_info["host"] == "pri":
+            raise web.HTTPFound(request.raw_path.replace("/files-pri/", "/files-origin/", 1))
         file = files.readable(workspace, request.match_info["file"])
         signed_in = request.headers.get("Authorization") == f"Bearer {workspace.bot_token}"
         if not (file and signed_in and "files:read" in workspace.scopes):

@@ -77,6 +77,8 @@ class File:
     title: str | None = None
     user: str = BOT_USER
     shared_in: Channel | None = None
+    posted: bool = False
+    """Whether a new message has carried it. Until then, nobody but its uploader can see it."""
     created: int = field(default_factory=lambda: int(time.time()))
 
     @property
@@ -123,6 +125,14 @@ class Workspace:
         self.homes: dict[str, Json] = {}
         self.users: dict[str, str] = {}
         """Each person's name, by id."""
+        self.teams: dict[str, str] = {}
+        """The team id that Slack gives for a person, where it is not this workspace's."""
+        self.enterprise_id: str | None = None
+        """Set it to make the workspace part of an Enterprise Grid organisation."""
+        self.other_workspaces: set[str] = set()
+        """The ids of that organisation's other workspaces."""
+        self.limits = {"chat.update": 50}
+        """Calls a minute, by method."""
         self.on_event: Callable[[str, Json], object] = lambda _name, _event: None
         """Is told of what the bot itself causes, with the name that a manifest subscribes to it by."""
 
@@ -131,6 +141,8 @@ class Workspace:
         self.invalid: list[str] = []
         self.pings: list[str] = []
         self.unfurls: list[str] = []
+        self.broken_images: list[str] = []
+        """Files that an edit brought into a message. Slack accepts the edit, and shows a broken picture."""
         self.unseen: list[Json] = []
         """Private replies that Slack took and showed to nobody, because their thread had not begun."""
 
@@ -159,6 +171,9 @@ class Workspace:
     def takes_direct_messages(self) -> bool:
         read_only = self.manifest["features"].get("app_home", {}).get("messages_tab_read_only_enabled", True)
         return self.has_tab("messages") and not read_only
+
+    def is_outsider(self, user: str) -> bool:
+        return self.teams.get(user, TEAM_ID) not in (TEAM_ID, self.enterprise_id, *self.other_workspaces)
 
     def direct_channel(self, user: str) -> Channel:
         channel = next((channel for channel in self.channels.values() if channel.user == user), None)

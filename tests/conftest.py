@@ -26,7 +26,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 expect.set_options(timeout=30_000)
 
-ON_BOTH = ("access", "announce", "api", "database", "delivery", "operations", "review")
+ON_BOTH = ("access", "announce", "api", "chart_delivery", "database", "delivery", "operations", "review")
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
 

@@ -50,9 +50,68 @@ async def test_a_guest_from_another_organisation_sees_no_items(either_world):
             True,
             [],
         )
-    mention = await guest.say(world.channel, "@runcompare a b")
+    for files in ([], [("c.json", json.dumps(run("c")).encode())]):
+        mention = await guest.say(world.channel, "@runcompare a b", files=files)
+        refusal = await world.workspace.until(lambda: world.channel.messages[-1].get("visible_to"))
+        assert (refusal, "Only members" in text_of(world.channel.messages[-1])) == (guest.id, True)
     await world.command("list")
     assert (world.thread(mention), len(world.thread(summary))) == ([], 1)
+
+
+async def test_a_mention_that_names_no_team_is_refused_in_a_shared_channel(world):
+    await world.you.say(world.channel, "@runcompare help")
+    sent = world.sandbox.events.sent[-1] | {"is_ext_shared_channel": True}
+    await world.workspace.until(lambda: world.channel.messages[1:])
+    del sent["event"]["team"]
+    assert "did not say which" in text_of(await world.answer_to(world.sandbox.events.redeliver(sent)))
+
+
+@pytest.fixture
+async def grid(idle_world):
+    """An Enterprise Grid workspace with a summary in its channel."""
+    world = idle_world
+    world.workspace.enterprise_id, world.workspace.other_workspaces = "E0OURS", {"T0SISTER"}
+    await world.start()
+    await world.store(run("a"), run("b", failing=[3]))
+    await world.command("a b")
+    return world
+
+
+async def test_on_enterprise_grid_the_organisations_id_is_ours(grid):
+    grid.you.team_id = "E0OURS"
+    assert listed_ids(await grid.press(grid.channel.posts[0], "Regressed")) == ["q003"]
+    mention = await grid.you.say(grid.channel, "@runcompare b a")
+    assert title_of((await grid.workspace.until(lambda: grid.thread(mention)))[0]).startswith("a vs b")
+    typed_next_door = grid.you.command_payload(grid.channel, "/compare", "a b") | {"team_id": "T0SISTER"}
+    await grid.settle()
+    assert (
+        title_of(await grid.answer_to(grid.you.send_command(grid.channel, typed_next_door)))[:6] == "b vs a"
+    )
+
+
+async def test_on_enterprise_grid_a_click_can_name_another_workspace(grid, caplog):
+    (summary,), grid.you.team_id = grid.channel.posts, "T0SISTER"
+    assert "If T0SISTER is part of" in text_of(await grid.answer_to(grid.you.press(summary, "Regressed")))
+    assert "T0SISTER" in caplog.text
+    assert "Add the users:read scope" in (await grid.cli("doctor", env=grid.environment)).out
+    grid.workspace.scopes.append("users:read")
+    assert listed_ids(await grid.press(summary, "Regressed")) == ["q003"]
+
+
+@pytest.mark.parametrize("team", ["E0THEIRS", "T0THEIRS"])
+async def test_on_enterprise_grid_outsiders_are_still_refused(grid, team):
+    grid.workspace.scopes.append("users:read")
+    outsider = grid.sandbox.add_person("outsider")
+    outsider.team_id = team
+    assert "Only members" in text_of(await grid.answer_to(outsider.press(grid.channel.posts[0], "Regressed")))
+
+
+async def test_events_arrive_over_http_once_the_address_is_verified(http_world):
+    world = http_world
+    mention = await world.you.say(world.channel, "@runcompare help")
+    await world.workspace.until(lambda: world.channel.messages[-1] is not mention)
+    assert world.sandbox.transport.verified_url == f"{world.url}/slack/events"
+    assert "Event Subscriptions" in (await world.cli("manifest", "--url", "https://example.com")).err
 
 
 async def test_a_limited_project_is_nowhere_else(world):

@@ -57,7 +57,7 @@ async def test_summaries_never_wait_and_one_call_serves_everyone(ai_world, model
     model.open.clear()
     await asyncio.gather(*(world.you.say(world.channel, "/compare a b") for _ in range(6)))
     await world.workspace.until(lambda: len(world.channel.messages) == 6 and model.requests)
-    await world.workspace.until(lambda: len(world.calls("chat.update")) == 6)
+    assert all(any(block["type"] == "image" for block in post["blocks"]) for post in world.channel.posts)
     model.open.set()
     await world.settle()
     await world.restart(openai_base_url=model.url)

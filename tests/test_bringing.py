@@ -57,6 +57,23 @@ async def test_a_mention_with_tables_and_corrections(world):
     assert (await world.api("GET", "/runs/r1")).body["project"] == "my shop"
 
 
+@pytest.mark.parametrize("text", ["id=row.id project:acme.ai", "`id=row.id` project:“acme.ai”"])
+async def test_options_that_slack_turns_into_links(world, text):
+    files = [
+        (f"{name}.csv", f"n,row.id,passed\n1,x,yes\n2,y,{last}\n".encode())
+        for name, last in (("a", "yes"), ("b", "no"))
+    ]
+    summary = await answer_to_files(world, *files, text=text)
+    assert "<http://row.id|row.id>" in world.you.direct.messages[0]["text"]
+    assert listed_ids(await world.press(summary, "Regressed")) == ["y"]
+    assert (await world.api("GET", "/runs/r1")).body["project"] == "acme.ai"
+
+
+async def test_enterprise_grid_redirects_a_download(world):
+    world.workspace.enterprise_id = "E0OURS"
+    assert title_of(await answer_to_files(world, attached(run("a")), attached(run("b"))))[:6] == "b vs a"
+
+
 async def test_a_dropped_file_never_becomes_a_baseline(world):
     await world.store(run("nightly", project="shop"))
     assert title_of(await answer_to_files(world, attached(run("mine", project="shop")))).startswith(

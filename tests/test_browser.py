@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from handlers.demo.run import open_demo
 from tests.support.runs import SAMPLES, item
-from tests.support.world import run_command
+from tests.support.world import block_of, run_command
 
 
 async def test_browser_a_whole_review(page, screenshots, tmp_path):
@@ -53,6 +53,34 @@ async def test_browser_a_whole_review(page, screenshots, tmp_path):
             await page.get_by_role("link", name="Download large-model-vs-small-model.csv").click()
         assert "Promises cash for a sale item" in (await (await download.value).path()).read_text("utf-8-sig")
         await page.screenshot(path=tmp_path / "thread.png")
+
+
+async def test_browser_the_chart_shows_at_once_and_after_a_mark(idle_world, page, corpus, tmp_path):
+    world = idle_world
+    await world.start({"chart_wait": 15, "chart_poll": 0.4})
+    world.workspace.timings.image_delay = 1
+    for name in ("baseline", "candidate"):
+        assert (await world.cli("push", corpus / f"promptfoo/gen-0.126.0/{name}.json")).code == 0
+    await page.goto(world.sandbox.url)
+    await page.get_by_role("textbox").first.fill("/compare baseline candidate")
+    await page.keyboard.press("Enter")
+
+    chart, modal = page.get_by_role("img", name="Chart."), page.locator("dialog")
+    await expect(chart).to_have_js_property("complete", True)
+    assert await chart.evaluate("image => image.naturalWidth") > 400
+    shown = block_of(world.calls("chat.postMessage")[0], "image")["slack_file"]["id"]
+    await page.get_by_role("button", name="Regressed").click()
+    await modal.get_by_role("button", name="Open").first.click()
+    await modal.get_by_role("button", name="Acceptable").click()
+    await expect(page.get_by_text("1 acceptable")).to_be_attached()
+
+    # A reload, so that the browser does not merely keep the picture that it had.
+    world.you.close_modal(everything=True)
+    await page.reload()
+    await expect(chart).to_have_attribute("src", f"/files/{shown}")
+    await expect(chart).to_have_js_property("complete", True)
+    assert await chart.evaluate("image => image.naturalWidth") > 400
+    await page.screenshot(path=tmp_path / "marked.png")
 
 
 async def test_browser_the_exported_page(page, tmp_path):

@@ -41,8 +41,8 @@ async def test_summary_chart_and_thread(either_world):
     image = block_of(message, "image")
     assert world.workspace.files[image["slack_file"]["id"]].data.startswith(b"\x89PNG")
     assert "78% cheaper" in image["alt_text"]
-    assert block_of(world.calls("chat.postMessage")[0], "image") is None
-    assert len(world.calls("chat.update")) > 1
+    assert block_of(world.calls("chat.postMessage")[0], "image")["slack_file"] == image["slack_file"]
+    assert (len(world.calls("chat.postMessage")), world.calls("chat.update")) == (2, [])
     assert len(world.workspace.files) == 1
 
     (reply,) = world.channel.replies(message["ts"])

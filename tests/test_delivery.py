@@ -46,14 +46,6 @@ async def test_a_disturbed_post_arrives_once(world, how):
     assert_posted_once(world)
 
 
-async def test_the_chart_survives_disturbed_uploads_and_edits(world):
-    methods = ("files.getUploadURLExternal", "files.completeUploadExternal", "chat.update")
-    world.faults.add(*(Fault(method, drop=True, after_effect=True) for method in methods))
-    await announce(world)
-    assert world.faults.pending == []
-    assert_posted_once(world)
-
-
 async def test_the_earlier_post_is_found_in_a_busy_channel_after_a_failed_look(world):
     world.faults.add(
         Fault("chat.postMessage", drop=True, after_effect=True), Fault("conversations.history", status=500)
@@ -73,24 +65,9 @@ async def test_without_history_a_duplicate_is_preferred_to_a_loss(world):
     assert len(world.channel.posts) == 2
 
 
-async def test_an_image_that_never_becomes_ready_goes_to_the_thread_once(world):
-    world.workspace.timings.image_delay = 3600
-    world.faults.add(Fault("files.completeUploadExternal", drop=True, after_effect=True, when=in_thread))
-    await announce(world)
-    (post,) = world.channel.posts
-    assert block_of(post, "image") is None
-    assert sorted("files" in reply for reply in world.channel.replies(post["ts"])) == [False, True]
-    assert (len(world.calls("chat.update")), world.faults.pending) == (6, [])
-
-
-async def test_the_summary_and_report_stand_where_uploads_are_forbidden(world):
-    world.faults.add(Fault("files.getUploadURLExternal", error="file_uploads_disabled", times=9))
-    await announce(world)
-    (post,) = world.channel.posts
-    assert (block_of(post, "image"), len(world.channel.replies(post["ts"]))) == (None, 1)
-
-
-@pytest.mark.parametrize("error", ["invalid_blocks", "msg_blocks_too_long"])
+@pytest.mark.parametrize(
+    "error", ["invalid_blocks", "msg_blocks_too_long", "invalid_attachments", "msg_too_long"]
+)
 async def test_a_refused_table_is_sent_again_as_sections(world, error):
     for method in ("chat.postMessage", "chat.update"):
         world.faults.add(
@@ -98,7 +75,31 @@ async def test_a_refused_table_is_sent_again_as_sections(world, error):
         )
     await announce(world)
     assert_posted_once(world)
+    await world.accept_first_item(world.channel.posts[0])
+    assert_posted_once(world)
     assert "Percentage passed: 96.67% (29/30) (−3.3 pts · unclear)" in text_of(world.channel.posts[0])
+    assert "1 acceptable" in text_of(world.channel.posts[0])
+
+
+@pytest.mark.parametrize(
+    "error", ["update_failed", "external_channel_migrating", "org_login_required", "team_added_to_org"]
+)
+async def test_a_temporary_error_is_waited_out(world, error):
+    world.faults.add(*(Fault(method, error=error, times=2) for method in ("chat.postMessage", "chat.update")))
+    await announce(world)
+    await world.accept_first_item(world.channel.posts[0])
+    assert_posted_once(world)
+    assert ("1 acceptable" in text_of(world.channel.posts[0]), world.faults.pending) == (True, [])
+
+
+async def test_a_temporary_error_in_reading_history_doubles_nothing(world):
+    world.faults.add(
+        Fault("chat.postMessage", drop=True, after_effect=True),
+        Fault("conversations.history", error="team_added_to_org"),
+    )
+    await announce(world)
+    assert_posted_once(world)
+    assert world.faults.pending == []
 
 
 async def test_a_lasting_failure_is_recorded_and_not_tried_again(world):

@@ -24,7 +24,7 @@ RUNS, KILLS = (200, 22) if os.environ.get("RUNCOMPARE_FULL_FAULTS") else (16, 3)
 DISTURBED = 0.2
 METHODS = (
     *("chat.postMessage", "chat.update", "files.getUploadURLExternal", "files.completeUploadExternal"),
-    *("conversations.history", "conversations.replies", "apps.connections.open", "auth.test"),
+    *("files.info", "conversations.history", "conversations.replies", "apps.connections.open", "auth.test"),
 )
 MISHAPS = (
     {"status": 429},
@@ -33,6 +33,7 @@ MISHAPS = (
     {"drop": True},
     {"drop": True, "after_effect": True},
     {"error": "internal_error", "after_effect": True},
+    {"error": "org_login_required"},
     {"delay_s": 3.5, "after_effect": True},
 )
 

@@ -68,7 +68,7 @@ def test_any_load_runs_give_valid_views(sides, policy):
     json.dumps(report_json(comparison), allow_nan=False)
     report = write_report(comparison) if comparison.candidates else None
     for matrix in ((), (Standing(comparison.runs[0]),) * 30):
-        for message in Summary("c", comparison, Intro(matrix=matrix), (), "F12345678").versions:
+        for message in Summary("c", comparison, Intro(matrix=matrix)).versions("F12345678"):
             check_message(message.fields)
     if report:
         check_message(thread.message("c", comparison, report).fields)

@@ -68,15 +68,16 @@ async def test_a_lasting_failure_shows_everywhere_and_can_be_sent_again(world):
 
 
 async def test_a_chart_that_a_revoked_token_cost_is_sent_again(world):
-    world.faults.add(Fault("files.getUploadURLExternal", error="token_revoked"))
+    world.faults.add(Fault("files.getUploadURLExternal", error="token_revoked", times=9))
     await world.store(run("a"))
     await world.store(run("b", failing=[1]), channel=world.channel.id)
     listed = await world.press(world.channel.posts[0], "Regressed")
     await world.press(await world.press(listed, "Open"), "Acceptable")
     await world.settle()
+    world.faults.pending.clear()
     assert (await world.api("POST", "/runs/r2/resend")).body == {"queued": 1}
     await world.settle()
-    assert (bool(block_of(world.channel.posts[0], "image")), len(world.channel.messages)) == (True, 2)
+    assert ["files" in message for message in world.channel.messages] == [False, False, True]
 
 
 async def test_a_batch_that_never_finishes_is_stopped_and_announced(idle_world):
@@ -215,6 +216,45 @@ async def test_doctor(idle_world, model):
         "refused OPENAI_API_KEY",
     ):
         assert re.search(f"^problem .*{cause}", ill.out, re.MULTILINE), ill.out
+
+
+async def test_doctor_posts_a_sample(world):
+    world.workspace.timings.image_delay = 0.5
+    done = await world.cli("doctor", "--post", world.channel.id, env=world.environment)
+    assert (done.code, "Ask a second person" in done.out, "Sample: Slack did not" in done.out) == (
+        0,
+        True,
+        False,
+    )
+    summary, report = world.channel.messages
+    assert re.match("sample-after vs sample-before.*runcompare doctor.*made up", text_of(summary))
+    assert (report["thread_ts"], report["text"][:8]) == (summary["ts"], "Findings")
+    sent = [world.calls(method)[0] for method in ("chat.postMessage", "chat.update")]
+    assert [block_of(one, "image")["slack_file"] for one in sent] == [
+        {"id": next(iter(world.workspace.files))}
+    ] * 2
+    assert "Your click reached runcompare" in text_of(await world.press(summary, "Regressed"))
+    assert world.sql("select 1 from runs union all select 1 from outbox") == []
+
+
+async def test_doctor_says_why_its_sample_failed(idle_world):
+    world = idle_world
+
+    async def doctor(channel):
+        return await world.cli("doctor", "--post", channel, env=world.environment)
+
+    named = await doctor("#evals")
+    assert (named.code, "is not a channel id" in named.err) == (2, True)
+    private = await doctor(world.workspace.add_channel("private", "private", has_bot=False).id)
+    assert (private.code, "/invite @runcompare" in private.out, "second person" in private.out) == (
+        1,
+        True,
+        False,
+    )
+    world.faults.add(Fault("files.getUploadURLExternal", error="file_uploads_disabled", times=9))
+    blocked = await doctor(world.channel.id)
+    assert (blocked.code, len(world.channel.posts)) == (1, 1)
+    assert re.search("^problem .*the chart.*file_uploads_disabled", blocked.out, re.MULTILINE)
 
 
 async def test_a_wrong_postgresql_address_keeps_its_password(postgresql, tmp_path):

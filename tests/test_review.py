@@ -285,3 +285,27 @@ async def test_on_real_results_the_reason_for_the_worst_regression_is_two_clicks
             assert one_line(reason)[:300] in one_line(text_of(opened)), tool
             reasons += 1
     assert reasons >= 5
+
+
+async def test_two_quick_changes_in_a_list_both_show(world):
+    tagged = run("b", failing=[1, 2])
+    for one in tagged["items"]:
+        one["tags"] = ["odd" if int(one["id"][1:]) % 2 else "even"]
+    await world.store(run("a"), tagged)
+    listed = await world.press(await world.command("a b"), "All items")
+    world.faults.add(Fault("views.update", delay_s=0.5))
+    await world.you.choose(listed, "Filter", "Regressed")
+    await world.you.choose(listed, "Tag", "Tag: even")
+    await world.workspace.until(lambda: listed_ids(world.you.modals[-1]) == ["q002"])
+    assert (len(world.calls("views.update")), world.faults.pending) == (2, [])
+
+
+async def test_the_second_of_two_quick_marks_is_the_one_shown(world):
+    await world.store(run("a"), run("b", failing=[1]))
+    view = await first_item(world, await world.command("a b"))
+    world.faults.add(Fault("views.update", delay_s=0.5))
+    await world.you.press(view, "Acceptable")
+    await world.you.press(view, "Real regression")
+    await world.workspace.until(lambda: "Real regression  you" in text_of(world.you.modals[-1]))
+    await world.workspace.until(lambda: "Real regression, by you" in text_of(world.you.modals[0]))
+    assert world.sql("select judgement from reviews") == [("regression",)]

@@ -3,6 +3,7 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import aiohttp
 import pytest
 import slackblocks
 from playwright.async_api import expect
@@ -203,6 +204,35 @@ async def test_a_fresh_image_is_refused(sandbox, client):
     assert await refusal(show()) == "invalid_blocks"
     sandbox.workspace.timings.image_delay = 0
     assert (await show())["ok"]
+
+
+async def test_an_image_that_only_an_edit_brought_is_broken(sandbox, client):
+    sandbox.workspace.timings.image_delay = 0
+    channel, file = (
+        sandbox.channel.id,
+        (await client.files_upload_v2(file=b"\x89PNG.", filename="a.png"))["file"],
+    )
+    image = {"type": "image", "alt_text": "a", "slack_file": {"id": file["id"]}}
+
+    async def status():
+        async with aiohttp.request("GET", f"{sandbox.url}/files/{file['id']}") as reply:
+            return reply.status
+
+    posted = await client.chat_postMessage(channel=channel, text="x")
+    await client.chat_update(channel=channel, ts=posted["ts"], text="x", blocks=[image])
+    assert (await status(), sandbox.workspace.broken_images) == (404, [file["id"]])
+    posted = await client.chat_postMessage(channel=channel, text="x", blocks=[image])
+    await client.chat_update(channel=channel, ts=posted["ts"], text="y", blocks=[image])
+    assert (await status(), sandbox.workspace.broken_images) == (200, [file["id"]])
+
+
+async def test_edits_have_their_own_limits(sandbox, client):
+    posted = await client.chat_postMessage(channel=sandbox.channel.id, text="x")
+    edit = {"channel": sandbox.channel.id, "ts": posted["ts"], "text": "y"}
+    assert await refusal(client.chat_update(**edit, blocks=[section("x" * 3000)] * 4)) == "msg_too_long"
+    for _ in range(49):
+        await client.chat_update(**edit)
+    assert await refusal(client.chat_update(**edit)) == "ratelimited"
 
 
 async def test_triggers_and_hashes(sandbox, client):

@@ -107,7 +107,7 @@ def check_everything(contents):
     messages = [
         m
         for matrix in matrices
-        for m in Summary("c", comparison, Intro(matrix=matrix), reviews, "F12345678").versions
+        for m in Summary("c", comparison, Intro(matrix=matrix), reviews).versions("F12345678")
     ]
     messages += [item_view.shared(comparison, place, row, "you") for row in rows]
     messages += [thread.message("c", comparison, report)] if report else []

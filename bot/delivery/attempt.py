@@ -23,7 +23,9 @@ class Timing:
     first_retry: float = 1
     longest_retry: float = 60
     give_up_after: float = 24 * 3600
-    image_waits: tuple[float, ...] = (0.5, 1, 2, 4, 8)
+    chart_wait: float = 5
+    """How long a post waits for its chart."""
+    chart_poll: float = 0.4
     drain: float = 15
     pace: float = 1
     """Between posts in one channel."""
@@ -52,6 +54,11 @@ class Attempt:
         async with self.context.database.write() as connection:
             await outbox.end(connection, self.job, state, error)
 
+    async def record_sending(self) -> None:
+        """Saves the progress, with the time from which a request may be on its way."""
+        self.job.progress["sending_at"] = time.time()
+        await self.save()
+
     async def once(
         self,
         send: Callable[[], Awaitable[str]],
@@ -68,8 +75,7 @@ class Attempt:
                 return found
         if prepare:
             await prepare()
-        progress["sending_at"] = time.time()
-        await self.save()
+        await self.record_sending()
         try:
             return await send()
         except (RefusedError, BusyError):
@@ -82,13 +88,17 @@ class Attempt:
             raise
 
     async def post_once(self, *versions: Message, thread_ts: str | None = None) -> str:
-        channel, key = self.job.channel, self.job.key
         return await self.once(
-            lambda: first_accepted(
-                versions, lambda version: self.slack.post(channel, version, key, thread_ts)
-            ),
-            lambda since: self.slack.find_post(channel, key, since, thread_ts),
+            lambda: self.post(versions, thread_ts), lambda since: self.find_post(since, thread_ts)
         )
+
+    async def post(self, versions: Sequence[Message], thread_ts: str | None) -> str:
+        """Call it through `once`."""
+        channel, key = self.job.channel, self.job.key
+        return await first_accepted(versions, lambda one: self.slack.post(channel, one, key, thread_ts))
+
+    async def find_post(self, since: float, thread_ts: str | None) -> str | None:
+        return await self.slack.find_post(self.job.channel, self.job.key, since, thread_ts)
 
     async def share_once(
         self, make: Callable[[], Awaitable[Sequence[File]]], note: Message, thread_ts: str | None
@@ -114,6 +124,6 @@ async def first_accepted(versions: Sequence[Message], send: Callable[[Message], 
         try:
             return await send(version)
         except RefusedError as refusal:
-            if refusal.image_not_ready or refusal.code not in ("invalid_blocks", "msg_blocks_too_long"):
+            if refusal.image_not_ready or not refusal.bad_content:
                 raise
     return await send(versions[-1])

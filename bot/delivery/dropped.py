@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from bot.analysis.comparison import MAX_RUNS
 from bot.delivery import jobs
 from bot.delivery.attempt import Attempt
+from bot.delivery.download import download
 from bot.ingest import Intake, store_files
 from bot.views.names import describe_run
 from storage.database import outbox
@@ -35,7 +36,7 @@ async def take(attempt: Attempt, payload: jobs.TakeFiles) -> None:
         for number, sent in enumerate(payload.files):
             file = await attempt.slack.described(sent)
             files.append(ResultFile(Path(folder, str(number)), one_line(file.name)))
-            await attempt.slack.download(file, files[-1].path, context.limits.bytes)
+            await download(attempt.slack, file, files[-1].path, context.limits.bytes)
         files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(grouped, files)]
         stored = (await store_files(context, files, Intake(labels, announce=False, channel=job.channel))).runs
 

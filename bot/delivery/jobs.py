@@ -64,7 +64,7 @@ class ShowTrend(_Answer, frozen=True, tag="trend"):
 
 
 class Edit(Struct, frozen=True, tag="edit"):
-    """Renders a summary again, with its chart and its tally.
+    """Renders a summary again with its tally, and shares a chart that missed the post in the thread.
 
     A message has one such job, so edits cannot cross.
     """
@@ -124,11 +124,12 @@ async def enqueue(
     payload: Payload,
     priority: outbox.Priority,
     upload_key: str | None = None,
+    progress: dict[str, Any] | None = None,
 ) -> None:
     """What can take a minute goes in a lane of its own, so that it never holds up a summary."""
     fields = msgspec.to_builtins(payload)
     lane = outbox.Priority.SLOW if isinstance(payload, Findings | Retry | Export | TakeFiles) else priority
-    await outbox.add(connection, key, fields.pop("type"), channel, fields, lane, upload_key)
+    await outbox.add(connection, key, fields.pop("type"), channel, fields, lane, upload_key, progress)
 
 
 async def edit_again(connection: AsyncConnection, message_key: str) -> None:

@@ -45,9 +45,7 @@ async def try_once(attempt: Attempt) -> None:
         text = f"{replies.cannot_post(refusal.code)}{moved} {await _gist(attempt, payload)}".strip()
         await _fail(attempt, payload, refusal.code, text, channel_works=False)
     except SlackError as error:
-        await _wait_or_give_up(
-            attempt, payload, str(error), error.wait_s if isinstance(error, BusyError) else None
-        )
+        await _wait_or_give_up(attempt, payload, str(error), error if isinstance(error, BusyError) else None)
     except Exception as error:
         faults = job.progress["faults"] = job.progress.get("faults", 0) + 1
         if faults < _TRIES_AFTER_A_FAULT:
@@ -57,18 +55,19 @@ async def try_once(attempt: Attempt) -> None:
             await _fail(attempt, payload, type(error).__name__, text)
 
 
-async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, asked_s: float | None) -> None:
+async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy: BusyError | None) -> None:
     job, timing = attempt.job, attempt.timing
     if time.time() - job.progress.get("resent_at", job.created_at) > timing.give_up_after:
         await _fail(attempt, payload, error, replies.cannot_post(error), channel_works=False)
         return
     tries = job.progress["tries"] = job.progress.get("tries", 0) + 1
+    asked_s = busy.wait_s if busy else None
     wait = asked_s or min(timing.first_retry * 2 ** min(tries - 1, 16), timing.longest_retry)
     log.warning("Job %s (%s) waits %.1f s: %s", job.id, job.kind, wait, error)
     metrics.JOBS.labels(job.kind, "retried").inc()
     async with attempt.context.database.write() as connection:
         await outbox.release(connection, job, wait, error)
-        if asked_s:
+        if asked_s and busy and busy.whole_channel:
             await outbox.hold_channel(connection, job.channel, asked_s, timing.pace)
 
 

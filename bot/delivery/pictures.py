@@ -1,51 +1,125 @@
-"""Puts a chart into a message that has been posted."""
+"""Posts a message with its chart in it, or shares the chart in the thread.
 
-from collections.abc import Awaitable, Callable
+An image has to be in a message when it is first posted: one that an edit adds shows as a broken picture.
+"""
 
-from bot.delivery.attempt import Attempt, LaterError
-from bot.delivery.slack import File, RefusedError
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from bot.delivery.attempt import Attempt
+from bot.delivery.slack import BusyError, File, RefusedError, SlackError, UnclearError
 from bot.views import blocks, replies
+from bot.views.blocks import Message
 
-Draw = Callable[[], Awaitable[bytes]]
+log = logging.getLogger(__name__)
 
-
-def chart_file(png: bytes, caption: str) -> File:
-    return File("chart.png", "Chart", png, blocks.clip(caption, 500))
-
-
-async def embed(
-    attempt: Attempt, draw: Draw, show: Callable[[str], Awaitable[None]], caption: str, thread_ts: str
-) -> str | None:
-    """Returns the file's id, or None if it went to the thread instead.
-
-    Slack refuses an image until it has processed the upload, and does not say when that is.
-    """
-    progress, waits = attempt.job.progress, attempt.timing.image_waits
-
-    async def as_file() -> list[File]:
-        return [chart_file(await draw(), caption)]
-
-    if (tries := progress.get("image_tries", 0)) <= len(waits):
-        if not progress.get("image"):
-            (file,) = await as_file()
-            file_id = await attempt.slack.stage(file)
-            await attempt.slack.release({file_id: file.title})
-            progress["image"] = file_id
-            await attempt.save()
-        if await _shown(show, progress["image"]):
-            return str(progress["image"])
-        progress["image_tries"] = tries + 1
-        if tries < len(waits):
-            raise LaterError(waits[tries])
-    await attempt.share_once(as_file, replies.note(caption), thread_ts)
-    return None
+_POSTED_FILE = "chart_file"
+"""The progress key of the file that was in the last post sent, so that it is known after a crash."""
 
 
-async def _shown(show: Callable[[str], Awaitable[None]], file_id: str) -> bool:
-    try:
-        await show(file_id)
-    except RefusedError as refusal:
-        if refusal.image_not_ready:
-            return False
-        raise
-    return True
+class Chart(NamedTuple):
+    draw: Callable[[], Awaitable[bytes]]
+    caption: str
+
+    async def file(self) -> File:
+        return File("chart.png", "Chart", await self.draw(), blocks.clip(self.caption, 500))
+
+
+async def share(attempt: Attempt, chart: Chart, thread_ts: str | None, note: str = "") -> None:
+    """Shares the chart as a message of its own, under `note` or else its caption."""
+
+    async def files() -> list[File]:
+        return [await chart.file()]
+
+    await attempt.share_once(files, replies.note(note or chart.caption), thread_ts)
+
+
+def posted_file(attempt: Attempt) -> str | None:
+    """The id of the chart in the job's post. None if the post went without it."""
+    return attempt.job.progress.get(_POSTED_FILE)
+
+
+class ChartPost:
+    """A job's post, which waits a few seconds for its chart. Close it to stop an unfinished upload."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        self._upload: asyncio.Task[None] | None = None
+        self._file_id = posted_file(attempt)
+        self._deadline = time.monotonic() + attempt.timing.chart_wait
+
+    def close(self) -> None:
+        if self._upload:
+            self._upload.cancel()
+
+    def start(self, chart: Chart | None) -> None:
+        """Begins to draw and upload, while the caller prepares the rest."""
+        attempt = self._attempt
+        if chart and not (self._upload or self._file_id or attempt.context.charts_in_thread):
+            self._deadline = time.monotonic() + attempt.timing.chart_wait
+            self._upload = asyncio.create_task(self._upload_or_log(chart))
+
+    async def post(
+        self, chart: Chart | None, versions: Callable[[str | None], Sequence[Message]], thread_ts: str | None
+    ) -> str:
+        """Posts exactly once, and returns the ts. `versions` renders the message, given the chart's id."""
+        attempt, progress = self._attempt, self._attempt.job.progress
+
+        async def prepare() -> None:
+            self.start(chart)
+            if self._upload:
+                await asyncio.wait([self._upload], timeout=self._time_left)
+                self.close()
+            progress[_POSTED_FILE] = self._file_id
+
+        async def send() -> str:
+            while file_id := progress[_POSTED_FILE]:
+                try:
+                    return await attempt.post(versions(file_id), thread_ts)
+                except RefusedError as refusal:
+                    if not refusal.bad_content:
+                        raise
+                    if refusal.image_not_ready and self._time_left:
+                        await asyncio.sleep(attempt.timing.chart_poll)
+                    else:
+                        progress[_POSTED_FILE] = None
+                await attempt.record_sending()
+            return await attempt.post(versions(None), thread_ts)
+
+        return await attempt.once(send, lambda since: attempt.find_post(since, thread_ts), prepare)
+
+    @property
+    def _time_left(self) -> float:
+        return max(self._deadline - time.monotonic(), 0)
+
+    async def _upload_or_log(self, chart: Chart) -> None:
+        """No failure here stops the post. Sharing the chart in the thread meets it again, and reports it."""
+        try:
+            self._file_id = file_id = await self._send(await chart.file())
+        except Exception as error:
+            cause = error if isinstance(error, SlackError) else type(error).__name__
+            log.warning("Job %s posts without its chart: %s", self._attempt.job.id, cause)
+            return
+        # Where Slack does not say whether the file is ready, the post itself finds out.
+        with suppress(SlackError):
+            while not await self._attempt.slack.is_processed(file_id):
+                await asyncio.sleep(self._attempt.timing.chart_poll)
+
+    async def _send(self, file: File) -> str:
+        """Nobody sees a file that has no channel, so a failed upload is safe to repeat."""
+        slack = self._attempt.slack
+        while True:
+            try:
+                file_id = await slack.stage(file)
+                await slack.release({file_id: file.title})
+            except (BusyError, UnclearError) as error:
+                asked_s = error.wait_s if isinstance(error, BusyError) else None
+                if (wait_s := asked_s or self._attempt.timing.first_retry) >= self._time_left:
+                    raise
+                await asyncio.sleep(wait_s)
+            else:
+                return file_id

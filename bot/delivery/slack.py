@@ -7,24 +7,38 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
 
 import aiohttp
 from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
-from yarl import URL
 
 from bot.delivery.jobs import Asker, SlackFile
 from bot.views.blocks import Json, Message
-from storage.errors import UnusableError
-from storage.formats.limits import MEGABYTE, too_large
-from storage.text import shorten
 
 _EVENT_TYPE = "runcompare_post"
 # Slack says of these that the call may have partly succeeded.
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
+_TEMPORARY = {
+    "external_channel_migrating",
+    "message_limit_exceeded",
+    "org_login_required",
+    "team_added_to_org",
+    "update_failed",
+}
+# A message with fewer or simpler blocks may be accepted. Slack treats a table as an attachment.
+_BAD_CONTENT = {
+    "attachment_payload_limit_exceeded",
+    "invalid_attachments",
+    "invalid_blocks",
+    "invalid_blocks_format",
+    "msg_blocks_too_long",
+    "msg_too_long",
+    "slack_connect_file_link_sharing_blocked",
+    "too_many_attachments",
+}
 _CLOCK_SKEW_S = 300
-_FILE_HOST = URL("https://files.slack.com")
 _SLOWEST_UPLOAD = 200_000
 """Bytes a second."""
 
@@ -34,6 +48,13 @@ class File(NamedTuple):
     title: str
     content: bytes | Path
     alt_text: str | None = None
+
+
+class Installation(NamedTuple):
+    workspace: str
+    scopes: set[str]
+    enterprise_id: str | None
+    """The organisation, on Enterprise Grid."""
 
 
 class SlackError(Exception):
@@ -46,15 +67,18 @@ class RefusedError(SlackError):
     def __init__(self, code: str, detail: str = "") -> None:
         super().__init__(f"{code} {detail}".strip())
         self.code = code
+        self.bad_content = code in _BAD_CONTENT
         self.image_not_ready = code == "invalid_blocks" and "slack_file" in detail
 
 
 class BusyError(SlackError):
     """Slack did nothing; the same call may work later."""
 
-    def __init__(self, cause: str, wait_s: float | None = None) -> None:
+    def __init__(self, cause: str, wait_s: float | None = None, *, whole_channel: bool = False) -> None:
         super().__init__(cause)
         self.wait_s = wait_s
+        self.whole_channel = whole_channel
+        """Only the limit on posts is per channel. Other limits are per method."""
 
 
 class UnclearError(SlackError):
@@ -65,13 +89,20 @@ class Slack:
     def __init__(self, client: AsyncWebClient, session: aiohttp.ClientSession) -> None:
         """The client must have no retry handlers: the SDK's own retry sends a post twice."""
         self.client = client
-        self._session = session
+        self.session = session
+        self._view_locks = WeakValueDictionary[str, asyncio.Lock]()
 
-    async def check_token(self) -> tuple[str, set[str]]:
-        """Returns the workspace's name, and the token's scopes."""
+    async def check_token(self) -> Installation:
         answer = await _call(self.client.auth_test())
         scopes = {name.lower(): value for name, value in answer.headers.items()}.get("x-oauth-scopes", "")
-        return str(answer["team"]), {scope.strip() for scope in scopes.split(",")}
+        granted = {scope.strip() for scope in scopes.split(",")}
+        return Installation(str(answer["team"]), granted, answer.get("enterprise_id"))
+
+    async def enterprise_of(self, user: str) -> str | None:
+        """The user's Enterprise Grid organisation. It needs the optional users:read scope."""
+        found = (await _call(self.client.users_info(user=user)))["user"]
+        enterprise_id: str | None = (found.get("enterprise_user") or {}).get("enterprise_id")
+        return enterprise_id
 
     async def socket_url(self, app_token: str) -> str:
         return str((await _call(self.client.apps_connections_open(app_token=app_token)))["url"])
@@ -129,7 +160,7 @@ class Slack:
             with (
                 BytesIO(file.content) if isinstance(file.content, bytes) else file.content.open("rb") as data
             ):
-                async with self._session.post(
+                async with self.session.post(
                     place["upload_url"], data=data, timeout=timeout, proxy=self.client.proxy
                 ) as reply:
                     reply.raise_for_status()
@@ -157,6 +188,10 @@ class Slack:
             )
         )
 
+    async def is_processed(self, file_id: str) -> bool:
+        """Slack refuses an image block until it has worked out the file's type."""
+        return bool((await _call(self.client.files_info(file=file_id)))["file"].get("filetype"))
+
     async def described(self, file: SlackFile) -> SlackFile:
         if file.url or not file.id:
             return file
@@ -164,39 +199,6 @@ class Slack:
         return SlackFile(
             told.get("name") or file.name, told.get("url_private_download") or "", told.get("size") or 0
         )
-
-    async def download(self, file: SlackFile, path: Path, max_bytes: int) -> None:
-        """The token goes only to Slack's file host, or to SLACK_API_URL's, and follows no redirect."""
-        name, url, api = shorten(file.name, 80), URL(file.url), URL(self.client.base_url)
-        own = _FILE_HOST if api.host == "slack.com" else api
-        if (url.scheme, url.host, url.port) != (own.scheme, own.host, own.port) or url.user:
-            raise UnusableError("unreadable", f"{name} is not stored in Slack. Attach the file itself.")
-        if file.size > max_bytes:
-            raise too_large(max_bytes)
-        headers, timeout = (
-            {"Authorization": f"Bearer {self.client.token}"},
-            aiohttp.ClientTimeout(sock_connect=15, sock_read=60),
-        )
-        try:
-            async with self._session.get(
-                url, headers=headers, timeout=timeout, allow_redirects=False, proxy=self.client.proxy
-            ) as reply:
-                if reply.status == 429 or reply.status >= 500:
-                    raise BusyError(f"download: HTTP {reply.status}")
-                # Slack answers a token that may not read the file with its sign-in page.
-                if reply.status != 200 or reply.content_type == "text/html":
-                    raise UnusableError(
-                        "unreadable",
-                        f"Slack gave a web page in place of {name}. Send a result file; if that is one, "
-                        "the app needs the files:read scope.",
-                    )
-                with path.open("wb") as copy:
-                    async for data in reply.content.iter_chunked(MEGABYTE):
-                        if copy.tell() + len(data) > max_bytes:
-                            raise too_large(max_bytes)
-                        await asyncio.to_thread(copy.write, data)
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise BusyError(f"download: {type(error).__name__}") from None
 
     async def validate(self, kind: str, payload: Json) -> None:
         """By Slack's own check. `kind` is message or view."""
@@ -220,7 +222,7 @@ class Slack:
             }
             timeout = aiohttp.ClientTimeout(total=self.client.timeout)
             with suppress(aiohttp.ClientError, TimeoutError):
-                async with self._session.post(
+                async with self.session.post(
                     asker.response_url, json=body, timeout=timeout, proxy=self.client.proxy
                 ) as reply:
                     if reply.status == 200:
@@ -236,18 +238,18 @@ class Slack:
         opened: Json = (await _call(method(trigger_id=trigger_id, view=view)))["view"]
         return opened
 
-    async def replace_view(self, old: Json, view: Json) -> Json | None:
-        """Returns the view as it now stands. Without a hash in `old`, it replaces whatever is there."""
+    async def replace_view(self, view_id: str, view: Json) -> None:
+        """No hash is sent: two quick clicks carry the same one, so Slack would drop the second."""
         try:
-            shown: Json = (
-                await _call(self.client.views_update(view_id=old["id"], hash=old.get("hash"), view=view))
-            )["view"]
+            await _call(self.client.views_update(view_id=view_id, view=view))
         except RefusedError as refusal:
-            # A later click has won, or the person has closed the modal.
-            if refusal.code not in ("hash_conflict", "not_found"):
+            # The person has closed the modal.
+            if refusal.code != "not_found":
                 raise
-            return None
-        return shown
+
+    def view_lock(self, view_id: str) -> asyncio.Lock:
+        """Held while a click is answered, so that the last click's view is the one that stays."""
+        return self._view_locks.setdefault(view_id, asyncio.Lock())
 
     async def _find(
         self, channel: str, ours: Callable[[Json], bool], since: float, thread_ts: str | None
@@ -289,7 +291,10 @@ def _sorted(response: Any) -> SlackError:
     code = data.get("error")
     if status == 429 or code in ("ratelimited", "rate_limited"):
         wait = {name.lower(): value for name, value in response.headers.items()}.get("retry-after", "")
-        return BusyError("rate limited", float(wait) if str(wait).isdigit() else None)
+        wait_s = float(wait) if str(wait).isdigit() else None
+        return BusyError("rate limited", wait_s, whole_channel=response.api_url.endswith("chat.postMessage"))
+    if code in _TEMPORARY:
+        return BusyError(code)
     if status != 200 or not code or code in _UNCLEAR:
         return UnclearError(f"HTTP {status} {code or ''}".strip())
     details = [*data.get("errors", ()), *data.get("response_metadata", {}).get("messages", ())]

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import assert_never
@@ -106,11 +107,8 @@ async def _share(attempt: Attempt, payload: jobs.Share) -> None:
 async def _draw(attempt: Attempt, payload: jobs.Draw) -> None:
     comparison = (await load(attempt.context, payload.drawing.comparison)).comparison
     caption = explore.caption(comparison, payload.drawing)
-
-    async def make() -> list[File]:
-        return [pictures.chart_file(await charts.draw(attempt.context, comparison, payload.drawing), caption)]
-
-    await attempt.share_once(make, replies.note(f"{_who(payload)} drew {caption}"), payload.thread_ts)
+    chart = pictures.Chart(lambda: charts.draw(attempt.context, comparison, payload.drawing), caption)
+    await pictures.share(attempt, chart, payload.thread_ts, f"{_who(payload)} drew {caption}")
 
 
 async def _export(attempt: Attempt, payload: jobs.Export) -> None:
@@ -133,25 +131,22 @@ async def _export(attempt: Attempt, payload: jobs.Export) -> None:
 
 
 async def _show_trend(attempt: Attempt, payload: jobs.ShowTrend) -> None:
-    context, progress, channel = attempt.context, attempt.job.progress, attempt.job.channel
+    context, progress = attempt.context, attempt.job.progress
     if "trend" not in progress:
         progress["trend"] = msgspec.to_builtins(
             await trends.trend(context, await get_run(context, payload.run_id))
         )
     trend = msgspec.convert(progress["trend"], Trend)
-    others = await trends.other_series(context, trend.runs[-1])
+    chart = None
+    if trend.metrics:
+        chart = pictures.Chart(lambda: context.analyst.run(trends.draw, trend), trend_view.title(trend))
     if "ts" not in progress:
-        progress["ts"] = await attempt.post_once(
-            trend_view.message(trend, others, None), thread_ts=payload.thread_ts
-        )
+        others = await trends.other_series(context, trend.runs[-1])
+        with closing(pictures.ChartPost(attempt)) as chart_post:
+            progress["ts"] = await chart_post.post(
+                chart, lambda file_id: [trend_view.message(trend, others, file_id)], payload.thread_ts
+            )
         progress.pop("sending_at", None)
         await attempt.save()
-
-    async def show(file_id: str) -> None:
-        await attempt.slack.update(channel, progress["ts"], trend_view.message(trend, others, file_id))
-
-    if trend.metrics:
-        thread_ts = payload.thread_ts or progress["ts"]
-        await pictures.embed(
-            attempt, lambda: context.analyst.run(trends.draw, trend), show, trend_view.title(trend), thread_ts
-        )
+    if chart and not pictures.posted_file(attempt):
+        await pictures.share(attempt, chart, payload.thread_ts or progress["ts"])

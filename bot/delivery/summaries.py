@@ -1,9 +1,12 @@
 """The jobs that make a summary: the post, its edits, and the report in its thread."""
 
+from contextlib import closing
+
 import msgspec
 
 from bot.access import check_comparison
 from bot.analysis import headline
+from bot.analysis.comparison import Comparison
 from bot.announce import plan
 from bot.charts import legend
 from bot.compare import Stored, load
@@ -23,17 +26,24 @@ from storage.database.outbox import Priority
 async def post(attempt: Attempt, payload: jobs.Summary) -> None:
     """It ends its job itself, together with queueing what follows."""
     job, progress = attempt.job, attempt.job.progress
-    if "comparison" in progress:
-        stored = await _allowed(attempt, progress["comparison"])
-    elif planned := await plan(attempt.context, payload):
-        stored = planned.stored
-        progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
-    else:
-        await attempt.end("skipped")
-        return
+    with closing(pictures.ChartPost(attempt)) as chart_post:
 
-    summary = await _summary(attempt, stored, progress["intro"])
-    ts = await attempt.post_once(*summary.versions, thread_ts=payload.thread_ts)
+        def start_chart(comparison: Comparison) -> None:
+            # A run that may turn out not to be news gets no upload yet.
+            if not payload.changes_only:
+                chart_post.start(_chart(attempt, comparison))
+
+        if "comparison" in progress:
+            stored = await _allowed(attempt, progress["comparison"])
+        elif planned := await plan(attempt.context, payload, start_chart):
+            stored = planned.stored
+            progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
+        else:
+            await attempt.end("skipped")
+            return
+        summary = await _summary(attempt, stored, progress["intro"])
+        ts = await chart_post.post(_chart(attempt, stored.comparison), summary.versions, payload.thread_ts)
+
     follow_ups: dict[str, jobs.Payload] = {}
     if stored.comparison.candidates:
         follow_ups = {f"edit:{job.key}": jobs.Edit(job.key), f"findings:{job.key}": jobs.Findings(job.key)}
@@ -41,7 +51,13 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
     async with attempt.context.posting() as connection:
         await outbox.end(connection, job, "done")
         message = comparisons.Message(
-            job.key, job.channel, ts, stored.id, progress["intro"], None, payload.thread_ts
+            job.key,
+            job.channel,
+            ts,
+            stored.id,
+            progress["intro"],
+            pictures.posted_file(attempt),
+            payload.thread_ts,
         )
         await comparisons.add_message(connection, message)
         for key, follow_up in follow_ups.items():
@@ -49,37 +65,40 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
 
 
 async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
+    """Brings the tally up to date, and shares a chart that missed the post in the thread."""
     message, stored = await _posted(attempt, payload.message)
     summary, progress = await _summary(attempt, stored, message.intro), attempt.job.progress
-
-    async def show(file_id: str | None) -> None:
-        versions = summary._replace(chart_file_id=file_id).versions
-        await first_accepted(versions, lambda one: attempt.slack.update(message.channel, message.ts, one))
-
-    if progress.get("pictured") or progress.get("chart_refused"):
-        await show(message.chart_file_id)
-        if refused := progress.get("chart_refused"):
-            # It stays a failed job, which can be sent again.
-            raise RefusedError(refused)
-        return
-    comparison = stored.comparison
-    caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
-    try:
-        file_id = await pictures.embed(
-            attempt, lambda: overview(attempt.context, comparison), show, caption, message.thread
-        )
-    except RefusedError as refusal:
-        # The tally does not depend on the chart.
-        progress["chart_refused"] = refusal.code
-        if summary.reviews:
-            await show(None)
-        raise
-    async with attempt.context.database.write() as connection:
-        await outbox.save(connection, attempt.job, attempt.timing.lease)
-        await comparisons.set_chart(connection, message.key, file_id)
+    # Each of these keys means that the message may show an older tally, or a picture that an edit added.
+    if summary.reviews or progress.keys() & {"pictured", "edited", "image"}:
+        progress["edited"] = True
+        await attempt.save()
+        await _update(attempt, message, summary)
+    chart = _chart(attempt, stored.comparison)
+    if chart and not (message.chart_file_id or progress.get("pictured")):
+        await pictures.share(attempt, chart, message.thread)
     progress["pictured"] = True
-    if summary.reviews and not file_id:
+
+
+async def _update(attempt: Attempt, message: comparisons.Message, summary: Summary) -> None:
+    async def show(file_id: str | None) -> None:
+        await first_accepted(
+            summary.versions(file_id), lambda one: attempt.slack.update(message.channel, message.ts, one)
+        )
+
+    try:
+        await show(message.chart_file_id)
+    except RefusedError as refusal:
+        # The chart's file may have been deleted since.
+        if not (message.chart_file_id and refusal.bad_content):
+            raise
         await show(None)
+
+
+def _chart(attempt: Attempt, comparison: Comparison) -> pictures.Chart | None:
+    if not comparison.candidates:
+        return None
+    caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
+    return pictures.Chart(lambda: overview(attempt.context, comparison), caption)
 
 
 async def post_report(attempt: Attempt, payload: jobs.Findings) -> None:

@@ -29,9 +29,13 @@ def note(text: str, commands: Sequence[tuple[str, str]] = ()) -> Message:
     return blocks.message(text, [blocks.rich(paragraph(span(text))), blocks.actions(buttons)])
 
 
+def advice_on(code: str) -> str:
+    """What to do about one of Slack's refusals. Empty for those that have no usual remedy."""
+    return next((text for start, text in _REFUSALS.items() if code.startswith(start)), "")
+
+
 def cannot_post(code: str) -> str:
-    known = next((text for start, text in _REFUSALS.items() if code.startswith(start)), None)
-    return known or f"Slack refused runcompare's post ({code}). Tell whoever runs runcompare."
+    return advice_on(code) or f"Slack refused runcompare's post ({code}). Tell whoever runs runcompare."
 
 
 def notice_view(text: str) -> Json:

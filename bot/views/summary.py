@@ -38,16 +38,14 @@ class Summary(NamedTuple):
     comparison: Comparison
     intro: Intro
     reviews: Sequence[Review] = ()
-    chart_file_id: str | None = None
 
-    @property
-    def versions(self) -> list[Message]:
+    def versions(self, chart_file_id: str | None = None) -> list[Message]:
         """The second is to send if Slack refuses the first: it has no table block, and fewer notes."""
-        return [_message(self, simple=False), _message(self, simple=True)]
+        return [_message(self, chart_file_id, simple=simple) for simple in (False, True)]
 
 
-def _message(summary: Summary, *, simple: bool) -> Message:
-    comparison_id, comparison, intro, reviews, chart_file_id = summary
+def _message(summary: Summary, chart_file_id: str | None, *, simple: bool) -> Message:
+    comparison_id, comparison, intro, reviews = summary
     lines, title = headline.lines(comparison), matrix.title(intro.matrix, headline.title(comparison))
     rating = f"{headline.rating(comparison)}. " if comparison.verdict else ""
     spoken = " ".join(filter(None, (f"{title}.", intro.standing, f"{rating}{' '.join(lines)}")))

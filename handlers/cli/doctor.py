@@ -1,14 +1,21 @@
-"""`doctor`: checks all that the service depends on, and says how to mend each. It posts nothing."""
+"""`doctor`: checks all that the service depends on, and says how to fix each.
+
+It posts nothing unless it is given a channel.
+"""
 
 import os
 from collections import Counter
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import RefusedError, Slack, SlackError
+from bot.ingest import check_channel_id
+from bot.views import replies
 from handlers.cli import specimen
+from handlers.cli.sample_post import post_sample
 from handlers.model import open_model
 from handlers.settings import Settings
 from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
@@ -28,15 +35,27 @@ _PASSING_HOSTS = {
     "ECS_CONTAINER_METADATA_URI_V4": "ECS",
     "KUBERNETES_SERVICE_HOST": "Kubernetes",
 }
+_SAMPLE_PARTS = {
+    "summary": "The summary",
+    "edit": "Sharing the chart or editing the summary",
+    "findings": "The reply in the thread",
+}
+_SAMPLE_CHECKS = (
+    "The table shows once, above the buttons, and can be read on a phone.",
+    "The thread has the findings.",
+    "With the service running, Regressed answers that the click reached runcompare.",
+)
 
 
 class Finding(NamedTuple):
-    level: Literal["ok", "warning", "problem"]
+    level: Literal["ok", "warning", "problem", "check"]
+    """`check` is something for a person to look at."""
     text: str
 
 
-async def examine(settings: Settings) -> int:
+async def examine(settings: Settings, post_to: str | None) -> int:
     """Returns the exit code: 1 if there is a problem."""
+    check_channel_id(post_to)
     checks: dict[str, Callable[[Settings], AsyncIterator[Finding]]] = {
         "Slack": _slack,
         "API": _api,
@@ -44,6 +63,8 @@ async def examine(settings: Settings) -> int:
         "runcompare.toml": _config,
         "Model": _model,
     }
+    if post_to:
+        checks["Sample"] = partial(_sample, post_to)
     levels = set()
     for subject, check in checks.items():
         async for level, text in _guarded(check(settings)):
@@ -67,7 +88,7 @@ async def _guarded(findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
 async def _slack(settings: Settings) -> AsyncIterator[Finding]:
     require_credentials(settings)
     async with open_slack(settings, Timing()) as slack:
-        team, scopes = await check_bot_token(slack)
+        team, scopes, enterprise_id = await check_bot_token(slack)
         yield Finding("ok", f"The bot token is of the workspace {team}.")
         if missing := [scope for scope in SCOPES if scope not in scopes]:
             yield Finding(
@@ -77,6 +98,12 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
             )
         else:
             yield Finding("ok", "It has every scope.")
+        if enterprise_id and "users:read" not in scopes and not settings.other_teams:
+            yield Finding(
+                "warning",
+                "On Enterprise Grid, clicks by colleagues who are also in another workspace can be refused. "
+                "Add the users:read scope, or list those workspaces in RUNCOMPARE_TEAMS.",
+            )
         if settings.slack_app_token:
             await socket_url(slack, settings.slack_app_token.get_secret_value())
             yield Finding("ok", "The app token can open Socket Mode.")
@@ -95,6 +122,29 @@ async def _payloads(slack: Slack) -> Finding:
                 "problem", f"blocks.validate refuses the sample {name}: {refusal}. Please report this."
             )
     return Finding("ok", f"blocks.validate accepts the sample {listing(list(samples), 10)}.")
+
+
+async def _sample(channel: str, settings: Settings) -> AsyncIterator[Finding]:
+    require_credentials(settings)
+    async with open_slack(settings, Timing()) as slack:
+        outcome = await post_sample(settings, slack, channel)
+    for kind, part in _SAMPLE_PARTS.items():
+        if (job := outcome.jobs.get(kind)) and job.state != "done":
+            cause = job.error or "Slack did not answer in time"
+            advice = f" {replies.advice_on(cause)}".rstrip()
+            yield Finding("problem", f"{part} failed in {channel} ({cause}).{advice}")
+    if outcome.jobs["summary"].state != "done":
+        return
+    yield Finding("ok", f"A made-up comparison is posted in {channel}.")
+    if outcome.jobs["edit"].state == "done" and not (outcome.chart_in_message or settings.charts_in_thread):
+        yield Finding("warning", "Slack did not take its chart in time, so the chart is in the thread.")
+    chart = (
+        "The chart in the summary is a picture, not a broken one. If not, set RUNCOMPARE_CHARTS=thread."
+        if outcome.chart_in_message
+        else "The chart is in the thread."
+    )
+    for check in (f"Ask a second person to open it. {chart}", *_SAMPLE_CHECKS):
+        yield Finding("check", check)
 
 
 async def _api(settings: Settings) -> AsyncIterator[Finding]:

@@ -221,15 +221,26 @@ def manifest(
     built = slack_app.manifest(_settings().runcompare_command, url)
     print(json.dumps(built, indent=2), flush=True)
     print(f"\nCreate the app from this manifest:\n{slack_app.creation_link(built)}", file=sys.stderr)
+    if url:
+        print(
+            "\nOnce the service runs with the app's signing secret, open the app's Event Subscriptions page "
+            "and press Retry. Slack sends no mention or direct message until it has verified the address.",
+            file=sys.stderr,
+        )
 
 
 @app.command()
-def doctor() -> None:
-    """Check the tokens, scopes, database, sources and model, and say how to mend each."""
+def doctor(
+    post: Annotated[
+        str | None,
+        Option(metavar="CHANNEL", help="Also post a made-up comparison in the channel with this id."),
+    ] = None,
+) -> None:
+    """Check the tokens, scopes, database, sources and model, and say how to fix each."""
     from handlers.cli.doctor import examine
 
     logging.disable()
-    raise typer.Exit(_run(examine(_settings())))
+    raise typer.Exit(_run(examine(_settings(), post)))
 
 
 @app.command()

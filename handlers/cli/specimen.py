@@ -44,7 +44,7 @@ def payloads() -> dict[str, tuple[str, Json]]:
     comparison, index, place = analysed.comparison(), analysed.index(), Place("specimen")
     row = item_list.Row(0, entries_from(index, [0], items)[0], {}, {})
     messages = {
-        "summary": Summary("specimen", comparison, Intro()).versions[0],
+        "summary": Summary("specimen", comparison, Intro()).versions()[0],
         "report": thread.message("specimen", comparison, write_report(comparison)),
     }
     runs = comparison.runs

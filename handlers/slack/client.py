@@ -7,7 +7,7 @@ import aiohttp
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.delivery.attempt import Timing
-from bot.delivery.slack import RefusedError, Slack
+from bot.delivery.slack import Installation, RefusedError, Slack
 from handlers.settings import Settings
 from storage.addresses import is_loopback
 from storage.errors import UserError
@@ -42,7 +42,7 @@ async def open_slack(settings: Settings, timing: Timing) -> AsyncIterator[Slack]
         yield Slack(client, session)
 
 
-async def check_bot_token(slack: Slack) -> tuple[str, set[str]]:
+async def check_bot_token(slack: Slack) -> Installation:
     try:
         return await slack.check_token()
     except RefusedError as refusal:

@@ -1,7 +1,6 @@
 """Mentions, direct messages, the files that come with them, and the Home tab."""
 
 import asyncio
-import html
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
@@ -16,7 +15,8 @@ from bot.delivery.jobs import Asker, Reply, SlackFile, TakeFiles
 from bot.delivery.slack import Slack
 from bot.views import home
 from handlers.slack.command import PATIENCE_S, answer
-from handlers.slack.payloads import Body
+from handlers.slack.grammar import as_typed
+from handlers.slack.payloads import Body, is_request
 
 
 def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
@@ -41,12 +41,7 @@ def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
 
 async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
     direct = event.get("channel_type") == "im"
-    by_a_person = (
-        event.get("user")
-        and not event.get("bot_id")
-        and event.get("subtype") in (None, "file_share", "thread_broadcast")
-    )
-    if not by_a_person or event.get("edited") or (event["type"] == "message" and not direct):
+    if not is_request(event):
         return
     before, *after = re.split(rf"<@{bot_user}(?:\|[^>]*)?>[:,]?", event.get("text") or "", maxsplit=1)
     # Words before the mention are meant for other people, unless there are no others.
@@ -68,7 +63,7 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
             )
             for one in files
         ]
-        await commands.ask_for(context, request, TakeFiles(sent, html.unescape(text)))
+        await commands.ask_for(context, request, TakeFiles(sent, as_typed(text).replace("`", "")))
     elif reply := await answer(context, request, text.removeprefix(context.command)):
         # Slack shows a private reply only in a thread that already has replies.
         await commands.ask_for(context, replace(request, thread_ts=inside), Reply(*reply))

@@ -63,9 +63,14 @@ def spell(command: Command, typed: str, meant: str) -> str:
     return " ".join(names if command.verb == "compare" else [command.verb, *names])
 
 
-def _words(text: str) -> list[Word]:
+def as_typed(text: str) -> str:
+    """Undoes Slack's markup. It escapes three characters, and turns names such as `row.id` into links."""
     text = _LINK.sub(lambda link: link[1] or link[2] or "", text)
-    text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _words(text: str) -> list[Word]:
+    text = as_typed(text)
     # A whole command pasted as code.
     if re.fullmatch(r"\s*`[^`]*\s[^`]*`\s*", text):
         text = text.replace("`", "")

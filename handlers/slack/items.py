@@ -35,7 +35,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         view = body["view"]
         if view["root_view_id"] != view["id"] and place.from_list:
             await slack.replace_view(
-                {"id": view["root_view_id"]}, await modals.explained(view_of(body, place.listing))
+                view["root_view_id"], await modals.explained(view_of(body, place.listing))
             )
 
     @app.action(ids(Action.OPEN))
@@ -57,18 +57,21 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     @app.action(ids(Action.REFINE))
     async def on_refine(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        field, place = action["action_id"].partition(":")[2], Place.read(body["view"]["private_metadata"])
-        if field == "columns":
-            await browse.choose_columns(context, asker_of(body).user, values_of(action))
-        else:
-            place = _refined(place, field, value_of(action))
-        await modals.replace(slack, body["view"], view_of(body, place))
+
+        async def refined() -> Json:
+            place = _as_entered(body["view"])
+            field = action["action_id"].partition(":")[2]
+            if field == "columns":
+                await browse.choose_columns(context, asker_of(body).user, values_of(action))
+            else:
+                place = _refined(place, field, value_of(action)).at(page=0)
+            return await view_of(body, place)
+
+        await modals.replace(slack, body["view"], refined())
 
     @app.view(Form.SEARCH)
     async def on_search(ack: AsyncAck, body: Body, view: Body) -> None:
-        text = "".join(entered(view)[Action.REFINE.id("search")])
-        place = _refined(Place.read(view["private_metadata"]), "search", text)
-        await modals.answer_submission(slack, ack, view, view_of(body, place))
+        await modals.answer_submission(slack, ack, view, view_of(body, _as_entered(view).at(page=0)))
 
     @app.action(ids(Action.MARK))
     async def on_mark(ack: AsyncAck, body: Body, action: Body) -> None:
@@ -100,7 +103,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             return
         await ack()
         item = await modals.explained(view_of(body, place.at(run=None, show=None)))
-        await slack.replace_view({"id": view["previous_view_id"]}, item)
+        await slack.replace_view(view["previous_view_id"], item)
 
     @app.action(ids(Action.SHARE))
     async def on_share(ack: AsyncAck, body: Body, action: Body) -> None:
@@ -132,7 +135,17 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         await ack()
 
 
+def _as_entered(view: Body) -> Place:
+    """The list as its controls now stand. After two quick changes, the view's metadata has neither."""
+    place = shown = Place.read(view["private_metadata"])
+    values = entered(view)
+    for field in ("filter", "candidate", "check", "tag", "search"):
+        if (chosen := values.get(Action.REFINE.id(field))) is not None and (chosen or field == "search"):
+            place = _refined(place, field, "".join(chosen))
+    return shown if place == shown else place.at(page=0)
+
+
 def _refined(place: Place, field: str, value: str) -> Place:
     if field in ("filter", "search"):
-        return place.at(page=0, **{field: one_line(value)[:LONGEST_SEARCH]})
-    return place.at(page=0, **{field: None if value == ANY else int(value)})
+        return place.at(**{field: one_line(value)[:LONGEST_SEARCH]})
+    return place.at(**{field: None if value == ANY else int(value)})

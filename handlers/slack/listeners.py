@@ -99,7 +99,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         )
         try:
             if body.get("view", {}).get("type") == "modal":
-                await slack.replace_view(body["view"], replies.notice_view(text))
+                await slack.replace_view(body["view"]["id"], replies.notice_view(text))
             elif "trigger_id" in body:
                 await whisper(body, replies.note(text))
         except SlackError as undelivered:

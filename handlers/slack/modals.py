@@ -21,14 +21,15 @@ async def open_new(slack: Slack, body: Body, view: Awaitable[Json], *, on_top: b
     building, ready = await _started(view)
     opened = await slack.open_view(body["trigger_id"], ready or _LOADING, on_top=on_top)
     if not ready:
-        await slack.replace_view(opened, await building)
+        await slack.replace_view(opened["id"], await building)
 
 
 async def replace(slack: Slack, old: Body, view: Awaitable[Json]) -> None:
-    building, ready = await _started(view)
-    shown = await slack.replace_view(old, ready or _LOADING)
-    if shown and not ready:
-        await slack.replace_view(shown, await building)
+    async with slack.view_lock(old["id"]):
+        building, ready = await _started(view)
+        await slack.replace_view(old["id"], ready or _LOADING)
+        if not ready:
+            await slack.replace_view(old["id"], await building)
 
 
 async def answer_submission(slack: Slack, ack: AsyncAck, old: Body, view: Awaitable[Json]) -> None:
@@ -37,7 +38,7 @@ async def answer_submission(slack: Slack, ack: AsyncAck, old: Body, view: Awaita
     if not ready:
         # The acknowledgement and this travel apart, and this has to arrive second.
         await asyncio.wait([building, asyncio.create_task(asyncio.sleep(_PATIENCE_S))])
-        await slack.replace_view({"id": old["id"]}, await building)
+        await slack.replace_view(old["id"], await building)
 
 
 async def explained(view: Awaitable[Json]) -> Json:

@@ -59,4 +59,13 @@ def values_of(control: Body) -> list[str]:
 
 def entered(view: Body) -> dict[str, list[str]]:
     """By action id."""
-    return {key: values_of(one) for block in view["state"]["values"].values() for key, one in block.items()}
+    blocks = view.get("state", {}).get("values", {}).values()
+    return {key: values_of(one) for block in blocks for key, one in block.items()}
+
+
+def is_request(event: Body) -> bool:
+    """Whether an event is a person's new mention or direct message, and not an edit or an echo."""
+    to_the_bot = event.get("type") == "app_mention" or event.get("channel_type") == "im"
+    by_a_person = event.get("user") and not event.get("bot_id")
+    new = event.get("subtype") in (None, "file_share", "thread_broadcast") and not event.get("edited")
+    return bool(to_the_bot and by_a_person and new)

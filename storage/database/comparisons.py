@@ -32,11 +32,11 @@ async def find(connection: AsyncConnection, key: str) -> str | None:
     return found
 
 
-async def add(connection: AsyncConnection, key: str, json: str) -> str:
+async def add(connection: AsyncConnection, key: str, json: str, new_id: str | None = None) -> str:
     """Returns its id; if another worker was first, the id of theirs."""
     if existing := await find(connection, key):
         return existing
-    new_id = secrets.token_hex(8)
+    new_id = new_id or secrets.token_hex(8)
     await connection.execute(
         insert(comparisons).values(id=new_id, key=key, created_at=time.time(), json=json)
     )
@@ -95,7 +95,3 @@ async def recently_posted(connection: AsyncConnection, limit: int) -> list[Messa
         Message(*row)
         for row in await connection.execute(select(messages).order_by(messages.c.ts.desc()).limit(limit))
     ]
-
-
-async def set_chart(connection: AsyncConnection, key: str, file_id: str | None) -> None:
-    await connection.execute(update(messages).where(messages.c.key == key).values(chart_file_id=file_id))

@@ -67,6 +67,7 @@ async def add(
     payload: dict[str, Any],
     priority: Priority,
     upload_key: str | None = None,
+    progress: dict[str, Any] | None = None,
 ) -> None:
     """Does nothing if the key was ever added."""
     if await connection.scalar(select(exists().where(outbox.c.key == key))):
@@ -75,7 +76,13 @@ async def add(
     job = {"key": key, "kind": kind, "channel": channel, "payload": payload, "priority": priority}
     await connection.execute(
         insert(outbox).values(
-            **job, progress={}, state="pending", created_at=now, due_at=now, lease=0, upload_key=upload_key
+            **job,
+            progress=progress or {},
+            state="pending",
+            created_at=now,
+            due_at=now,
+            lease=0,
+            upload_key=upload_key,
         )
     )
 
@@ -109,11 +116,7 @@ async def resend(connection: AsyncConnection, upload_key: str | None, channel: s
     rows = await connection.execute(query.where(outbox.c.upload_key == upload_key) if upload_key else query)
     failed, now = [row for row in rows if not row.payload.get("asker")], time.time()
     for row in failed:
-        progress = {
-            key: value
-            for key, value in row.progress.items()
-            if key not in ("tries", "faults", "chart_refused")
-        }
+        progress = {key: value for key, value in row.progress.items() if key not in ("tries", "faults")}
         moved = {"channel": channel} if channel and row.kind == "summary" else {}
         again = {"state": "pending", "due_at": now, "error": None, "progress": progress | {"resent_at": now}}
         await connection.execute(update(outbox).where(outbox.c.id == row.id).values(**again, **moved))

@@ -18,7 +18,7 @@ from tests.support import databases, independent
 
 TOKEN = "test-token"
 COMMAND = str(Path(sys.executable).with_name("runcompare"))
-QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, pace=0, image_waits=(0.05, 0.1, 0.2, 0.4, 0.8))
+QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, pace=0, chart_wait=30, chart_poll=0.05)
 
 
 class Reply(NamedTuple):
@@ -181,6 +181,11 @@ class World:
         """Presses a control, and returns the view that it leads to."""
         return await self.changed((person or self.you).press(surface, label, nth), person)
 
+    async def accept_first_item(self, summary):
+        """Marks the first regressed item, and waits for the summary's edit."""
+        await self.press(await self.press(await self.press(summary, "Regressed"), "Open"), "Acceptable")
+        await self.settle()
+
     def thread(self, message):
         return [reply for reply in self.channel.messages if reply.get("thread_ts") == message["ts"]]
 
@@ -223,6 +228,7 @@ class World:
         assert self.workspace.pings == []
         assert self.workspace.unfurls == []
         assert self.workspace.unseen == []
+        assert self.workspace.broken_images == []
         for _, arguments in self.workspace.calls:
             if "view" in arguments:
                 independent.check_view(arguments["view"])

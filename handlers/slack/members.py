@@ -1,0 +1,67 @@
+"""Tells the workspace's members from outsiders, in shared channels and on Enterprise Grid."""
+
+import logging
+from collections.abc import Collection
+
+from cachetools import TTLCache
+from slack_bolt.async_app import AsyncBoltContext
+
+from bot.delivery.slack import Slack, SlackError
+from handlers.slack.payloads import Body
+from storage.errors import UserError
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN = "unknown"
+
+
+class Members:
+    def __init__(self, slack: Slack, other_teams: Collection[str]) -> None:
+        self._slack = slack
+        self._other_teams = other_teams
+        self._enterprises: TTLCache[str, str | None] = TTLCache(10_000, 3600)
+
+    async def check(self, body: Body, context: AsyncBoltContext) -> None:
+        """Raises UserError for an outsider."""
+        own = context.authorize_result
+        team_id, enterprise_id = (own.team_id, own.enterprise_id) if own else (None, None)
+        foreign = _teams(body) - {team_id, enterprise_id, *self._other_teams}
+        if not foreign or (enterprise_id and await self._enterprise(body, context) == enterprise_id):
+            return
+        refused = ", ".join(sorted(foreign))
+        log.warning("Refused a request from another workspace (%s). RUNCOMPARE_TEAMS can admit it", refused)
+        text = "Only members of the workspace that runs runcompare can use it."
+        if _UNKNOWN in foreign:
+            text += " Slack did not say which one this message came from. Try a direct message to the app."
+        elif enterprise_id:
+            text += f" If {refused} is part of this organisation, ask for it to be added to RUNCOMPARE_TEAMS."
+        raise UserError("outsider", text)
+
+    async def _enterprise(self, body: Body, context: AsyncBoltContext) -> str | None:
+        """The person's organisation. A click names one of their workspaces, which need not be ours."""
+        # Only a command's enterprise id is the person's. In other payloads it is the installation's.
+        if "command" in body:
+            return body.get("enterprise_id")
+        if (user := context.user_id) is None:
+            return None
+        if user not in self._enterprises:
+            try:
+                self._enterprises[user] = await self._slack.enterprise_of(user)
+            except SlackError:
+                return None
+        return self._enterprises.get(user)
+
+
+def _teams(body: Body) -> set[str]:
+    """The workspace that it was sent in, and the person's own. Either can be an organisation's id."""
+    event, user = body.get("event") or {}, body.get("user") or {}
+    installed = (body.get("authorizations") or [{}])[0].get("team_id")
+    where = installed or body.get("team_id") or (body.get("team") or {}).get("id")
+    # A message with files can lack its team, and then only the files say whose it is.
+    files = [one.get("user_team") for one in event.get("files") or () if one.get("user") == event.get("user")]
+    person = next(
+        filter(None, (user.get("team_id"), event.get("user_team"), event.get("team"), *files)), None
+    )
+    if not person and not body.get("is_ext_shared_channel"):
+        person = body.get("team_id") or where
+    return {where or person or _UNKNOWN, person or _UNKNOWN}
