@@ -46,7 +46,7 @@ async def test_the_sample_is_worst_first_and_within_the_budget(idle_world, model
     await idle_world.store({"name": "a", "items": before}, {"name": "b", "items": after})
     (report,) = idle_world.thread(await idle_world.command("a b"))
     (request,), items = model.requests, model.briefs[0]["items"]
-    assert len(json.dumps(request["messages"])) / 3 + request["max_completion_tokens"] <= 6000
+    assert len(json.dumps(request["messages"])) / 3 + request["max_tokens"] <= 6000
     assert (items["I1"]["candidate"]["error"], items["I2"]["candidate"]["output"][-6:]) == ("Boom", "Wrong.")
     assert f"read {len(items)} of 200 changed items" in text_of(report)
 
@@ -77,7 +77,7 @@ FAILURES = {
     "did not fit": lambda: completion('{"facts": [', finish="length"),
     "content filter": lambda: completion("", finish="content_filter"),
     "not in the form": lambda: completion("The candidate is 99% better."),
-    "in the form asked": lambda: completion(f"```json\n{json.dumps(answer())}\n```"),
+    "in the form asked": lambda: completion('```json\n{"verdict": "fine"}\n```'),
     "not a chat completion": lambda: web.json_response({"error": {"message": "The server's own words"}}),
     "reply was not a chat": lambda: web.Response(text="<html>Sign in</html>", content_type="text/html"),
     "check OPENAI_BASE_URL": lambda: web.json_response({"id": "c", "choices": []}),

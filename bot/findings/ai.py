@@ -42,9 +42,8 @@ def compose(brief: Brief, answer: Answer) -> Report:
     actions = list(dict.fromkeys([*urgent_actions(comparison, brief.focus), *proposed]))[:MOST_ACTIONS]
     if len(actions) < FEWEST_ACTIONS or not proposed:
         actions = list(dict.fromkeys([*actions, *rules.recommendations.points]))[:MOST_ACTIONS]
-    testable = [
-        key for key in answer.chart_metrics if key in brief.focus.metrics and brief.focus.metrics[key].state
-    ]
+    keys = dict.fromkeys(brief.metrics.get(_ref(name), name) for name in answer.chart_metrics)
+    testable = [key for key in keys if key in brief.focus.metrics and brief.focus.metrics[key].state]
     return Report(
         "ai",
         Part(rules.findings.summary, tuple(points), tuple(range(len(facts), len(points)))),

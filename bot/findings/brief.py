@@ -26,15 +26,17 @@ Code has worked out every figure, direction and verdict, and prints them itself.
 - Say "the baseline" and "the candidate". Refer to an item only by its ref in brackets, such as [I2].
 - Write plain English, one short sentence a field. Describe in your own words; do not copy from the items.
 
-Fill in:
-- facts: the refs of the facts that matter most, most important first.
-- themes: for each thing that changed items have in common, a sentence on what the candidate's outputs do
-  differently, and the refs of those items. None if you were given no items.
-- readings: for every item, "wording" if both outputs mean the same, "regression" if the candidate's is really
-  worse, or "improvement"; and why.
+Answer with one JSON object of this shape, and nothing else:
+{"facts":[ref],"themes":[{"description":text,"items":[ref]}],
+"readings":[{"item":ref,"kind":text,"why":text}],"actions":[text],"chart_metrics":[ref]}
+- facts: the refs of up to six facts that matter most, most important first.
+- themes: for up to four things that changed items have in common, a sentence on what the candidate's outputs
+  do differently, and the refs of those items. None if you were given no items.
+- readings: for every item, the kind "wording" if both outputs mean the same, "regression" if the candidate's
+  is really worse, or "improvement"; and why.
 - actions: two to four concrete things to do before the next run. Start each with a verb such as Add, Check,
   Clarify, Read, Rerun, Tighten or Update. Do not say which run to adopt.
-- chart_metrics: the keys of the metrics most worth looking at.
+- chart_metrics: the refs of up to three metrics most worth looking at.
 """
 MOST_ITEMS = 30
 _OUTPUT, _INPUT, _NOTE = 900, 600, 240
@@ -70,7 +72,8 @@ class Brief:
     changed: int
     told: list[str]
     """The refs of the facts that are in the prompt."""
-    metrics: list[str]
+    metrics: dict[str, str]
+    """The keys of the metrics that can be charted, by their refs."""
     prompt: str
 
 
@@ -89,12 +92,13 @@ def brief_of(comparison: Comparison, sample: Sample | None, entries: Sequence[En
         ref: fact.text if sample or fact.without_items is None else fact.without_items
         for ref, fact in facts.items()
     }
+    testable = [metric.key for metric in comparison.metrics if focus.change(metric).state]
     body: dict[str, Any] = {
         "baseline": comparison.labels[0],
         "candidate": comparison.labels[focus.run],
         "verdict": headline.rating(comparison),
         "facts": {ref: text for ref, text in told.items() if text},
-        "metrics": [metric.key for metric in comparison.metrics if focus.change(metric).state][:12],
+        "metrics": {f"M{n}": key for n, key in enumerate(testable[:12], 1)},
         "items": {},
     }
     if sample:

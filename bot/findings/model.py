@@ -2,26 +2,21 @@
 
 import asyncio
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import openai
-from pydantic import ValidationError
+from openai.types.chat import ChatCompletion
 
-from bot.findings.answer import Answer, ModelError, shape_for
+from bot.findings.answer import Answer, ModelError, answer_in, schema_for
 from bot.findings.brief import INSTRUCTIONS, Brief
+from bot.findings.refusal import Refusal
+from bot.findings.truncation import tokens_if_cut
 
 log = logging.getLogger(__name__)
 
-_REFUSALS = {
-    401: "the server refused OPENAI_API_KEY",
-    403: "OPENAI_API_KEY may not use this model",
-    404: "the server does not know the model in RUNCOMPARE_AI_MODEL",
-    429: "the server's rate limit or quota was reached",
-    400: "the server refused the request, perhaps as too long for the model (see RUNCOMPARE_AI_MAX_TOKENS)",
-}
 
-
-@dataclass(frozen=True)
+@dataclass
 class Model:
     client: openai.AsyncOpenAI
     name: str
@@ -29,6 +24,8 @@ class Model:
     deadline_s: float
     tokens: int
     """For one report: the prompt, the model's reasoning and its answer."""
+    _limit_field: str = field(default="max_tokens", init=False)
+    """The older name goes first: a server that wants the newer says so, but Ollama ignores the newer."""
 
     @property
     def prompt_tokens(self) -> int:
@@ -42,46 +39,74 @@ class Model:
     async def ask(self, brief: Brief) -> Answer:
         try:
             async with asyncio.timeout(self.deadline_s):
-                return await self._ask(brief)
-        except ModelError:
-            raise
+                return _answer_of(await self._complete(brief), brief)
         except Exception as error:
-            # The server's own words may quote the prompt, and with it item text.
-            log.warning(
-                "The model call failed: %s %s", type(error).__name__, getattr(error, "status_code", "")
-            )
-            raise ModelError(self._cause(error)) from None
+            # The error's own text may quote the prompt or the key, so only the cause is logged.
+            cause = self._cause(error)
+            log.warning("The model call failed with %s: %s", type(error).__name__, cause)
+            raise ModelError(cause) from None
 
-    async def _ask(self, brief: Brief) -> Answer:
-        completion = await self.client.chat.completions.parse(
-            model=self.name,
-            messages=[{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": brief.prompt}],
-            response_format=shape_for(brief),
-            max_completion_tokens=self.tokens - self.prompt_tokens,
-            store=False,
-            # Never sooner than the deadline, so that a slow answer is not asked for, and paid for, twice.
-            timeout=self.deadline_s + 1,
-        )
-        message = completion.choices[0].message
-        if message.parsed is None:
-            raise ModelError(
-                "the model refused to answer" if message.refusal else "the model's answer was empty"
-            )
-        return message.parsed
+    async def _complete(self, brief: Brief) -> ChatCompletion:
+        """Sends every server the same request, and repeats it without a field that the server rejects."""
+        request: dict[str, Any] = {
+            "model": self.name,
+            "messages": [
+                {"role": "system", "content": INSTRUCTIONS},
+                {"role": "user", "content": brief.prompt},
+            ],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "Answer", "strict": True, "schema": schema_for(brief)},
+            },
+            self._limit_field: self.tokens - self.prompt_tokens,
+            # A refusal of this is not remembered, because a gateway may send the next request to OpenAI.
+            "store": False,
+        }
+        while True:
+            try:
+                # Never sooner than the deadline, so that a slow answer is not asked for, and paid for, twice.
+                completion: ChatCompletion = await self.client.chat.completions.create(
+                    **request, timeout=self.deadline_s + 1
+                )
+            except openai.APIStatusError as error:
+                refusal = Refusal(error, brief.prompt, self.client.api_key)
+                if "max_tokens" in request and refusal.rejects("max_tokens"):
+                    self._limit_field = "max_completion_tokens"
+                    request[self._limit_field] = request.pop("max_tokens")
+                elif "store" in request and refusal.rejects("store"):
+                    log.info("The model's server does not take store=false, so it is asked again without it")
+                    del request["store"]
+                else:
+                    raise ModelError(refusal.describe(request)) from None
+            else:
+                return completion
 
     def _cause(self, error: Exception) -> str:
         match error:
+            case ModelError():
+                return str(error)
             case TimeoutError() | openai.APITimeoutError():
                 return f"the model did not answer within {self.deadline_s:g} seconds"
             case openai.APIConnectionError():
                 return "the model's server cannot be reached"
-            case openai.APIStatusError(status_code=status):
-                return _REFUSALS.get(status, f"the model's server answered HTTP {status}")
-            case openai.LengthFinishReasonError():
-                return "the answer did not fit in RUNCOMPARE_AI_MAX_TOKENS"
-            case openai.ContentFilterFinishReasonError():
-                return "the server's content filter stopped the answer"
-            case ValidationError():
-                return "the model's answer was not in the form asked for"
         # The package lets TypeError, AttributeError and IndexError through for a 200 that is no completion.
         return "the server's reply was not a chat completion (check OPENAI_BASE_URL)"
+
+
+def _answer_of(completion: ChatCompletion, brief: Brief) -> Answer:
+    choice = completion.choices[0]
+    if choice.finish_reason == "content_filter":
+        raise ModelError("the server's content filter stopped the answer")
+    # This comes before the answer's own faults, which follow when the instructions are what was cut.
+    if counted := tokens_if_cut(INSTRUCTIONS + brief.prompt, completion.usage):
+        raise ModelError(
+            f"the server seems to have cut the prompt, of which it counted only {counted:,} tokens; "
+            "enlarge the model's context, or lower RUNCOMPARE_AI_MAX_TOKENS"
+        )
+    if choice.finish_reason == "length":
+        raise ModelError("the answer did not fit in RUNCOMPARE_AI_MAX_TOKENS or in the model's context")
+    if choice.message.refusal:
+        raise ModelError("the model refused to answer")
+    if not choice.message.content:
+        raise ModelError("the model's answer was empty")
+    return answer_in(choice.message.content)

@@ -11,7 +11,7 @@ def answer(**fields):
     return {"facts": [], "themes": [], "readings": [], "actions": [], "chart_metrics": [], **fields}
 
 
-def completion(content, finish="stop", refusal=None):
+def completion(content, finish="stop", refusal=None, **fields):
     text = json.dumps(content) if isinstance(content, dict) else content
     choice = {
         "index": 0,
@@ -19,7 +19,7 @@ def completion(content, finish="stop", refusal=None):
         "message": {"role": "assistant", "content": text, "refusal": refusal},
     }
     return web.json_response(
-        {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+        {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice], **fields}
     )
 
 
@@ -29,18 +29,20 @@ def failure(status, code="error"):
 
 
 def sensible(brief):
+    return completion(sensible_answer(brief))
+
+
+def sensible_answer(brief):
     refs = list(brief["items"])
     theme = {"description": "The candidate contradicts the expected answer.", "items": refs[:2]}
-    return completion(
-        answer(
-            facts=list(brief["facts"])[::-1],
-            themes=[theme] if refs else [],
-            readings=[
-                {"item": ref, "kind": "regression", "why": "It gives the opposite advice."} for ref in refs
-            ],
-            actions=["Add the return policy to the prompt.", "Tighten the rubric of the judge."],
-            chart_metrics=["pass_rate"],
-        )
+    return answer(
+        facts=list(brief["facts"])[::-1],
+        themes=[theme] if refs else [],
+        readings=[
+            {"item": ref, "kind": "regression", "why": "It gives the opposite advice."} for ref in refs
+        ],
+        actions=["Add the return policy to the prompt.", "Tighten the rubric of the judge."],
+        chart_metrics=["pass_rate"],
     )
 
 

@@ -1,0 +1,32 @@
+"""Notices from a reply's token count that the server cut the prompt."""
+
+import re
+
+from openai.types import CompletionUsage
+
+# Tokenizers give each of these a token or more: a few Chinese or Japanese characters, a word, or a run of
+# punctuation. Bytes are no such guide, since one token can hold a long word or a whole ruled line.
+_HAN_OR_KANA = r"\u3040-\u30ff\u4e00-\u9fff"
+_PUNCTUATION = r"!-&(-/:-@\[-`{-~"
+_PIECE = re.compile(rf"[{_HAN_OR_KANA}]{{1,3}}|[^\s{_PUNCTUATION}{_HAN_OR_KANA}]+|[{_PUNCTUATION}]{{2,}}")
+_MARGIN = 0.8
+# No context is this small. A lower count is a placeholder, or covers only what was not cached.
+_SMALLEST_CONTEXT = 256
+
+
+def tokens_if_cut(prompt: str, usage: CompletionUsage | None) -> int | None:
+    """Returns the server's count if it is too low for the whole prompt. Without a count, nothing is known."""
+    # The package does not validate a reply, so any field may be missing or of another type.
+    counted = getattr(usage, "prompt_tokens", None)
+    cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
+    if not isinstance(counted, int):
+        return None
+    if isinstance(cached, int) and cached > counted:
+        # Cached tokens are normally part of the count, but these cannot be.
+        counted += cached
+    return counted if _SMALLEST_CONTEXT <= counted < fewest_tokens(prompt) else None
+
+
+def fewest_tokens(text: str) -> int:
+    """Estimates the length of a text from below, whatever the tokenizer."""
+    return int(len(_PIECE.findall(text)) * _MARGIN)
