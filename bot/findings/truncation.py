@@ -4,12 +4,12 @@ import re
 
 from openai.types import CompletionUsage
 
-# Tokenizers give each of these a token or more: a few Chinese or Japanese characters, a word, or a run of
+# Tokenizers give each of these a token or more: three Chinese characters, a word, or a run of
 # punctuation. Bytes are no such guide, since one token can hold a long word or a whole ruled line.
-_HAN_OR_KANA = r"\u3040-\u30ff\u4e00-\u9fff"
+_HAN = r"\u4e00-\u9fff"
 _PUNCTUATION = r"!-&(-/:-@\[-`{-~"
-_PIECE = re.compile(rf"[{_HAN_OR_KANA}]{{1,3}}|[^\s{_PUNCTUATION}{_HAN_OR_KANA}]+|[{_PUNCTUATION}]{{2,}}")
-_MARGIN = 0.8
+_PIECE = re.compile(rf"[{_HAN}]{{3}}|(?:(?![{_HAN}]{{3}})[^\s{_PUNCTUATION}])+|[{_PUNCTUATION}]{{2,}}")
+_MARGIN = 0.9
 # No context is this small. A lower count is a placeholder, or covers only what was not cached.
 _SMALLEST_CONTEXT = 256
 
