@@ -256,7 +256,18 @@ async def test_a_refusal_names_its_cause_and_blames_the_length_only_when_it_is(w
         text = await report(world)
         assert cause in text
         assert ("RUNCOMPARE_AI_MAX_TOKENS" in text) == ("long" in cause), text
-    assert len(model.requests) == len(REFUSALS)
+    # The two that give no reason are asked again with the limit's newer name.
+    assert len(model.requests) == len(REFUSALS) + 2
+
+
+async def test_a_gateway_that_hides_openais_error(world, model):
+    def gateway(request, brief):
+        reply = openai(request, brief)
+        return reply if reply.status == 200 else web.Response(text="Bad request", status=400)
+
+    serve(model, gateway)
+    await store(world)
+    assert "Written with AI" in await report(world)
 
 
 async def test_an_error_that_quotes_the_request_leaks_nothing_and_misleads_nobody(world, model, caplog):

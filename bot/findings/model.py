@@ -73,6 +73,9 @@ class Model:
                 if "max_tokens" in request and refusal.rejects("max_tokens"):
                     self._limit_field = "max_completion_tokens"
                     request[self._limit_field] = request.pop("max_tokens")
+                elif "max_tokens" in request and refusal.is_opaque:
+                    # A gateway may hide OpenAI's reason. This is only a guess, so it is not remembered.
+                    request["max_completion_tokens"] = request.pop("max_tokens")
                 elif "store" in request and refusal.rejects("store"):
                     log.info("The model's server does not take store=false, so it is asked again without it")
                     del request["store"]

@@ -33,6 +33,7 @@ _UNKNOWN_FIELD = (
     r"(unknown|unrecognized|unsupported) (name|field|parameter|request arguments? supplied) {0}\b"
     r"|\b{0} is (not supported|unsupported)|extra_forbidden loc body {0}\b"
 )
+_NO_CAUSE = "the server refused the request"
 _CODE = re.compile(r"[A-Za-z_]{3,40}")
 
 
@@ -44,6 +45,11 @@ class Refusal:
         self._message = _words(str(self._error.get("message") or self._error.get("detail") or ""))
         names = (self._error.get(field) for field in ("code", "status", "type"))
         self._codes = [name for name in names if isinstance(name, str) and _CODE.fullmatch(name)]
+
+    @property
+    def is_opaque(self) -> bool:
+        """Tells whether this is a bad request for which the server gave neither a code nor a known cause."""
+        return self._status == 400 and not self._codes and self._cause() == _NO_CAUSE
 
     def rejects(self, field: str) -> bool:
         """Tells whether the server refused this field of the request as one that it does not take."""
@@ -67,7 +73,7 @@ class Refusal:
         for pattern, cause in _BY_WORDS.items():
             if any(re.fullmatch(pattern, code) for code in self._codes) or self._says(pattern):
                 return cause
-        return "the server refused the request" if self._status < 500 else "the model's server failed"
+        return _NO_CAUSE if self._status < 500 else "the model's server failed"
 
     def _says(self, pattern: str) -> bool:
         """A phrase that is also in the prompt does not count, because the server may be quoting an item."""
