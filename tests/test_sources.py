@@ -319,6 +319,18 @@ async def test_ended_evaluations_are_listed_across_pages(mlflow):
         await source_of(mlflow, experiments="typo").list_finished(1)
 
 
+async def test_runs_of_older_and_newer_clients_are_listed_together_once_each(mlflow):
+    old, new = {"mlflow.run.isEval": "true"}, {"mlflow.runType": "genai_evaluate"}
+    clients = [new, old, new, new, old | new, new, old, old, old, old]
+    ids = [mlflow.add_run(f"n{n}", [question(n)], marks=marks) for n, marks in enumerate(clients)]
+    mlflow.add_run("busy", [], "RUNNING", marks=old)
+    mlflow.add_run("training", marks={})
+    source = source_of(mlflow)
+    for limit in (1, 4, 7, 100):
+        assert [one.id for one in await source.list_finished(limit)] == ids[::-1][:limit]
+    assert len((await fetched(source, ids[-1]))[1].items) == 1
+
+
 @pytest.mark.parametrize("location", ["TRACKING_STORE", "ARTIFACT_REPO"])
 async def test_a_trace_is_an_item(mlflow, location):
     given = {"q": "Café?", "history": [{"n": 1, "f": 0.5, "ok": False, "none": None}, [], {}], "": ""}
@@ -465,6 +477,7 @@ async def test_passing_failures_are_retried(mlflow):
         (answer(500, text=SECRET), 4, "answered HTTP 500"),
         (answer(429, headers={"Retry-After": "3600"}), 1, "answered HTTP 429"),
         (answer(401, text=SECRET), 1, "refused us (HTTP 401). Check MLFLOW_TRACKING_TOKEN"),
+        (answer(403, text=SECRET), 1, "refused us (HTTP 403). Check MLFLOW_TRACKING_TOKEN"),
         (answer(404, text="<html>"), 1, "sources.mine.url is a tracking server"),
         (answer(text=f"<html>{SECRET}"), 1, "not as MLflow does"),
         (answer(text='{"experiment": 3}'), 1, "not as MLflow does"),
@@ -478,6 +491,16 @@ async def test_a_server_in_trouble_is_down(mlflow, monkeypatch, fault, tries, sa
     assert says in caught.value.message
     assert SECRET not in caught.value.message
     assert len(mlflow.requests) == tries
+
+
+async def test_a_refused_host_header_is_not_blamed_on_credentials(mlflow):
+    mlflow.faults = [answer(403, text="Invalid Host header - possible DNS rebinding attack detected")]
+    with pytest.raises(SourceDownError) as caught:
+        await source_of(mlflow).list_finished(1)
+    (request,) = mlflow.requests
+    assert f"does not allow the host name {request.headers['Host']} (HTTP 403)" in caught.value.message
+    assert "--allowed-hosts" in caught.value.message
+    assert "MLFLOW_TRACKING_TOKEN" not in caught.value.message
 
 
 async def test_a_silent_server_and_a_closed_port_are_down(mlflow, monkeypatch):

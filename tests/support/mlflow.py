@@ -97,10 +97,11 @@ class FakeMlflow:
         """Handlers that answer the next requests in the server's place; None lets one through."""
 
     def add_run(self, name, traces=(), status="FINISHED", *, experiment="support-bot", **more):
-        """`more`: params, tags, dataset, and fields of the run's info."""
+        """`more`: params, tags, marks (evaluation tags), dataset, and fields of the run's info."""
         number = next(_numbers)
         run_id = f"{number:032x}"
-        tags = {"mlflow.runName": name, "mlflow.runType": "genai_evaluate", **more.pop("tags", {})}
+        marks = more.pop("marks", {"mlflow.runType": "genai_evaluate"})
+        tags = {"mlflow.runName": name, **marks, **more.pop("tags", {})}
         self.runs[run_id] = {
             "data": {"params": _pairs(more.pop("params", {})), "tags": _pairs(tags)},
             "inputs": {"dataset_inputs": [{"dataset": {"name": more.pop("dataset", "dataset")}}]},
@@ -164,14 +165,15 @@ class FakeMlflow:
 
     def _found_runs(self, search):
         assert search["order_by"] == ["attributes.end_time DESC"]
-        kind, status = re.fullmatch(r"tags\S+ = '(\w+)' AND \S+status != '(\w+)'", search["filter"]).groups()
+        pattern = r"tags\.`([\w.]+)` = '(\w+)' AND attributes\.status != '(\w+)'"
+        tag, value, status = re.fullmatch(pattern, search["filter"]).groups()
         runs = [
             run
             for run in self.runs.values()
             if run["info"]["experiment_id"] in search["experiment_ids"]
             and run["info"]["lifecycle_stage"] == "active"
             and run["info"]["status"] != status
-            and {"key": "mlflow.runType", "value": kind} in run["data"]["tags"]
+            and {"key": tag, "value": value} in run["data"]["tags"]
         ]
         return sorted(runs, key=lambda run: -run["info"].get("end_time", 0))
 

@@ -141,6 +141,12 @@ class Client:
         if status in _PASSING:
             asked = response.headers.get("Retry-After", "")
             return _PassingError(f"answered HTTP {status}", float(asked) if asked.isdecimal() else 0)
+        if status == 403 and b"Invalid Host header" in body:
+            return server.down(
+                f"does not allow the host name {response.url.host_port_subcomponent} (HTTP 403). Add it to "
+                "the server's --allowed-hosts or MLFLOW_SERVER_ALLOWED_HOSTS, or set "
+                f"{server.options.key('url')} to an allowed address."
+            )
         if status in (401, 403):
             return server.down(f"refused us (HTTP {status}). Check {CREDENTIALS}.")
         if 300 <= status < 400:

@@ -18,7 +18,8 @@ from storage.sources.source import Fetched, NotFinishedError, SourceRun
 from storage.text import shorten
 
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
-_ENDED_EVALUATIONS = "tags.`mlflow.runType` = 'genai_evaluate' AND attributes.status != 'RUNNING'"
+# The evaluating client sets the tag: the first from MLflow 3.11, the second from 3.3 to 3.10.
+_EVALUATION_TAGS = {"mlflow.runType": "genai_evaluate", "mlflow.run.isEval": "true"}
 _PAGE = 500
 # Their ids go in the address, and the server takes only 4 KB of it.
 _TRACES_AT_ONCE = 40
@@ -46,18 +47,9 @@ class MlflowSource:
         runs: dict[str, SourceRun] = {}
         async with self._server.connect() as client:
             names = {await self._experiment_id(client, name): name for name in self._experiments}
-            search = {
-                "experiment_ids": list(names),
-                "filter": _ENDED_EVALUATIONS,
-                "order_by": ["attributes.end_time DESC"],
-                "max_results": min(limit, _PAGE),
-            }
-            async for page in client.pages("/api/2.0/mlflow/runs/search", search, wire.RunPage):
-                for run in page.runs:
-                    if run.info.status in records.ENDINGS and run.info.experiment_id in names:
-                        runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
-                if len(runs) >= limit:
-                    break
+            # A filter has no OR, so each tag needs its own search.
+            for tag, value in _EVALUATION_TAGS.items():
+                runs |= await self._newest_tagged(client, names, tag, value, limit)
         return sorted(runs.values(), key=lambda run: -run.finished_at)[:limit]
 
     async def fetch(self, run_id: str, folder: Path) -> Fetched:
@@ -85,6 +77,25 @@ class MlflowSource:
                 spans = await _spans(client, [one.trace for one in batch])
                 self._server.check_size(await asyncio.to_thread(_append_items, path, batch, spans))
         return Fetched(run_id, [ResultFile(path, path.name)], labels)
+
+    async def _newest_tagged(
+        self, client: Client, names: dict[str, str], tag: str, value: str, limit: int
+    ) -> dict[str, SourceRun]:
+        """Returns ended runs by id. `names` holds the experiments' names by id."""
+        runs: dict[str, SourceRun] = {}
+        search = {
+            "experiment_ids": list(names),
+            "filter": f"tags.`{tag}` = '{value}' AND attributes.status != 'RUNNING'",
+            "order_by": ["attributes.end_time DESC"],
+            "max_results": min(limit, _PAGE),
+        }
+        async for page in client.pages("/api/2.0/mlflow/runs/search", search, wire.RunPage):
+            for run in page.runs:
+                if run.info.status in records.ENDINGS and run.info.experiment_id in names:
+                    runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
+            if len(runs) >= limit:
+                break
+        return runs
 
     def _listed(self, run: wire.Run, experiment: str) -> SourceRun:
         labels = records.labels(run, experiment, self._server.access.url)
