@@ -20,6 +20,8 @@ from storage.formats.paths import ResultFile, require_files
 # The service knows a repeated upload, so trying again cannot store or post it twice.
 _WAITS_S = (1, 3)
 _WAITS_WHILE_BUSY_S = (5,) * 24
+# A router answers these by itself while the service restarts, or when a request outlasts its time limit.
+_GATEWAY_ERRORS = (502, 503, 504)
 Reply = tuple[int, dict[str, Any]]
 
 
@@ -111,15 +113,24 @@ async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply
                 return status, body
             error_body = body.get("error")
             said = error_body.get("message") if isinstance(error_body, dict) else None
-            problem = said or f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
+            problem = said or _foreign_answer(url, status)
             if status < 500 and status != 429:
                 raise UserError("refused", problem)
-            if said and status in (429, 503) and patience:
+            if (status in _GATEWAY_ERRORS or status == 429) and patience:
                 waits.insert(0, patience.pop())
         if not waits:
             raise UserError("unreachable", problem)
         print(f"The request failed; trying again in {waits[0]} s.", file=sys.stderr)
         await asyncio.sleep(waits.pop(0))
+
+
+def _foreign_answer(url: str, status: int) -> str:
+    if status in _GATEWAY_ERRORS:
+        return (
+            f"A router or proxy answered HTTP {status} for {url}. The service is down, or takes longer than "
+            "the router allows, so the run may have been stored. Check the service's log."
+        )
+    return f"{url} answered HTTP {status}, and not as runcompare does. Check the address."
 
 
 async def _post(
