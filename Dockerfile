@@ -1,5 +1,5 @@
 # Not yet built or run: see docs/operations.md.
-FROM python:3.13-slim
+FROM python:3.11-slim
 
 WORKDIR /src
 COPY requirements.txt .

@@ -1,1 +1,1 @@
-web: runcompare serve --host 0.0.0.0
+web: python -m handlers serve --host 0.0.0.0

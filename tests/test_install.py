@@ -1,8 +1,9 @@
-"""From a wheel and from a git URL, in clean environments outside the checkout: `make test-install`."""
+"""From a wheel, from a git URL and as a buildpack does it, in clean environments: `make test-install`."""
 
 import asyncio
 import os
 import re
+import socket
 import subprocess
 import sys
 import zipfile
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.runs import run
-from tests.support.world import block_of
+from tests.support.world import block_of, text_of
 
 ROOT = Path(__file__).parents[1]
 pytestmark = pytest.mark.skipif(
@@ -78,6 +79,38 @@ async def test_demo_and_serve_work_beside_a_users_own_bot_and_storage(command, i
         service.terminate()
         await service.communicate()
     assert (demo.returncode, service.returncode) == (0, 0)
+
+
+async def test_the_procfile_runs_in_a_clone_with_only_the_requirements_installed(idle_world):
+    world, clone, programs = idle_world, idle_world.folder / "app", idle_world.folder / "env/bin"
+    subprocess.run(["git", "clone", "--quiet", ROOT, clone], check=True)
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", programs.parent], check=True)
+    pip(programs / "python", "install", "--no-compile", "--requirement", clone / "requirements.txt")
+    assert not list(programs.parent.glob("lib/*/site-packages/runcompare*"))
+    kind, _, command = (clone / "Procfile").read_text().strip().partition(": ")
+    assert (kind, "--host 0.0.0.0" in command) == ("web", True)
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    # Nothing is inherited, so neither PYTHONPATH nor an installed `runcompare` can help.
+    env = world.environment | {"PATH": str(programs), "HOME": str(clone), "PORT": str(port)}
+    # A test listens on loopback only, and the last --host holds.
+    service = await asyncio.create_subprocess_shell(
+        f"exec {command} --host 127.0.0.1", cwd=clone, env=env, stderr=subprocess.PIPE
+    )
+    try:
+        line = (await asyncio.wait_for(service.stderr.readline(), 180)).decode()
+        assert f"Listening on http://127.0.0.1:{port};" in line
+        await world.attach(f"http://127.0.0.1:{port}")
+        await world.store(run("a"), run("b", failing=[3]))
+        status, report = await world.api("GET", "/compare?run=a&run=b")
+        assert (status, report["candidates"][0]["regressed"]) == (200, 1)
+        assert "b vs a" in text_of(await world.command("a b"))
+    finally:
+        if service.returncode is None:
+            service.terminate()
+        _, log = await service.communicate()
+    assert (service.returncode, b"Traceback" in log) == (0, False), log
 
 
 def test_the_pins_name_no_host():
