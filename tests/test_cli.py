@@ -154,24 +154,32 @@ GITLAB = {
 
 @pytest.mark.usefixtures("cli")
 @pytest.mark.parametrize(
-    ("env", "branch", "pull_request", "link"),
+    ("env", "branch", "pull_request", "commit", "link"),
     [
-        (GITHUB, "main", None, "https://git.example/o/r/actions/runs/9"),
+        (GITHUB, "main", None, "abc", "https://git.example/o/r/actions/runs/9"),
         (
             GITHUB | {"GITHUB_HEAD_REF": "main", "GITHUB_REF": "refs/pull/7/merge"},
             "main",
             "7",
+            None,
             "https://git.example/o/r/actions/runs/9",
         ),
-        (GITLAB | {"CI_MERGE_REQUEST_IID": "3"}, "fix", "3", "https://lab.example/9"),
+        (GITLAB | {"CI_MERGE_REQUEST_IID": "3"}, "fix", "3", "abc", "https://lab.example/9"),
+        (
+            GITLAB | {"CI_MERGE_REQUEST_IID": "3", "CI_MERGE_REQUEST_SOURCE_BRANCH_SHA": "def"},
+            "fix",
+            "3",
+            "def",
+            "https://lab.example/9",
+        ),
     ],
 )
-async def test_push_takes_labels_from_ci(world, env, branch, pull_request, link):
+async def test_push_takes_labels_from_ci(world, env, branch, pull_request, commit, link):
     (stored,) = json.loads((await world.cli("push", "a.json", "--json", env=env)).out)["runs"]
     assert [stored[key] for key in ("branch", "pull_request", "commit", "link", "config")] == [
         branch,
         pull_request,
-        "abc",
+        commit,
         link,
         {},
     ]
@@ -179,8 +187,9 @@ async def test_push_takes_labels_from_ci(world, env, branch, pull_request, link)
 
 async def test_the_procfiles_command_serves_and_stops_cleanly(idle_world):
     world = idle_world
-    _, program, *arguments = shlex.split((ROOT / "Procfile").read_text())
-    assert program == "runcompare"
+    _, *command = shlex.split((ROOT / "Procfile").read_text())
+    program, arguments = command[:3], command[3:]
+    assert program == ["python", "-m", "handlers"]
     # From .env, and with another app's OAuth settings in the environment. The last --host wins.
     settings = {name: value for name, value in world.environment.items() if name != "SLACK_API_URL"}
     (world.folder / ".env").write_text("".join(f'{name}="{value}"\n' for name, value in settings.items()))
@@ -202,6 +211,14 @@ async def test_the_procfiles_command_serves_and_stops_cleanly(idle_world):
         0,
         ["Stopping"],
     )
+
+
+def test_the_buildpack_and_the_dockerfile_use_one_python():
+    version = (ROOT / ".python-version").read_text().strip()
+    # With a patch number, pyenv would need that very release, and a buildpack would never update it.
+    assert re.fullmatch(r"3\.\d+", version)
+    assert f"FROM python:{version}-slim\n" in (ROOT / "Dockerfile").read_text()
+    assert f'requires-python = ">={version}"' in (ROOT / "pyproject.toml").read_text()
 
 
 @pytest.mark.parametrize("token", ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])

@@ -1,12 +1,13 @@
 """What flags, and the CI system that `push` runs in, say of the files."""
 
 import os
-import re
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from handlers.cli import github
 from storage.errors import UserError
 from storage.formats.paths import ResultFile, with_cpu
 from storage.formats.tables.mapping import read_mapping
@@ -25,7 +26,7 @@ class FileOptions(NamedTuple):
 
 
 def file_options(flags: Mapping[str, Any], *, in_job: bool = False) -> FileOptions:
-    labels = (read_labels(_ci_labels(os.environ)) if in_job else {}) | _from_flags(flags)
+    labels = _in_job(flags, os.environ) if in_job else _from_flags(flags)
     cpu = flags.get("cpu")
     return FileOptions(labels, list(flags.get("map_") or ()), Path(cpu) if cpu else None)
 
@@ -40,22 +41,33 @@ def _from_flags(flags: Mapping[str, Any]) -> Labels:
     return read_labels({**flags, "config": config})
 
 
-def _ci_labels(env: Mapping[str, str]) -> dict[str, str | None]:
+def _in_job(flags: Mapping[str, Any], env: Mapping[str, str]) -> Labels:
+    given = _from_flags(flags)
+    found, problem = _ci_labels(env)
+    # Only this word overrules the CI system: "", "null" and "false" are what a failed look-up prints.
+    if flags.get("pull_request") == "none":
+        found["pull_request"] = None
+    elif problem and "pull_request" not in given:
+        print(
+            f"Warning: {problem} The run's pull request is stored as “{github.UNKNOWN}”, which keeps it off "
+            "the main line. Pass --pull-request NUMBER, or --pull-request none with --branch.",
+            file=sys.stderr,
+        )
+    return read_labels(found) | given
+
+
+def _ci_labels(env: Mapping[str, str]) -> tuple[dict[str, str | None], str | None]:
+    """Returns the labels, and the reason if the pull request is unknown."""
     if env.get("GITHUB_ACTIONS"):
-        number = re.match(r"refs/pull/(\d+)/", env.get("GITHUB_REF", ""))
-        job = [env.get(name) for name in ("GITHUB_SERVER_URL", "GITHUB_REPOSITORY", "GITHUB_RUN_ID")]
-        return {
-            "branch": env.get("GITHUB_HEAD_REF") or env.get("GITHUB_REF_NAME"),
-            # pull_request_target runs on the base's ref, where only the head's name gives it away.
-            "pull_request": number[1] if number else env.get("GITHUB_HEAD_REF"),
-            "commit": env.get("GITHUB_SHA"),
-            "link": "{}/{}/actions/runs/{}".format(*job) if all(job) else None,
-        }
+        branch, commit, pull_request, problem = github.job_origin(env)
+        link = github.job_link(env)
+        return {"branch": branch, "pull_request": pull_request, "commit": commit, "link": link}, problem
     if env.get("GITLAB_CI"):
         return {
             "branch": env.get("CI_COMMIT_REF_NAME"),
             "pull_request": env.get("CI_MERGE_REQUEST_IID") or env.get("CI_EXTERNAL_PULL_REQUEST_IID"),
-            "commit": env.get("CI_COMMIT_SHA"),
+            # In a merged results pipeline, CI_COMMIT_SHA is a temporary merge commit.
+            "commit": env.get("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA") or env.get("CI_COMMIT_SHA"),
             "link": env.get("CI_JOB_URL"),
-        }
-    return {}
+        }, None
+    return {}, None
