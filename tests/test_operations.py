@@ -270,8 +270,9 @@ async def test_a_wrong_postgresql_address_keeps_its_password(postgresql, tmp_pat
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
 async def test_the_procfiles_command_drains_and_logs_no_secret(idle_world):
     world = idle_world
-    kind, program, *arguments = shlex.split((Path(__file__).parents[1] / "Procfile").read_text())
-    assert (kind, program, arguments[1:]) == ("web:", "runcompare", ["--host", "0.0.0.0"])
+    kind, *command = shlex.split((Path(__file__).parents[1] / "Procfile").read_text())
+    program, arguments = command[:3], command[3:]
+    assert (kind, program, arguments[1:]) == ("web:", ["python", "-m", "handlers"], ["--host", "0.0.0.0"])
     # A test listens on loopback only, and the last --host holds.
     process = await start_command(*arguments, "--host", "127.0.0.1", cwd=world.folder, env=world.environment)
     try:

@@ -66,9 +66,12 @@ MaxRegressed = Annotated[int | None, _gate("The most items that may regress.", m
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
+        from importlib.metadata import PackageNotFoundError, version
 
-        print(f"runcompare {version('runcompare')}")
+        try:
+            print(f"runcompare {version('runcompare')}")
+        except PackageNotFoundError:
+            print("runcompare (not installed, so the version is unknown)")
         raise typer.Exit
 
 
