@@ -2,14 +2,21 @@ PYTHON ?= python3
 MLFLOW_ENV ?= .venv/mlflow
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# More workers than cores, because many tests wait for a timer or a child process.
+PYTEST := $(BIN)/pytest -n 4 --dist worksteal
 
-.PHONY: demo test test-live test-mlflow test-faults test-install requirements bench calibrate lint format install screenshots
+.PHONY: demo test test-slow test-all test-live test-mlflow test-faults test-install requirements bench calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(INSTALLED)
+	$(BIN)/python -m tests.support.postgresql $(PYTEST) -m slow $(ARGS)
+
+test-all: test test-slow
 
 test-live: $(INSTALLED)
 	@test -n "$$OPENAI_BASE_URL" || { echo "Set OPENAI_BASE_URL to an OpenAI-compatible server."; exit 2; }
@@ -20,10 +27,10 @@ test-mlflow: $(INSTALLED)
 	RUNCOMPARE_MLFLOW_ENV=$(MLFLOW_ENV) $(BIN)/pytest tests/live/test_mlflow.py $(ARGS)
 
 test-faults: $(INSTALLED)
-	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/test_faults.py -s $(ARGS)
+	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/e2e/test_faults.py -s $(ARGS)
 
 test-install: $(INSTALLED)
-	RUNCOMPARE_TEST_INSTALL=1 $(BIN)/pytest -n 2 tests/test_install.py $(ARGS)
+	RUNCOMPARE_TEST_INSTALL=1 $(BIN)/pytest -n 2 tests/e2e/test_install.py $(ARGS)
 
 requirements: $(INSTALLED)
 	rm -rf .venv/pins && $(PYTHON) -m venv .venv/pins
@@ -50,7 +57,7 @@ format: $(INSTALLED)
 	$(BIN)/ruff check --fix .
 
 screenshots: $(INSTALLED)
-	RUNCOMPARE_SCREENSHOTS=docs/images $(BIN)/pytest tests/test_demo.py tests/test_browser.py -k browser
+	RUNCOMPARE_SCREENSHOTS=docs/images $(BIN)/pytest tests/e2e -k browser
 
 install: $(INSTALLED)
 

@@ -20,7 +20,7 @@ from bot.context import Context
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack, SlackError
 from bot.delivery.worker import Worker
-from bot.processes import Pool
+from bot.processes import Pool, Runner
 from bot.sources import poll_for_ever
 from bot.upkeep import keep_up
 from handlers.api import routes
@@ -39,8 +39,8 @@ _LARGEST_REQUEST = 4 * 1024 * 1024
 
 
 class Pools(NamedTuple):
-    importer: Pool
-    analyst: Pool
+    importer: Runner
+    analyst: Runner
 
 
 class Service(NamedTuple):
@@ -136,7 +136,7 @@ async def _finish(tasks: set[asyncio.Task[Any]], patience_s: float) -> None:
         await asyncio.wait(tasks, timeout=patience_s)
 
 
-async def _warm_up(analyst: Pool) -> None:
+async def _warm_up(analyst: Runner) -> None:
     """Both of its processes."""
     await asyncio.gather(analyst.run(heavy.warm_up), analyst.run(heavy.warm_up))
 

@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import asynccontextmanager
@@ -8,11 +9,12 @@ import pytest
 from hypothesis import HealthCheck, settings
 from playwright.async_api import async_playwright, expect
 
-from handlers.app import open_pools
+from handlers.app import Pools, open_pools
 from handlers.slack.manifest import manifest
 from sandbox.server import open_sandbox
 from tests.support import databases
 from tests.support.model import open_fake_model
+from tests.support.workers import InProcess
 from tests.support.world import World
 
 settings.register_profile(
@@ -26,7 +28,6 @@ settings.register_profile(
 settings.load_profile("seeded")
 expect.set_options(timeout=30_000)
 
-ON_BOTH = ("access", "announce", "api", "chart_delivery", "database", "delivery", "operations", "review")
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
 
@@ -82,9 +83,16 @@ def screenshots(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def pools():
+def real_pools():
     with open_pools() as opened:
         yield opened
+
+
+@pytest.fixture
+def pools(request):
+    if request.node.get_closest_marker("real_workers") or "page" in request.fixturenames:
+        return request.getfixturevalue("real_pools")
+    return Pools(InProcess(), InProcess())
 
 
 @pytest.fixture
@@ -95,23 +103,27 @@ def postgresql():
         yield url
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The longest tests go first, so that no worker is left with them at the end."""
-    items.sort(key=lambda item: item.path.name != "test_faults.py")
+    """Whatever needs Chromium or PostgreSQL is slow. The longest go first, so that no worker ends alone."""
+    for item in items:
+        if not {"page", "postgresql"}.isdisjoint(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+    items.sort(key=lambda item: not item.get_closest_marker("first"))
+
+
+def pytest_collection_finish():
+    """The imported libraries are millions of objects, which every full collection would go through again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_generate_tests(metafunc):
-    """The modules that test what is stored and posted run on both databases; the others, on SQLite."""
-    definitions = metafunc.definition.iter_markers("parametrize")
-    chosen = any("database_url" in marker.args[0] for marker in definitions) or hasattr(
-        metafunc.module, "database_url"
-    )
-    if (
-        "database_url" in metafunc.fixturenames
-        and not chosen
-        and metafunc.module.__name__.rpartition("test_")[2] in ON_BOTH
-    ):
-        metafunc.parametrize("database_url", ["sqlite", "postgresql"], indirect=True)
+    test = metafunc.definition
+    chosen = any("database_url" in marker.args[0] for marker in test.iter_markers("parametrize"))
+    if "database_url" in metafunc.fixturenames and test.get_closest_marker("both_databases") and not chosen:
+        databases = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+        metafunc.parametrize("database_url", databases, indirect=True)
 
 
 @pytest.fixture

@@ -3,16 +3,15 @@
 import re
 import shlex
 import shutil
-from pathlib import Path
 
 import pytest
 
 from handlers.config import load_config
+from tests.support.command import run_command
 from tests.support.load_runs import table
+from tests.support.paths import ROOT
 from tests.support.runs import SAMPLES
-from tests.support.world import run_command
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 

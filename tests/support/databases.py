@@ -1,11 +1,18 @@
 """A fresh database for each test, and plain SQL on it."""
 
+import asyncio
 import os
 import secrets
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psycopg
+
+from storage.database.engine import open_database
 
 # A server on which the tests may create databases. Read now, because each test starts without it.
 POSTGRESQL = os.environ.get("RUNCOMPARE_TEST_POSTGRESQL")
@@ -19,6 +26,24 @@ def fresh_postgresql(server=POSTGRESQL):
         yield f"{server.rpartition('/')[0]}/{name}"
     finally:
         sql(server, f"drop database {name} with (force)")
+
+
+def copy_template(url):
+    """Puts a migrated, empty database where a SQLite URL has none yet, which is quicker than migrating."""
+    if url.startswith("sqlite") and not (path := Path(url.partition(":///")[2])).exists():
+        path.write_bytes(_template())
+
+
+@cache
+def _template():
+    async def migrate(path):
+        async with open_database(f"sqlite:///{path}"):
+            pass
+
+    with TemporaryDirectory() as folder, ThreadPoolExecutor(1) as thread:
+        path = Path(folder, "template.db")
+        thread.submit(asyncio.run, migrate(path)).result()
+        return path.read_bytes()
 
 
 def sql(url, statement, *parameters):

@@ -131,3 +131,16 @@ def mutated(data, random):
             case _:
                 del data[at:]
     return bytes(data)
+
+
+KEYS = (
+    "requests",
+    "errors",
+    "mean_ms",
+    "p50_ms",
+    "p95_ms",
+    "p99_ms",
+    "max_ms",
+    "duration_s",
+    "throughput_rps",
+)

@@ -2,11 +2,8 @@
 
 import asyncio
 import json
-import os
-import sys
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 from bot.delivery.attempt import Timing
@@ -15,21 +12,15 @@ from handlers.settings import Settings
 from handlers.slack.manifest import manifest
 from sandbox.blockkit import walk
 from tests.support import databases, independent
+from tests.support.command import run_command
 
 TOKEN = "test-token"
-COMMAND = str(Path(sys.executable).with_name("runcompare"))
 QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, pace=0, chart_wait=30, chart_poll=0.05)
 
 
 class Reply(NamedTuple):
     status: int
     body: dict
-
-
-class Finished(NamedTuple):
-    code: int
-    out: str
-    err: str
 
 
 def text_of(surface):
@@ -61,19 +52,6 @@ def listed_ids(view):
     return [row["text"]["text"].strip("*") for row in rows]
 
 
-async def start_command(*arguments, cwd, env=None, **pipes):
-    pipes = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE, **pipes}
-    return await asyncio.create_subprocess_exec(
-        COMMAND, *map(str, arguments), cwd=cwd, env=os.environ | (env or {}), **pipes
-    )
-
-
-async def run_command(*arguments, cwd, env=None):
-    process = await start_command(*arguments, cwd=cwd, env=env)
-    out, err = await process.communicate()
-    return Finished(process.returncode, out.decode(), err.decode())
-
-
 class World:
     def __init__(self, sandbox, session, pools, folder, database_url):
         self.sandbox = sandbox
@@ -99,6 +77,7 @@ class World:
 
     async def start(self, timing=None, **settings):
         given = {name.lower(): value for name, value in self.environment.items()} | settings
+        databases.copy_template(self.database_url)
         chosen = Settings(_env_file=None, **given)
         service = open_service(chosen, "127.0.0.1", self._pools, replace(QUICK, **(timing or {})))
         url, self.context = await self._running.enter_async_context(service)
@@ -236,3 +215,16 @@ class World:
                 independent.check_options(arguments)
             elif "blocks" in arguments:
                 independent.check_message(arguments)
+
+
+async def until_true(check):
+    async with asyncio.timeout(30):
+        while not check():
+            await asyncio.sleep(0.02)
+
+
+async def scrape(world, token=TOKEN):
+    async with world.session.get(
+        f"{world.url}/metrics", headers={"Authorization": f"Bearer {token}"}
+    ) as reply:
+        return reply.status, await reply.text()

@@ -1,0 +1,111 @@
+"""Runs found in a source: polling, notifications and the picker."""
+
+import asyncio
+import json
+import os
+import time
+
+import pytest
+
+from tests.support.runs import run
+from tests.support.world import title_of
+
+
+def put(folder, content, age_s=0):
+    path = folder / f"{content['name']}.json"
+    path.write_text(json.dumps(content))
+    os.utime(path, (time.time() - age_s,) * 2)
+
+
+@pytest.fixture
+async def folder(idle_world):
+    world = idle_world
+    results = world.folder / "results"
+    results.mkdir()
+    for n in range(13):
+        put(results, run(f"old-{n}", failing=[n]), age_s=1000 - n)
+    toml = '[sources.nightly]\ntype = "folder"\npath = "results"\nproject = "shop"\n'
+    toml += "quiet_seconds = 0\npoll_seconds = 0.1"
+    await world.start()
+    await world.command("subscribe shop")
+    await world.configure(toml)
+    async with asyncio.timeout(30):
+        while not world.sql("select 1 from sources"):
+            await asyncio.sleep(0.02)
+    await world.settle()
+    return results
+
+
+async def test_history_is_quiet_and_a_new_run_is_posted_once(idle_world, folder):
+    world = idle_world
+    assert len(world.channel.posts) == 1
+    # Fetched late, it must not pass for the newest.
+    assert title_of(await world.command("old-0 nightly/old-1")).startswith("old-1 vs old-0")
+
+    async def finish():
+        put(folder, run("new"))
+        for _ in range(2):
+            assert (
+                await world.api("POST", "/notifications", json={"source": "nightly", "run": "new.json"})
+            ).status == 202
+
+    assert title_of(await world.answer_to(finish())).startswith("new vs old-12")
+    await world.api("DELETE", "/runs/r13")
+    await world.restart(runcompare_config=world.folder / "runcompare.toml")
+    put(folder, run("polled"))
+    await world.workspace.until(lambda: "polled vs old-12" in str(world.channel.posts))
+    assert sum(post["text"].startswith("new vs") for post in world.channel.posts) == 1
+
+
+async def test_the_picker_offers_what_is_not_stored_yet(idle_world, folder):
+    world = idle_world
+    form = await world.changed(world.you.say(world.channel, "/compare"))
+    assert [one["text"]["text"] for one in await world.you.search(form, "Baseline", "old-2")] == [
+        "old-2 (in nightly)"
+    ]
+    await world.you.choose(form, "Baseline", "old-2")
+    await world.you.choose(form, "Compare it with", "old-12")
+    assert title_of(await world.answer_to(world.you.submit())).startswith("old-12 vs old-2")
+
+
+async def test_notifications_name_only_runs_of_a_source(idle_world, folder):
+    async def status(source, name):
+        return (await idle_world.api("POST", "/notifications", json={"source": source, "run": name})).status
+
+    assert [await status("nightly", name) for name in ("../test.db", "/etc/hostname", "file://x", 7, "")] == [
+        400
+    ] * 5
+    assert await status("other", "new.json") == 404
+
+
+async def test_a_source_that_is_down_is_retried_and_stops_nothing(idle_world, folder):
+    world, away = idle_world, folder.with_name("away")
+    put(folder.rename(away), run("late"))
+    await world.api("POST", "/notifications", json={"source": "nightly", "run": "late.json"})
+    await world.you.say(world.channel, "/compare old-11 old-12")
+    await world.workspace.until(lambda: "old-12 vs old-11" in str(world.channel.posts))
+    away.rename(folder)
+    await world.workspace.until(lambda: "late vs old-12" in str(world.channel.posts))
+    await world.settle()
+    assert sum(post["text"].startswith("late vs") for post in world.channel.posts) == 1
+
+
+async def test_old_runs_are_not_announced_when_moved_or_named_after_deletion(idle_world, folder):
+    world = idle_world
+    put(folder, run("mon", failing=range(20)), age_s=5)
+    await world.workspace.until(lambda: "mon vs old-12" in str(world.channel.posts))
+    await world.settle()
+    (mon,) = world.sql("select id from runs where name = 'mon'")
+    await world.api("DELETE", f"/runs/r{mon[0]}")
+    assert title_of(await world.command("mon old-12")).startswith("old-12 vs mon")
+    (folder / "archive").mkdir()
+    for name in ("mon.json", "old-3.json"):
+        (folder / name).rename(folder / "archive" / name)
+    put(folder, run("tue"))
+    await world.workspace.until(lambda: "tue vs" in str(world.channel.posts))
+    await world.settle()
+    assert [title_of(post).partition(":")[0] for post in world.channel.posts[1:]] == [
+        "mon vs old-12",
+        "old-12 vs mon",
+        "tue vs mon",
+    ]

@@ -1,0 +1,43 @@
+"""The worker processes."""
+
+import asyncio
+import os
+import signal
+import time
+from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing
+
+import pytest
+
+from bot.processes import CrashedError, Pool
+
+
+async def test_a_pool_outlives_a_dead_process():
+    with closing(Pool(1)) as pool:
+        with pytest.raises(BrokenProcessPool):
+            await pool.run(os._exit, 1)
+        assert await pool.run(os.getpid) != os.getpid()
+
+
+def wait_for(started, go):
+    with started.open("a") as file:
+        file.write("x")
+    while not go.exists():
+        time.sleep(0.01)
+    return "done"
+
+
+async def test_a_crash_fails_only_the_work_that_crashed(tmp_path):
+    started, go = tmp_path / "started", tmp_path / "go"
+    with closing(Pool(2)) as pool:
+        innocent = asyncio.ensure_future(pool.run(wait_for, started, go))
+        try:
+            while not started.exists() and not innocent.done():
+                await asyncio.sleep(0.01)
+            with pytest.raises(CrashedError, match="lack of memory"):
+                await pool.run(signal.raise_signal, signal.SIGKILL)
+        finally:
+            go.touch()
+        assert (await innocent, started.read_text()) == ("done", "x")
+        os.kill(await pool.run(os.getpid), signal.SIGKILL)
+        assert await pool.run(abs, -1) == 1

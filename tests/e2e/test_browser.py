@@ -1,0 +1,111 @@
+"""A whole review in Chromium, and the exported page."""
+
+import json
+import re
+
+from playwright.async_api import expect
+
+from handlers.demo.run import open_demo
+from tests.support.command import run_command
+from tests.support.runs import SAMPLES, item
+from tests.support.world import block_of
+
+
+async def test_browser_a_whole_review(page, screenshots, tmp_path):
+    async with open_demo(0) as demo:
+        await page.goto(demo.sandbox.url)
+        modal = page.locator("dialog")
+        await page.get_by_role("textbox").first.fill("/compare")
+        await page.keyboard.press("Enter")
+        for field, name in (("Baseline", "large-model"), ("Compare it with", "small-model")):
+            await modal.get_by_role("combobox", name=field).fill(name[:5])
+            await modal.get_by_role("option", name=name).click()
+        await page.screenshot(path=tmp_path / "picker.png")
+        await modal.get_by_role("button", name="Compare", exact=True).click()
+        await expect(page.get_by_role("button", name="Regressed 2")).to_have_count(2)
+
+        await page.get_by_role("button", name="Regressed 2").last.click()
+        await expect(modal).to_contain_text("1–2 of 2")
+        await page.screenshot(path=tmp_path / "list.png")
+        await modal.get_by_role("combobox", name="Check").select_option(label="Check: correct")
+        await expect(modal).to_contain_text("1–1 of 1")
+        await modal.get_by_role("button", name="Open").click()
+        await expect(modal.get_by_text("Changes", exact=True)).to_be_visible()
+        await modal.get_by_role("button", name="Real regression").click()
+        await modal.get_by_role("button", name="Add a note").click()
+        await modal.get_by_role("textbox", name="Note").fill("Promises cash for a sale item")
+        await modal.get_by_role("button", name="Save").click()
+        await expect(modal).to_contain_text(re.compile("Real regression you, .*Promises cash"))
+        await modal.screenshot(path=screenshots / "item.png")
+        await modal.get_by_role("button", name="Share to the thread").click()
+        await expect(modal).to_contain_text("Shared to the thread")
+        await modal.get_by_role("button", name="Back").click()
+        await expect(modal).to_contain_text("Real regression, by you")
+        await modal.get_by_role("button", name="Close").last.click()
+
+        await expect(
+            page.get_by_text("0 acceptable, 1 real regression, 1 of 2 worse items left")
+        ).to_have_count(2)
+        await page.get_by_label("More").last.click()
+        await page.get_by_text("Export as CSV and HTML").last.click()
+        await page.get_by_role("button", name=re.compile(r"3 replies")).click()
+        await expect(page.get_by_text("you shared sale-return")).to_be_visible()
+        async with page.expect_download() as download:
+            await page.get_by_role("link", name="Download large-model-vs-small-model.csv").click()
+        assert "Promises cash for a sale item" in (await (await download.value).path()).read_text("utf-8-sig")
+        await page.screenshot(path=tmp_path / "thread.png")
+
+
+async def test_browser_the_chart_shows_at_once_and_after_a_mark(idle_world, page, corpus, tmp_path):
+    world = idle_world
+    await world.start({"chart_wait": 15, "chart_poll": 0.4})
+    world.workspace.timings.image_delay = 1
+    for name in ("baseline", "candidate"):
+        assert (await world.cli("push", corpus / f"promptfoo/gen-0.126.0/{name}.json")).code == 0
+    await page.goto(world.sandbox.url)
+    await page.get_by_role("textbox").first.fill("/compare baseline candidate")
+    await page.keyboard.press("Enter")
+
+    chart, modal = page.get_by_role("img", name="Chart."), page.locator("dialog")
+    await expect(chart).to_have_js_property("complete", True)
+    assert await chart.evaluate("image => image.naturalWidth") > 400
+    shown = block_of(world.calls("chat.postMessage")[0], "image")["slack_file"]["id"]
+    await page.get_by_role("button", name="Regressed").click()
+    await modal.get_by_role("button", name="Open").first.click()
+    await modal.get_by_role("button", name="Acceptable").click()
+    await expect(page.get_by_text("1 acceptable")).to_be_attached()
+
+    # A reload, so that the browser does not merely keep the picture that it had.
+    world.you.close_modal(everything=True)
+    await page.reload()
+    await expect(chart).to_have_attribute("src", f"/files/{shown}")
+    await expect(chart).to_have_js_property("complete", True)
+    assert await chart.evaluate("image => image.naturalWidth") > 400
+    await page.screenshot(path=tmp_path / "marked.png")
+
+
+async def test_browser_the_exported_page(page, tmp_path):
+    hostile = item(0, id="<b>x</b>", output='</pre><img src=x onerror="document.title=1">', cost=None)
+    for size in ("large", "small"):
+        content = (SAMPLES / f"{size}-model.jsonl").read_text(encoding="utf-8")
+        (tmp_path / size).write_text(content + json.dumps(hostile) + "\n", encoding="utf-8")
+    await run_command("compare", "large", "small", "--html", "page.html", cwd=tmp_path)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    await page.goto((tmp_path / "page.html").as_uri())
+    ids = page.locator("#items tbody > tr:first-child button")
+    await expect(ids.first).to_have_text("sale-return")
+    await ids.first.click()
+    before, after = [await page.locator(tag).first.bounding_box() for tag in ("del", "ins")]
+    assert before["x"] < 700 < after["x"]
+    await page.screenshot(path=tmp_path / "export.png", full_page=True)
+
+    for way in (1, -1):
+        await page.get_by_role("button", name="Cost of small-model").click()
+        costs = await page.locator("#items tbody > tr:first-child > td:last-child").all_inner_texts()
+        assert costs == [*sorted(costs[:-1])[::way], "unknown"]
+    await page.get_by_role("searchbox").fill("onerror")
+    await page.get_by_role("button", name="<b>x</b>").click()
+    await expect(page.locator("#items tbody:visible")).to_have_count(1)
+    await expect(page.get_by_text(hostile["output"]).first).to_be_visible()
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
