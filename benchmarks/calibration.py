@@ -15,12 +15,12 @@ import numpy as np
 from scipy.special import ndtri
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.evals import Analysis
-from bot.analysis.gate import judge
+from bot.analysis.evals.compare import Analysis
+from bot.analysis.evals.totals import totals_of
 from bot.analysis.policy import Policy
-from bot.analysis.totals import totals_of
-from storage.columns import Columns, Floats
-from storage.runs import Run
+from bot.conclusions.gate import judge
+from storage.model.columns import Columns, Floats
+from storage.model.runs import Run
 
 PASS_RATE, ERROR_RATE = 0.9, 0.01
 # The shares of variance of item, check, item by run, and check by run.

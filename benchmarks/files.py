@@ -107,23 +107,27 @@ def loads(bench: Bench, requests: int) -> Iterator[Row]:
 
 def _stored(bench: Bench, pair: Sequence[Path], script: Cost, regressed: int) -> Iterator[Row]:
     """What the service's worker processes do, whose imports are already paid for."""
-    from bot import heavy, reading
     from bot.analysis.policy import Policy
-    from storage.formats.limits import Limits
-    from storage.formats.paths import ResultFile
+    from bot.comparisons import worker_calls
+    from bot.runs import read_files
+    from storage.formats.common.limits import Limits
+    from storage.formats.common.result_file import ResultFile
 
-    heavy.warm_up()
-    prepare = [partial(reading.prepare_file, ResultFile(path, path.name), {}, Limits()) for path in pair]
+    worker_calls.warm_up()
+    prepare = [partial(read_files.prepare_file, ResultFile(path, path.name), {}, Limits()) for path in pair]
     runs = [(prepared.run, prepared.numbers) for one in prepare for prepared in one()[0]]
     yield Row("Preparing one of the files for the database", _timed(prepare[0], bench.rounds))
-    inputs = heavy.Inputs([[run] for run in runs], Policy(), [])
-    found = heavy.compare(inputs).candidates[0].regressed
+    inputs = worker_calls.Inputs([[run] for run in runs], Policy(), [])
+    found = worker_calls.compare(inputs).candidates[0].regressed
     _agree(found == regressed, found, regressed)
     yield Row(
-        "Comparing the stored runs", _timed(lambda: heavy.compare(inputs), bench.rounds), "pandas", script
+        "Comparing the stored runs",
+        _timed(lambda: worker_calls.compare(inputs), bench.rounds),
+        "pandas",
+        script,
     )
     reruns = inputs._replace(earlier=runs * (_EARLIER_RUNS // 2))
-    cost = _timed(lambda: heavy.compare(reruns), bench.rounds)
+    cost = _timed(lambda: worker_calls.compare(reruns), bench.rounds)
     yield Row(f"The same with {_EARLIER_RUNS} earlier reruns", cost, "pandas", script)
 
 

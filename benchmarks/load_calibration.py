@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.gate import judge
 from bot.analysis.kinds import analysis_of
 from bot.analysis.load.totals import totals_of
 from bot.analysis.policy import Policy
-from storage.columns import Floats
-from storage.formats.limits import Limits
+from bot.conclusions.gate import judge
+from storage.formats.common.limits import Limits
 from storage.formats.load.recorder import Recorder
-from storage.load import Traffic
-from storage.runs import Run, Totals
+from storage.model.columns import Floats
+from storage.model.load import Traffic
+from storage.model.runs import Run, Totals
 
 SECONDS, RATE, ERROR_RATE = 600, 20, 0.005
 _COMMON, _RARE_SHARE = 5, 0.3

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from bot.compare import load
 from bot.context import Context
 from storage.database import runs
 from storage.errors import UserError
@@ -27,11 +26,3 @@ def check_project(context: Context, project: str, channel: str | None) -> None:
             "not_in_this_channel",
             f"{shorten(project, 60)} is limited to other channels by runcompare.toml. Use one of those.",
         )
-
-
-async def check_comparison(context: Context, comparison_id: str, channel: str | None) -> None:
-    """A button may be older than the limit, or in a message that someone forwarded."""
-    if context.projects.any_limited:
-        for side in (await load(context, comparison_id)).comparison.sides:
-            for run in side:
-                check_project(context, run.project, channel)

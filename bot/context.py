@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 from cachetools import LRUCache
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.analysis.item_index import ItemIndex
+from bot.analysis.evals.item_index import ItemIndex
 from bot.processes import Inline, Runner
 from bot.projects import Projects
-from storage.columns import Ints
 from storage.database.engine import Database
-from storage.formats.limits import Limits
+from storage.formats.common.limits import Limits
+from storage.model.columns import Ints
 from storage.sources.source import RunSource
 
 if TYPE_CHECKING:
-    from bot.findings.model import Model
+    from bot.ai.client import Model
 
 _LITTLE_TEXT = 20_000
 

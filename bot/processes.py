@@ -12,7 +12,7 @@ from functools import partial
 from queue import LifoQueue
 from typing import Protocol, TypeVar, TypeVarTuple
 
-from storage.formats.limits import ExhaustedError
+from storage.formats.common.limits import ExhaustedError
 
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from bot.analysis.policy import Policy
-from storage.formats.paths import ResultFile
-from storage.labels import Labels
-from storage.runs import Run
+from storage.formats.common.result_file import ResultFile
+from storage.model.labels import Labels
+from storage.model.runs import Run
 from storage.text import fold
 
 

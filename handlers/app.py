@@ -15,21 +15,22 @@ from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
-from bot import heavy, metrics
+from bot import monitoring
+from bot.comparisons import worker_calls
 from bot.context import Context
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack, SlackError
+from bot.delivery.upkeep import keep_up
 from bot.delivery.worker import Worker
 from bot.processes import Pool, Runner
-from bot.sources import poll_for_ever
-from bot.upkeep import keep_up
+from bot.runs.source_sync import poll_for_ever
 from handlers.api import routes
 from handlers.api.health import Health
-from handlers.context import open_context
-from handlers.model import open_model
-from handlers.settings import Settings
-from handlers.slack import door, listeners
-from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
+from handlers.slack import authorize, listeners
+from handlers.startup.context import open_context
+from handlers.startup.model import open_model
+from handlers.startup.settings import Settings
+from handlers.startup.slack import check_bot_token, open_slack, require_credentials, socket_url
 from storage.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -64,7 +65,7 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
         slack = await stack.enter_async_context(open_slack(settings, timing))
         await _check_token(slack)
         bolt = _bolt_app(settings, slack)
-        door.register(bolt, context, slack, settings.other_teams)
+        authorize.register(bolt, context, slack, settings.other_teams)
         listeners.register(bolt, context, slack)
 
         worker = Worker(context, slack, timing)
@@ -138,7 +139,7 @@ async def _finish(tasks: set[asyncio.Task[Any]], patience_s: float) -> None:
 
 async def _warm_up(analyst: Runner) -> None:
     """Both of its processes."""
-    await asyncio.gather(analyst.run(heavy.warm_up), analyst.run(heavy.warm_up))
+    await asyncio.gather(analyst.run(worker_calls.warm_up), analyst.run(worker_calls.warm_up))
 
 
 async def _check_token(slack: Slack) -> None:
@@ -150,7 +151,7 @@ async def _check_token(slack: Slack) -> None:
 
 class _TimedApp(AsyncApp):
     async def async_dispatch(self, req: AsyncBoltRequest) -> BoltResponse:
-        with metrics.ACKNOWLEDGEMENTS.time():
+        with monitoring.ACKNOWLEDGEMENTS.time():
             return await super().async_dispatch(req)
 
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from handlers.config import load_config
+from handlers.startup.config import load_config
 from tests.support.command import run_command
 from tests.support.load_runs import table
 from tests.support.paths import ROOT

@@ -3,37 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import ENDINGS, Candidate, ConfigChange
-from bot.analysis.measures import MEASURES, METRICS, ROUNDING, Metric
+from bot.analysis.metrics import MEASURES, Metric
 from storage.errors import UnusableError
-from storage.runs import Notice, Run
+from storage.model.runs import Notice, Run
 from storage.text import as_text, count, listing, preview, shorten
 
-MIN_ITEMS = 20
-MIN_OVERLAP = 0.8
 MAX_UNSCORED = 0.1
-CAPS_CONFIDENCE = {
-    "incomplete",
-    "few_items",
-    "low_overlap",
-    "many_unscored",
-    "no_quality",
-    "little_quality",
-    "other_inputs",
-    "other_thresholds",
-    "thin_metric",
-}
-
-
-def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
-    """The weightiest first."""
-    notices = list(scope(runs))
-    for candidate in candidates:
-        prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
-        notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
-    notices += run_notices(runs, labels)
-    notices += _repeats(runs, labels)
-    notices += drift(candidates, METRICS)
-    return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
 
 
 def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
@@ -93,33 +68,6 @@ def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
     )
 
 
-def low_overlap(candidate: Candidate) -> bool:
-    unmatched = max(candidate.only_in_baseline, candidate.only_in_candidate)
-    return candidate.matched < MIN_OVERLAP * (candidate.matched + unmatched) - ROUNDING
-
-
-def other_inputs(candidate: Candidate) -> bool:
-    return 2 * candidate.inputs_changed > candidate.matched
-
-
-def no_quality(candidate: Candidate) -> bool:
-    return not candidate.quality_known
-
-
-def little_quality(candidate: Candidate) -> bool:
-    return candidate.not_in_pass_rate > (1 - MIN_OVERLAP) * candidate.matched + ROUNDING
-
-
-def _repeats(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
-    repeats = [round(run.totals.items / (run.totals.distinct_items or run.totals.items or 1)) for run in runs]
-    if len(set(repeats)) > 1 and all(repeats):
-        each = listing([f"{n:,} in {label}" for n, label in zip(repeats, labels, strict=True)])
-        yield Notice(
-            "repeats_differ",
-            f"Attempts an item differ: {each}. They are averaged, but an item passes only if all of its do.",
-        )
-
-
 def drift(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> Iterator[Notice]:
     learned = {m.noun: runs for m in metrics for c in candidates if (runs := c.change(m).drift_runs)}
     if learned:
@@ -163,67 +111,6 @@ def scope(runs: Sequence[Run]) -> Iterator[Notice]:
             yield Notice(f"other_{word}", f"These runs are of different {word}s: {listing(distinct)}.")
 
 
-def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
-    matched = candidate.matched
-    if matched < MIN_ITEMS:
-        yield Notice(
-            "few_items", f"Only {count(matched, 'item')} matched; under {MIN_ITEMS}, confidence is Low."
-        )
-    alone = {labels[0]: candidate.only_in_baseline, labels[candidate.run]: candidate.only_in_candidate}
-    if any(alone.values()):
-        sides = listing([f"{count(n, 'item')} only in {label}" for label, n in alone.items() if n])
-        yield Notice("low_overlap" if low_overlap(candidate) else "unmatched", f"Not compared: {sides}.")
-    if no_quality(candidate):
-        if not candidate.regressed_by_error:
-            yield Notice(
-                "no_quality", "The runs share no verdict and no score from 0 to 1, so confidence is Low."
-            )
-    elif left_out := candidate.not_in_pass_rate:
-        yield Notice(
-            "little_quality" if little_quality(candidate) else "not_in_pass_rate",
-            f"The comparison of quality leaves out {count(left_out, 'matched item')} with no check "
-            "scored in both runs.",
-        )
-    if candidate.inputs_changed:
-        yield Notice(
-            "inputs_changed",
-            f"The input changed under the same id for {count(candidate.inputs_changed, 'item')}.",
-        )
-    if other_inputs(candidate):
-        yield Notice(
-            "other_inputs", "Most items are other questions under the same ids, so confidence is Low."
-        )
-    for metric in METRICS:
-        change = candidate.change(metric)
-        if metric.relative and change.established and change.items < min(MIN_ITEMS, MIN_OVERLAP * matched):
-            yield Notice(
-                "thin_metric",
-                f"The change in {metric.noun} rests on {count(change.items, 'item')}, so confidence is Low.",
-            )
-    if candidate.matched_by_input:
-        yield Notice(
-            "matched_by_input",
-            f"{count(candidate.matched_by_input, 'item')} had new ids and matched by input.",
-        )
-    if n := candidate.checks_in_one_run:
-        yield Notice(
-            "checks_in_one_run", f"{count(n, 'check')} {'was' if n == 1 else 'were'} scored in one run only."
-        )
-    yield from _settings(candidate, labels)
-    yield from (Notice("critical_unverified", text) for text in candidate.unverified)
-
-
-def _settings(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
-    alone = {labels[0]: candidate.checks_dropped, labels[candidate.run]: candidate.checks_added}
-    if sides := [f"only {label} has {_names(names)}" for label, names in alone.items() if names]:
-        yield Notice("other_checks", f"The checks differ: {'; '.join(sides)}.")
-    if names := candidate.thresholds_changed:
-        yield Notice(
-            "other_thresholds", f"The threshold changed for {_names(names)}, so its passes are not alike."
-        )
-    yield from several_settings(candidate)
-
-
 def several_settings(candidate: Candidate) -> Iterator[Notice]:
     if len(keys := [preview(change.key, 30) for change in candidate.config_changes]) > 1:
         yield Notice(
@@ -231,7 +118,3 @@ def several_settings(candidate: Candidate) -> Iterator[Notice]:
             f"{len(keys):,} settings changed at once ({listing(keys, 4)}), so the cause of a difference "
             "cannot be told.",
         )
-
-
-def _names(names: Sequence[str]) -> str:
-    return listing([*(f"“{name}”" for name in names[:3]), *(["others"] if names[3:] else [])])

@@ -8,8 +8,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.analysis.load import measures as load_measures
-from bot.analysis.measures import (
+from bot.analysis import load_metrics as load_measures
+from bot.analysis.metrics import (
     ERROR_RATE,
     MEASURES,
     METRICS,
@@ -20,8 +20,8 @@ from bot.analysis.measures import (
     score_metric,
 )
 from bot.analysis.policy import Policy
-from storage.load import ErrorGroup, Threshold
-from storage.runs import Notice, Run
+from storage.model.load import ErrorGroup, Threshold
+from storage.model.runs import Notice, Run
 
 Verdict = Literal["Similar", "SomeDiscrepancies", "Divergent"]
 Confidence = Literal["Low", "Medium", "High"]

@@ -3,7 +3,7 @@
 import math
 
 from bot.analysis.comparison import Change
-from bot.analysis.measures import Metric, Unit
+from bot.analysis.metrics import Metric, Unit
 
 UNKNOWN = "unknown"
 MINUS = "−"
@@ -111,3 +111,8 @@ def _decimals(value: float, places: int, significant: int = 1) -> str:
         exponent = int(f"{value:.{significant - 1}e}".partition("e")[2])
         places = max(places, min(significant - 1 - exponent, 15))
     return f"{value:,.{places}f}"
+
+
+def deed(metric: Metric, change: float) -> str:
+    """What a run does, to follow its name: `is 78% cheaper`."""
+    return (metric.rose if change > 0 else metric.fell).format(amount(metric, change))

@@ -10,9 +10,10 @@ from msgspec.structs import replace
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from bot.analysis.comparison import Change, Direction, State
-from bot.analysis.measures import ROUNDING, Metric
-from bot.analysis.totals import exact_sum
-from storage.columns import Floats
+from bot.analysis.metrics import ROUNDING, Metric
+from bot.analysis.points import Point
+from bot.analysis.sums import exact_sum
+from storage.model.columns import Floats
 
 FAMILY_ALPHA = 0.01
 TRUSTED_RERUNS = 10
@@ -215,3 +216,25 @@ def _needed(metric: Metric, estimate: Estimate, alpha: float) -> int | None:
         return None
     step = 10 ** max(len(str(int(enough[0]))) - 2, 0)
     return int(math.ceil(enough[0] / step) * step)
+
+
+_FEWEST_RERUNS = 3
+# A step this many times the usual one is a real change, which must not be learned as noise.
+_REAL_STEP = 6
+
+
+def spread_of(steps: Sequence[float]) -> Spread | None:
+    """From the steps between successive runs, in which a slow trend or one real change counts for little."""
+    sizes = np.abs(steps)
+    if len(sizes) < _FEWEST_RERUNS - 1:
+        return None
+    usual = np.quantile(sizes, 0.5, method="lower" if len(sizes) < 4 else "linear")
+    return Spread(float(np.mean(sizes[sizes <= _REAL_STEP * usual] ** 2)) / 2, len(sizes) + 1)
+
+
+def rate_point(rate: float, n: int) -> Point:
+    """Wilson's interval. Each item counts once however many checks it has, which errs on the wide side."""
+    z = float(ndtri(0.975))
+    centre = (rate + z * z / (2 * n)) / (1 + z * z / n)
+    half = z * math.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n)) / (1 + z * z / n)
+    return Point(rate, max(centre - half, 0), min(centre + half, 1))

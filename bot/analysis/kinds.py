@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from typing import cast
 
-from bot.analysis import evals
 from bot.analysis.audit import check_kinds
-from bot.analysis.load import runs as load
+from bot.analysis.evals import compare as evals
+from bot.analysis.load import compare as load
 from bot.analysis.policy import Policy
-from storage.columns import Columns
-from storage.load import Traffic
-from storage.runs import Run
+from storage.model.columns import Columns
+from storage.model.load import Traffic
+from storage.model.runs import Run
 
 Side = Sequence[tuple[Run, Columns | Traffic]]
 Earlier = Sequence[tuple[Run, Columns | Traffic | None]]

@@ -6,10 +6,13 @@ Slack shows a chart about 400 pixels wide, which is 80 to the inch here: 10 poin
 from collections.abc import Sequence
 from io import BytesIO
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from matplotlib.ticker import FuncFormatter
 
+from bot.analysis.metrics import Unit
 from bot.charts.legend import COLOURS
 
 INK, MUTED, BAND = "#1d1c1d", "#5c5b5e", "#e4e4e8"
@@ -87,3 +90,22 @@ class Canvas:
 def run_key(names: Sequence[str], runs: Sequence[int]) -> list[tuple[str, str]]:
     """A run keeps its colour, whichever others are drawn."""
     return [(names[run], COLOURS[run]) for run in runs]
+
+
+def tick_labels(unit: Unit) -> FuncFormatter:
+    before, after, scale = _TICK_UNITS.get(unit, ("", "", 1))
+    return FuncFormatter(
+        lambda value, _: (
+            f"{before}{np.format_float_positional(value * scale + 0.0, 6, fractional=False, trim='-')}{after}"
+        )
+    )
+
+
+_TICK_UNITS: dict[str, tuple[str, str, int]] = {
+    "dollars": (r"\$", "", 1),
+    "seconds": ("", " s", 1),
+    "rate": ("", "%", 100),
+    "percent": ("", "%", 1),
+    "ms": ("", " ms", 1),
+    "rps": ("", "/s", 1),
+}

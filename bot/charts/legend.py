@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
+from bot.actions import Drawing
 from bot.analysis.comparison import Change, Comparison
-from bot.analysis.load.measures import OVERLAID
 from bot.analysis.load.requests import Request, requests_of
-from bot.analysis.measures import ERROR_RATE, PASS_RATE, SCORE, Metric, Unit
-from bot.analysis.table import leading_scores
-from bot.views.places import Drawing
+from bot.analysis.load_metrics import OVERLAID
+from bot.analysis.metrics import ERROR_RATE, PASS_RATE, SCORE, Metric, Unit
+from bot.conclusions.table import leading_scores
 from storage.text import shorten
 
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure, judgement, moved
-from bot.analysis.measures import Metric
+from bot.analysis.metrics import Metric
 from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, run_key
 from bot.charts.legend import COLOURS, Panel, all_panels, names, panels
 

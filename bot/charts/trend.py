@@ -3,11 +3,10 @@
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from bot.analysis.measures import ERROR_RATE, Metric
-from bot.analysis.trend import Trend
-from bot.charts.breakdown import tick_labels
-from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas
+from bot.analysis.metrics import ERROR_RATE, Metric
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, tick_labels
 from bot.charts.legend import COLOURS, drawable
+from bot.conclusions.trend import Trend
 
 _BODY, _TICKS, _LEFT = 0.85, 0.22, 0.9
 _MOST_PANELS = 4

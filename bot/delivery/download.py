@@ -6,10 +6,10 @@ from pathlib import Path
 import aiohttp
 from yarl import URL
 
-from bot.delivery.jobs import SlackFile
 from bot.delivery.slack import BusyError, Slack
+from bot.jobs import SlackFile
 from storage.errors import UnusableError
-from storage.formats.limits import MEGABYTE, too_large
+from storage.formats.common.limits import MEGABYTE, too_large
 from storage.text import shorten
 
 _SLACK_DOMAINS = ("slack.com", "slack-gov.com")

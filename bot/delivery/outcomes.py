@@ -5,14 +5,14 @@ import time
 
 from msgspec.structs import replace
 
-from bot import metrics
-from bot.analysis import headline
-from bot.compare import load
+from bot import monitoring
+from bot.comparisons.store import load
+from bot.conclusions import headline
 from bot.delivery.attempt import Attempt, LaterError
-from bot.delivery.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
 from bot.delivery.slack import BusyError, RefusedError, SlackError
-from bot.delivery.steps import perform
+from bot.delivery.tasks.dispatch import perform
 from bot.faults import report_fault
+from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
 from bot.views import replies
 from storage.database import outbox, runs
 from storage.errors import StorageError, UserError
@@ -27,7 +27,7 @@ async def try_once(attempt: Attempt) -> None:
     job, payload = attempt.job, payload_of(attempt.job)
     try:
         await perform(attempt, payload)
-        metrics.JOBS.labels(job.kind, "done").inc()
+        monitoring.JOBS.labels(job.kind, "done").inc()
     except (outbox.LeaseLostError, StorageError):
         raise
     except LaterError as later:
@@ -64,7 +64,7 @@ async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy:
     asked_s = busy.wait_s if busy else None
     wait = asked_s or min(timing.first_retry * 2 ** min(tries - 1, 16), timing.longest_retry)
     log.warning("Job %s (%s) waits %.1f s: %s", job.id, job.kind, wait, error)
-    metrics.JOBS.labels(job.kind, "retried").inc()
+    monitoring.JOBS.labels(job.kind, "retried").inc()
     async with attempt.context.database.write() as connection:
         await outbox.release(connection, job, wait, error)
         if asked_s and busy and busy.whole_channel:
@@ -82,7 +82,7 @@ async def _fail(
     """Whoever was waiting is told: the asker in private, or else the channel. `error` holds no item text."""
     job = attempt.job
     log.warning("Job %s (%s in %s) failed: %s", job.id, job.kind, job.channel or "no channel", error)
-    metrics.JOBS.labels(job.kind, "failed").inc()
+    monitoring.JOBS.labels(job.kind, "failed").inc()
     if isinstance(payload, Answer) and payload.asker:
         try:
             await attempt.slack.whisper(job.channel, payload.asker, replies.note(text))

@@ -14,7 +14,7 @@ from slack_sdk.errors import SlackApiError, SlackRequestError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from bot.delivery.jobs import Asker, SlackFile
+from bot.jobs import Asker, SlackFile
 from bot.views.blocks import Json, Message
 
 _EVENT_TYPE = "runcompare_post"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import figure, moved, signed, size, span
-from bot.analysis.measures import ERROR_RATE, MEASURES, PASS_RATE, Metric
-from bot.analysis.table import leading_scores, whole_change
+from bot.analysis.metrics import ERROR_RATE, MEASURES, PASS_RATE, Metric
+from bot.conclusions import headline
+from bot.conclusions.table import leading_scores, whole_change
 from bot.findings import load
 from bot.findings.report import READINGS, Fact
 from storage.text import count, listing, preview, shorten

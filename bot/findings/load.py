@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from bot.analysis import headline
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.figures import figure, moved, span
-from bot.analysis.load.measures import BY_KEY, OVERLAID, P50, P95
 from bot.analysis.load.words import MOVES, changed_names, error_text, quoted, slice_text
+from bot.analysis.load_metrics import BY_KEY, OVERLAID, P50, P95
+from bot.conclusions import headline
 from bot.findings.report import READINGS, Fact, Part, Suggestion
 from storage.text import count, listing
 

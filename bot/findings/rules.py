@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.analysis import gate, headline
 from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import span
-from bot.analysis.measures import Metric
-from bot.analysis.requirements import misses
+from bot.analysis.metrics import Metric
 from bot.charts.legend import panels
+from bot.conclusions import gate, headline
+from bot.conclusions.requirements import misses
 from bot.findings import load
 from bot.findings.facts import facts_of, focus_of
 from bot.findings.report import Part, Report, Suggestion

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
+from bot.actions import Drawing, FieldError, Form, Place
 from bot.analysis.comparison import Comparison
-from bot.analysis.measures import ERROR_RATE, PASS_RATE
+from bot.analysis.metrics import ERROR_RATE, PASS_RATE
 from bot.charts import legend
-from bot.views import blocks, explore_load
+from bot.views import blocks
 from bot.views.blocks import Json
-from bot.views.explore_load import MOST_METRICS
-from bot.views.places import Drawing, FieldError, Form, Place
+from bot.views.load import explore
+from bot.views.load.explore import MOST_METRICS
 from storage.text import listing, shorten
 
 _WAYS = {
@@ -25,7 +26,7 @@ def form(comparison: Comparison, place: Place) -> Json:
         "Runs", blocks.several("checkboxes", "runs", options, [one["value"] for one in options])
     )
     body = [
-        *(explore_load.fields(comparison, place, runs) if comparison.load else [*_fields(comparison), runs]),
+        *(explore.fields(comparison, place, runs) if comparison.load else [*_fields(comparison), runs]),
         blocks.context(
             f"The picture goes to {'the thread' if place.thread else 'your direct message with runcompare'}."
         ),
@@ -56,7 +57,7 @@ def _fields(comparison: Comparison) -> list[Json]:
 
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
     if comparison.load:
-        return explore_load.drawing_of(comparison_id, comparison, entered)
+        return explore.drawing_of(comparison_id, comparison, entered)
     offered, (by,) = _offered(comparison), entered["by"]
     metrics = [offered[int(number)][0] for number in entered.get("metrics", ())]
     runs = tuple(sorted(map(int, entered["runs"])))
@@ -76,7 +77,7 @@ def caption(comparison: Comparison, drawing: Drawing) -> str:
     runs = drawing.runs or range(len(comparison.runs))
     keyed = [legend.key(comparison)]
     if comparison.load:
-        what, stand_ins = explore_load.subject(comparison, drawing)
+        what, stand_ins = explore.subject(comparison, drawing)
         keyed += stand_ins
     elif drawing.by in ("check", "tag"):
         what = f"quality by {drawing.by}"

@@ -8,24 +8,26 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from bot.analysis import headline, keep
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
-from bot.analysis.load.measures import BY_KEY
 from bot.analysis.load.requests import requests_of
 from bot.analysis.load.words import errors_by_request, first_seen
-from bot.analysis.table import rows as table_rows
+from bot.analysis.load_metrics import BY_KEY
 from bot.charts import legend
+from bot.conclusions import headline, keep, tallies
+from bot.conclusions.table import rows as table_rows
 from bot.findings.report import Report
-from bot.views import item_text, marks, request_list, thread
-from bot.views.diff import Piece, laid_out
-from bot.views.item_list import Row
-from storage.reviews import Review
+from bot.views import thread
+from bot.views.evals import item_text
+from bot.views.evals.diff import Piece, laid_out
+from bot.views.evals.item_list import Row
+from bot.views.load import request_list
+from storage.model.reviews import Review
 from storage.text import preview, without_colours
 
 MOST_ITEMS = 2000
 _LONGEST_TEXT = 50_000
-_FOLDER = Path(__file__).with_name("page")
+_FOLDER = Path(__file__).with_name("templates")
 
 
 class Contents(NamedTuple):
@@ -53,14 +55,14 @@ def page(contents: Contents) -> bytes:
         .render(
             contents._asdict() | _load(comparison),
             headline=headline,
-            marks=marks,
+            marks=tallies,
             item_text=item_text,
             figure=figure,
             preview=preview,
             text=_text,
             diff=_diff,
             table=table_rows(comparison),
-            keep=keep.choose(comparison, marks.tallies(contents.reviews)).reason
+            keep=keep.choose(comparison, tallies.tallies(contents.reviews)).reason
             if comparison.candidates
             else "",
             byline=thread.byline,

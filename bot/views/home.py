@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from bot.analysis import headline
+from bot.actions import Action, Place
 from bot.analysis.comparison import Comparison
+from bot.analysis.run_names import describe_run, describe_series, when
+from bot.conclusions import headline
 from bot.views import blocks, replies
 from bot.views.blocks import Json, paragraph, span
-from bot.views.names import describe_run, describe_series, when
-from bot.views.places import Action, Place
-from storage.runs import Run
+from storage.model.runs import Run
 from storage.text import count
 
 SERIES, RUNS, COMPARISONS = 12, 10, 5

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from bot.actions import Action
 from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.figures import figure
-from bot.analysis.load.measures import BY_KEY
+from bot.analysis.load_metrics import BY_KEY
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
-from bot.views.places import Action
-from storage.runs import Run
+from storage.model.runs import Run
 from storage.text import count, shorten
 
 MOST_RANKED = 25

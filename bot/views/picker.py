@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from bot.actions import Action, Form, Origin
 from bot.analysis.comparison import MAX_RUNS
+from bot.analysis.run_names import describe_series, when
 from bot.views import blocks
 from bot.views.blocks import Json
-from bot.views.names import describe_series, when
-from bot.views.places import Action, Form, Origin
-from storage.runs import Run
+from storage.model.runs import Run
 from storage.text import shorten
 
 BASELINE, CANDIDATES, CHANNEL = Action.FIND.id("baseline"), Action.FIND.id("candidates"), "channel"

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 
+from bot.actions import Action
 from bot.analysis.figures import figure
+from bot.analysis.run_names import describe_series, origin, typeable, when
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
-from bot.views.names import describe_series, origin, typeable, when
-from bot.views.places import Action
-from storage.runs import Run, Totals
+from storage.model.runs import Run, Totals
 from storage.text import count, listing, shorten
 
 _INVITE = "Invite it with /invite @runcompare, or use a public channel"

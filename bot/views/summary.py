@@ -5,18 +5,18 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from bot.analysis import gate, headline, keep
+from bot.actions import Action, Place
 from bot.analysis.comparison import MAX_RUNS, Comparison
-from bot.analysis.item_index import FILTERS
-from bot.analysis.labels import shared_file
+from bot.analysis.evals.item_index import FILTERS
 from bot.analysis.load import requests
-from bot.analysis.table import Cell, Row, rows
+from bot.analysis.run_names import shared_file
 from bot.charts import legend
-from bot.views import blocks, marks, matrix
+from bot.conclusions import gate, headline, keep, tallies
+from bot.conclusions.table import cell_line, rows
+from bot.views import blocks, matrix
 from bot.views.blocks import Json, Message, paragraph, span
 from bot.views.matrix import Standing
-from bot.views.places import Action, Place
-from storage.reviews import Review
+from storage.model.reviews import Review
 from storage.text import as_text, count, listing, one_line, preview, shorten
 
 _NOTES_LENGTH = 1500
@@ -84,12 +84,12 @@ def _answer(comparison: Comparison, lines: list[str], standing: str) -> Json:
 
 def _decision(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
     """The run to keep, the missed requirements that its reason does not name, and the tally."""
-    reason = keep.choose(comparison, marks.tallies(reviews)).reason if comparison.candidates else ""
+    reason = keep.choose(comparison, tallies.tallies(reviews)).reason if comparison.candidates else ""
     missed = [miss.text for miss in gate.missed(comparison) if miss.text not in reason]
     parts = {
         "To keep": reason,
         "Requirements": " ".join(missed[:4]),
-        "Review": marks.tally_text(comparison, reviews),
+        "Review": tallies.tally_text(comparison, reviews),
     }
     lines = [paragraph(span(f"{label}: ", bold=True), span(text)) for label, text in parts.items() if text]
     return blocks.rich(*lines) if lines else None
@@ -121,11 +121,6 @@ def _table(comparison: Comparison) -> Json:
                 cells.append([*above, span(cell.outcome, bold=cell.established)])
         body.append([*cells, [span(row.cells[1].outcome, bold=row.cells[1].established)]] if pair else cells)
     return blocks.table([[*head, [span("Change", bold=True)]] if pair else head, *body])
-
-
-def cell_line(row: Row, cell: Cell) -> str:
-    figures = f"{cell.value} ({cell.outcome})" if cell.value and cell.outcome else cell.value or cell.outcome
-    return f"{'↳ ' if row.matched else ''}{row.label}: {figures}"
 
 
 def _sections(comparison: Comparison) -> list[Json]:

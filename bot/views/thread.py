@@ -1,11 +1,11 @@
 """The report, as the one reply in a summary's thread."""
 
-from bot.analysis import headline
+from bot.actions import Action, Drawing, Place
 from bot.analysis.comparison import Comparison
+from bot.conclusions import headline
 from bot.findings.report import Part, Report
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
-from bot.views.places import Action, Drawing, Place
 from storage.text import count
 
 

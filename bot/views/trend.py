@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from bot.analysis.trend import POOLED, Trend
+from bot.actions import Action
+from bot.analysis.run_names import describe_run, describe_series, typeable
+from bot.conclusions.trend import POOLED, Trend
 from bot.views import blocks
 from bot.views.blocks import Message, paragraph, span
-from bot.views.names import describe_run, describe_series, typeable
-from bot.views.places import Action
-from storage.runs import Run
+from storage.model.runs import Run
 from storage.text import count, listing, shorten
 
 

@@ -12,8 +12,9 @@ from aiohttp import BodyPartReader, ClientPayloadError, web
 from aiohttp.http import HttpProcessingError
 
 from storage.errors import UserError
-from storage.formats.limits import MEGABYTE, ExhaustedError, too_large
-from storage.formats.paths import ResultFile, grouped
+from storage.formats.common.limits import MEGABYTE, ExhaustedError, too_large
+from storage.formats.common.result_file import ResultFile
+from storage.formats.find import grouped
 from storage.text import one_line, shorten
 
 _MOST_FILES = 100

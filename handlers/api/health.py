@@ -8,10 +8,11 @@ from contextlib import suppress
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from bot import metrics, posts
+from bot import monitoring
 from bot.context import Context
+from bot.delivery import resend
 from bot.delivery.slack import Slack, SlackError
-from handlers.api.guard import guard
+from handlers.api.middleware import guard
 from storage.errors import StorageError
 
 _PATIENCE_S = 3
@@ -53,9 +54,9 @@ class Health:
 
     async def _metrics(self, _request: web.Request) -> web.Response:
         with suppress(StorageError):
-            await posts.update_gauges(self._context)
+            await resend.update_gauges(self._context)
         return web.Response(
-            body=generate_latest(metrics.REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST}
+            body=generate_latest(monitoring.REGISTRY), headers={"Content-Type": CONTENT_TYPE_LATEST}
         )
 
     async def _ask_database(self) -> bool:

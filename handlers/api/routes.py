@@ -12,21 +12,24 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from msgspec import to_builtins
 
-from bot import batches, catalogue, posts, sources
-from bot.commands import choose_anywhere
-from bot.compare import Sides, choose, compare_runs, with_baseline
+from bot.comparisons.baseline import Sides, with_baseline
+from bot.comparisons.compare import compare_runs
+from bot.comparisons.findings import written_by_ai
+from bot.comparisons.review import reviews_of
+from bot.conclusions.tallies import tallies
 from bot.context import Context
-from bot.ingest import Intake, store_files
-from bot.report import report_json, run_json
-from bot.reports import written_by_ai
-from bot.review import reviews_of
-from bot.views.marks import tallies
+from bot.delivery import resend as posts
+from bot.runs import batches, catalogue, source_sync
+from bot.runs.ingest import Intake, store_files
+from bot.runs.resolve import choose
+from bot.runs.source_sync import choose_anywhere
+from bot.views.api_json import report_json, run_json
 from handlers.api.bodies import received
-from handlers.api.guard import guard
-from handlers.config import gate_options
+from handlers.api.middleware import guard
+from handlers.startup.config import gate_options
 from storage.errors import NotFoundError, OverloadedError, UserError
 from storage.formats.tables.mapping import read_mapping
-from storage.labels import MAX_NAME, TEXT_LABELS, read_labels
+from storage.model.labels import MAX_NAME, TEXT_LABELS, read_labels
 from storage.text import count, listing, one_line, shorten
 
 CONTEXT = web.AppKey("context", Context)
@@ -155,7 +158,7 @@ async def notify(request: web.Request) -> web.Response:
         or not all(isinstance(v, str) and v for v in body.values())
     ):
         raise UserError("bad_body", 'Send {"source": NAME, "run": ID}, both as text.')
-    await sources.notify(request.app[CONTEXT], body["source"], body["run"])
+    await source_sync.notify(request.app[CONTEXT], body["source"], body["run"])
     return web.json_response({"status": "accepted"}, status=202)
 
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from bot import posts
-from bot.catalogue import find_runs
+from bot.delivery import resend as posts
+from bot.runs.catalogue import find_runs
 from handlers.cli.stored import open_stored, require_database
-from handlers.settings import Settings
+from handlers.startup.settings import Settings
 from storage.database import copying
 from storage.database.engine import describe, open_database
 from storage.text import count

@@ -12,14 +12,14 @@ from typing import Literal, NamedTuple
 
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import RefusedError, Slack, SlackError
-from bot.ingest import check_channel_id
+from bot.runs.ingest import check_channel_id
 from bot.views import replies
-from handlers.cli import specimen
+from handlers.cli import sample
 from handlers.cli.sample_post import post_sample
-from handlers.model import open_model
-from handlers.settings import Settings
-from handlers.slack.client import check_bot_token, open_slack, require_credentials, socket_url
 from handlers.slack.manifest import SCOPES
+from handlers.startup.model import open_model
+from handlers.startup.settings import Settings
+from handlers.startup.slack import check_bot_token, open_slack, require_credentials, socket_url
 from storage.database import outbox, runs
 from storage.database.engine import database_path, describe, open_database
 from storage.errors import UserError
@@ -111,7 +111,7 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _payloads(slack: Slack) -> Finding:
-    samples = specimen.payloads()
+    samples = sample.payloads()
     for name, (kind, payload) in samples.items():
         try:
             await slack.validate(kind, payload)
@@ -233,11 +233,11 @@ async def _model(settings: Settings) -> AsyncIterator[Finding]:
             )
             yield Finding("ok", f"{why}, so rules write the reports.")
             return
-        from bot.findings.answer import ModelError
-        from bot.findings.brief import brief_of
+        from bot.ai.prompt import brief_of
+        from bot.ai.schema import ModelError
 
         try:
-            await model.ask(brief_of(specimen.analysis()[0].comparison(), None, [], model.prompt_tokens))
+            await model.ask(brief_of(sample.analysis()[0].comparison(), None, [], model.prompt_tokens))
         except ModelError as error:
             yield Finding("problem", f"A made-up comparison got no report, because {error}.")
         else:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot.projects import GateOptions
-from handlers.config import gate_options
+from handlers.startup.config import gate_options
 from storage.errors import UserError
 
 # The worst first.

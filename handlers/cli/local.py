@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import to_builtins
 
-from bot import heavy
 from bot.analysis.audit import run_notices
 from bot.analysis.comparison import Comparison
+from bot.analysis.evals.entry import entries_from
 from bot.charts import legend
+from bot.comparisons import worker_calls
 from bot.findings.report import Report
 from bot.findings.rules import write_report
 from bot.processes import Inline
 from bot.projects import GateOptions
-from bot.report import report_json, run_json
-from bot.views.entry import entries_from
-from handlers.cli import gather, gating, terminal
-from handlers.cli.labels import FileOptions
-from handlers.model import open_model
-from handlers.settings import Settings
+from bot.views.api_json import report_json, run_json
+from handlers.cli import gating, inputs, terminal
+from handlers.cli.file_options import FileOptions
+from handlers.startup.model import open_model
+from handlers.startup.settings import Settings
 from storage.errors import UserError
-from storage.runs import Item
+from storage.model.runs import Item
 from storage.text import shorten
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Outputs(NamedTuple):
 
 
 def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_json: bool) -> None:
-    runs = gather.to_show(settings, typed, files)
+    runs = inputs.to_show(settings, typed, files)
     warnings = run_notices(runs, [shorten(run.name, 60) for run in runs])
     if as_json:
         terminal.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
@@ -54,7 +54,7 @@ def compare(
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
-    sides, earlier = gather.to_compare(
+    sides, earlier = inputs.to_compare(
         settings, typed, files, with_text=bool(with_ai or outputs.html or outputs.csv)
     )
     if len(sides) < 2:
@@ -72,7 +72,7 @@ def compare(
 
     if outputs.chart:
         with _writing("chart", outputs.chart):
-            outputs.chart.write_bytes(heavy.draw(comparison))
+            outputs.chart.write_bytes(worker_calls.draw(comparison))
         if key := legend.key(comparison):
             print(key, file=sys.stderr)
     if outputs.html or outputs.csv:
@@ -88,8 +88,8 @@ def compare(
 async def _ask(
     settings: Settings, analysis: "Analysis", comparison: Comparison, items: list[list[Item]]
 ) -> Report:
-    from bot.findings.ai import write_with
-    from bot.findings.brief import brief_of, sample_of
+    from bot.ai.compose import write_with
+    from bot.ai.prompt import brief_of, sample_of
 
     async with open_model(settings) as model:
         assert model
@@ -102,8 +102,8 @@ async def _ask(
 async def _export(
     outputs: Outputs, analysis: "Analysis", comparison: Comparison, report: Report, items: list[list[Item]]
 ) -> None:
-    from bot.export import Exporter
-    from bot.views.item_list import Row
+    from bot.comparisons.export import Exporter
+    from bot.views.evals.item_list import Row
 
     index = analysis.index()
 

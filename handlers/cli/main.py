@@ -13,7 +13,7 @@ from typer import Argument, Option
 from storage.errors import StorageError, UserError
 
 if TYPE_CHECKING:
-    from handlers.settings import Settings
+    from handlers.startup.settings import Settings
 
 BAD_INPUT = 2
 FAULT = 70
@@ -91,7 +91,7 @@ def demo(
 ) -> None:
     """Try the real bot in a simulated Slack workspace, with made-up runs."""
     from handlers.demo.run import run_demo
-    from handlers.logs import start_logging
+    from handlers.startup.logs import start_logging
 
     start_logging(logging.WARNING)
     _run(run_demo(port or 0, open_browser=not no_browser))
@@ -104,7 +104,7 @@ def serve(
     """Run the service: Socket Mode if SLACK_APP_TOKEN is set, else HTTP; the API either way."""
     from bot.delivery.attempt import Timing
     from handlers import app as service
-    from handlers.logs import start_logging
+    from handlers.startup.logs import start_logging
 
     settings = _settings()
     start_logging(logging.INFO, settings.secrets, settings.runcompare_log)
@@ -125,9 +125,9 @@ def show(
     project: ProjectOfFiles = None,
 ) -> None:
     """Show what was read: format, runs, totals and warnings."""
-    from handlers.cli import labels, local
+    from handlers.cli import file_options, local
 
-    local.show(_settings(), runs, labels.file_options(context.params), as_json=as_json)
+    local.show(_settings(), runs, file_options.file_options(context.params), as_json=as_json)
 
 
 @app.command()
@@ -149,9 +149,9 @@ def compare(
     max_regressed: MaxRegressed = None,
 ) -> None:
     """Compare 2 to 5 runs, the baseline first. Needs no Slack and no set-up."""
-    from handlers.cli import gating, labels, local
+    from handlers.cli import file_options, gating, local
 
-    given, judging = labels.file_options(context.params), gating.from_flags(context.params)
+    given, judging = file_options.file_options(context.params), gating.from_flags(context.params)
     raise typer.Exit(
         local.compare(_settings(), runs, given, local.Outputs(as_json, chart, html, csv), judging)
     )
@@ -183,11 +183,11 @@ def push(
     max_regressed: MaxRegressed = None,
 ) -> None:
     """Upload finished runs to the service, which announces them."""
-    from handlers.cli import gating, labels
+    from handlers.cli import file_options, gating
     from handlers.cli.push import push_files
 
     options = {"channel": channel, "baseline": baseline}
-    given, judging = labels.file_options(context.params, in_job=True), gating.from_flags(context.params)
+    given, judging = file_options.file_options(context.params, in_job=True), gating.from_flags(context.params)
     raise typer.Exit(_run(push_files(_settings(), url, files, given, options, judging, as_json=as_json)))
 
 
@@ -209,9 +209,9 @@ def import_(
     config: Config = None,
 ) -> None:
     """Store runs straight into the database. Posts nothing."""
-    from handlers.cli import labels, stored
+    from handlers.cli import file_options, stored
 
-    _run(stored.import_files(_settings(), files, labels.file_options(context.params), as_json=as_json))
+    _run(stored.import_files(_settings(), files, file_options.file_options(context.params), as_json=as_json))
 
 
 @app.command()
@@ -303,6 +303,6 @@ def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 def _settings() -> "Settings":
-    from handlers.settings import load_settings
+    from handlers.startup.settings import load_settings
 
     return load_settings()

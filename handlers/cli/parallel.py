@@ -15,9 +15,9 @@ from typing import Protocol, TypeVar
 
 from bot.processes import CrashedError, start_child
 from handlers.cli.progress import showing, watching
-from storage.formats.limits import MEGABYTE
-from storage.formats.paths import ResultFile
-from storage.formats.progress import Progress
+from storage.formats.common.limits import MEGABYTE
+from storage.formats.common.progress import Progress
+from storage.formats.common.result_file import ResultFile
 
 _Result = TypeVar("_Result", covariant=True)
 _WORTH_A_PROCESS = 8 * MEGABYTE

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from storage.formats.progress import Progress
+from storage.formats.common.progress import Progress
 from storage.text import shorten
 
 _QUIET_S = 0.5

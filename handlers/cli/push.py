@@ -11,11 +11,12 @@ import aiohttp
 
 from bot.projects import GateOptions
 from handlers.cli import gating, progress, terminal
-from handlers.cli.labels import FileOptions
-from handlers.settings import Settings
+from handlers.cli.file_options import FileOptions
+from handlers.startup.settings import Settings
 from storage.addresses import is_loopback
 from storage.errors import UserError
-from storage.formats.paths import ResultFile, require_files
+from storage.formats.common.result_file import ResultFile
+from storage.formats.find import require_files
 
 # The service knows a repeated upload, so trying again cannot store or post it twice.
 _WAITS_S = (1, 3)

@@ -9,22 +9,23 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from bot import heavy
-from bot.compare import SAMPLE_ID, compare_runs
+from bot import jobs
+from bot.comparisons import worker_calls
+from bot.comparisons.compare import compare_runs
+from bot.comparisons.store import SAMPLE_ID
 from bot.context import Context
-from bot.delivery import jobs
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack
 from bot.delivery.worker import Worker
-from bot.ingest import Intake, store_files
 from bot.processes import Inline
 from bot.projects import Projects
+from bot.runs.ingest import Intake, store_files
 from bot.views.summary import Intro
-from handlers.settings import Settings
+from handlers.startup.settings import Settings
 from storage.database import comparisons, outbox
 from storage.database.engine import open_database
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
 
 _KEY = "sample"
 _INTRO = Intro("Posted by runcompare doctor to test this workspace. The runs are made up")
@@ -40,7 +41,7 @@ class Outcome(NamedTuple):
 
 async def post_sample(settings: Settings, slack: Slack, channel: str) -> Outcome:
     """Posts the summary, its chart and its thread, and then edits the summary as a review mark would."""
-    heavy.warm_up()
+    worker_calls.warm_up()
     with TemporaryDirectory(prefix="runcompare-") as folder:
         async with open_database(f"sqlite:///{Path(folder, 'sample.db')}") as database:
             context = Context(

@@ -3,23 +3,23 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
-from bot.catalogue import find_runs
-from bot.compare import Sides, choose, columns_of, reruns_before, with_baseline
+from bot.comparisons.baseline import Sides, reruns_before, with_baseline
 from bot.context import Context
-from bot.ingest import Intake, store_files
 from bot.processes import Inline
-from bot.reading import Loaded, unpacked
-from bot.report import run_json
+from bot.runs.catalogue import columns_of, find_runs
+from bot.runs.ingest import Intake, store_files
+from bot.runs.read_files import Gathered, Loaded, unpacked
+from bot.runs.resolve import choose
+from bot.views.api_json import run_json
 from handlers.cli import progress, terminal
-from handlers.cli.gather import Gathered
-from handlers.cli.labels import FileOptions
-from handlers.context import open_context
-from handlers.settings import Settings
+from handlers.cli.file_options import FileOptions
+from handlers.startup.context import open_context
+from handlers.startup.settings import Settings
 from storage.database import contents
 from storage.database.engine import database_path
 from storage.errors import NotFoundError
-from storage.formats.paths import require_files
-from storage.runs import Run
+from storage.formats.find import require_files
+from storage.model.runs import Run
 from storage.text import shorten
 
 

@@ -10,15 +10,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bot.analysis import headline, keep
 from bot.analysis.comparison import Comparison, measures_of
-from bot.analysis.load.measures import OF_A_REQUEST
-from bot.analysis.table import load_text, rows, total_text
+from bot.analysis.load.words import load_text
+from bot.analysis.load_metrics import OF_A_REQUEST
+from bot.analysis.run_names import describe_run, describe_series, origin
+from bot.conclusions import headline, keep
+from bot.conclusions.table import rows, total_text
 from bot.findings.report import Report
-from bot.views.names import describe_run, describe_series, origin
 from bot.views.thread import byline
-from storage.load import LoadTotals
-from storage.runs import Notice, Run
+from storage.model.load import LoadTotals
+from storage.model.runs import Notice, Run
 from storage.text import count, preview, shorten
 
 _REQUESTS_SHOWN = 20

@@ -17,16 +17,17 @@ from aiohttp import web
 
 from bot.analysis.comparison import MAX_RUNS
 from bot.delivery.attempt import Timing
-from bot.ingest import Intake, store_files
+from bot.runs.ingest import Intake, store_files
 from handlers.api.bodies import received
 from handlers.app import Service, open_pools, open_service, until_signalled
 from handlers.demo import nightly, shop
-from handlers.settings import Settings
 from handlers.slack.manifest import manifest
+from handlers.startup.settings import Settings
 from sandbox.server import Sandbox, open_sandbox
 from storage.database.subscriptions import Subscription, put
 from storage.errors import UserError
-from storage.formats.paths import ResultFile, require_files
+from storage.formats.common.result_file import ResultFile
+from storage.formats.find import require_files
 
 SAMPLES = Path(__file__).with_name("samples")
 _CONFIG = Path(__file__).with_name("runcompare.toml")

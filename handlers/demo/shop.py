@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from storage.labels import Labels
+from storage.model.labels import Labels
 
 PROJECT = "web-shop"
 RUNS = 8

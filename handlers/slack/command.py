@@ -2,11 +2,15 @@
 
 from collections.abc import Awaitable
 
-from bot import catalogue, commands
 from bot.access import seen_from
-from bot.commands import Request
+from bot.commands import compare
+from bot.commands.pin import pin, unpin
+from bot.commands.request import Request
+from bot.commands.subscribe import subscribe, unsubscribe
+from bot.commands.trend import trend
 from bot.context import Context
 from bot.faults import report_fault
+from bot.runs import catalogue
 from bot.views import replies
 from bot.views.blocks import Message
 from handlers.slack.grammar import Command, parse, spell
@@ -52,15 +56,15 @@ async def _run(context: Context, request: Request, command: Command) -> Message 
         case "list":
             return replies.run_list(*await catalogue.recent_runs(context, request.channel, *command.names))
         case "trend":
-            await commands.trend(context, request, *command.names)
+            await trend(context, request, *command.names)
         case "pin":
-            await commands.pin(context, request, command.names[0])
+            await pin(context, request, command.names[0])
         case "unpin":
-            await commands.unpin(context, request, command.names[0])
+            await unpin(context, request, command.names[0])
         case "subscribe":
-            await commands.subscribe(context, request, command.names[0], command.changes_only, command.branch)
+            await subscribe(context, request, command.names[0], command.changes_only, command.branch)
         case "unsubscribe":
-            await commands.unsubscribe(context, request, command.names[0])
+            await unsubscribe(context, request, command.names[0])
         case _:
-            await commands.compare(context, request, command.names)
+            await compare.compare(context, request, command.names)
     return None

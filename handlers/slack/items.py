@@ -2,14 +2,15 @@
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot import browse, commands, review
+from bot.actions import Action, FieldError, Form, Place
+from bot.commands.request import ask_for
+from bot.comparisons import browse, review
 from bot.context import Context
-from bot.delivery.jobs import Draw, Share
 from bot.delivery.slack import Slack
+from bot.jobs import Draw, Share
 from bot.views import blocks
 from bot.views.blocks import Json
-from bot.views.item_list import ANY, LONGEST_SEARCH
-from bot.views.places import Action, FieldError, Form, Place
+from bot.views.list_modal import ANY, LONGEST_SEARCH
 from handlers.slack import modals
 from handlers.slack.payloads import (
     Body,
@@ -112,9 +113,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
 
         async def shared() -> Json:
             view = await view_of(body, place)
-            await commands.ask_for(
-                context, await request_of(slack, body, place.channel, place.thread), Share(place)
-            )
+            await ask_for(context, await request_of(slack, body, place.channel, place.thread), Share(place))
             said = "Shared to the thread." if place.thread else "Sent to your direct message with runcompare."
             return {**view, "blocks": [*view["blocks"], blocks.context(f"✓ {said}")]}
 
@@ -129,9 +128,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             field = error.code if isinstance(error, FieldError) else "runs"
             await ack(response_action="errors", errors={field: error.message})
             return
-        await commands.ask_for(
-            context, await request_of(slack, body, place.channel, place.thread), Draw(drawing)
-        )
+        await ask_for(context, await request_of(slack, body, place.channel, place.thread), Draw(drawing))
         await ack()
 
 

@@ -5,15 +5,16 @@ import logging
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot import commands
-from bot.catalogue import search_runs
+from bot.actions import Action, Drawing, Place
+from bot.commands.pin import pin_from_summary
+from bot.commands.request import ask_for
 from bot.context import Context
-from bot.delivery.jobs import Draw, Export, Retry
 from bot.delivery.slack import RefusedError, Slack, SlackError
 from bot.faults import report_fault
+from bot.jobs import Draw, Export, Retry
+from bot.runs.catalogue import search_runs
 from bot.views import replies
 from bot.views.blocks import Message
-from bot.views.places import Action, Drawing, Place
 from handlers.slack import events, items, picker
 from handlers.slack.command import answer, explained
 from handlers.slack.payloads import Body, ids, replies_of, request_of, value_of
@@ -63,9 +64,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         place = Place.read(value_of(action))
         if place.show == "export":
             request = await request_of(slack, body, thread_ts=replies_of(body))
-            await commands.ask_for(context, request, Export(place.comparison))
+            await ask_for(context, request, Export(place.comparison))
         else:
-            pinning = commands.pin_from_summary(
+            pinning = pin_from_summary(
                 context, await request_of(slack, body), place.comparison, place.run or 0
             )
             await whisper(body, await explained(pinning))
@@ -74,12 +75,12 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     async def on_retry(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
         job = Retry(Place.read(value_of(action)).comparison, body["message"]["ts"])
-        await commands.ask_for(context, await request_of(slack, body), job)
+        await ask_for(context, await request_of(slack, body), job)
 
     @app.action(ids(Action.DRAW))
     async def on_draw(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await commands.ask_for(context, await request_of(slack, body), Draw(Drawing.read(value_of(action))))
+        await ask_for(context, await request_of(slack, body), Draw(Drawing.read(value_of(action))))
 
     @app.action(ids(Action.LINK))
     async def on_link(ack: AsyncAck) -> None:

@@ -4,10 +4,10 @@ import re
 from hashlib import sha256
 from typing import Any
 
-from bot.commands import Request
-from bot.delivery.jobs import Asker
+from bot.actions import Action
+from bot.commands.request import Request
 from bot.delivery.slack import Slack
-from bot.views.places import Action
+from bot.jobs import Asker
 
 Body = dict[str, Any]
 

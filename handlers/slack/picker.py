@@ -6,13 +6,14 @@ from html import unescape
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot import catalogue, commands, sources
 from bot.access import seen_from
+from bot.actions import Action, Form, Origin
+from bot.commands import compare
 from bot.context import Context
-from bot.delivery.jobs import Asker
 from bot.delivery.slack import Slack
+from bot.jobs import Asker
+from bot.runs import catalogue, source_sync
 from bot.views import picker
-from bot.views.places import Action, Form, Origin
 from handlers.slack.command import PATIENCE_S, explained
 from handlers.slack.payloads import Body, channel_of, entered, ids, request_of
 
@@ -37,7 +38,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         await ack(
             {
                 "options": picker.options(
-                    await catalogue.search_runs(seen, text), await sources.search(seen, text)
+                    await catalogue.search_runs(seen, text), await source_sync.search(seen, text)
                 )
             }
         )
@@ -49,7 +50,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
         names = [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]]
         work = asyncio.create_task(
-            explained(commands.compare(await seen_from(context, request.channel), request, names))
+            explained(compare.compare(await seen_from(context, request.channel), request, names))
         )
         # A run may first have to be fetched from its source.
         done, _ = await asyncio.wait([work], timeout=PATIENCE_S)

@@ -10,8 +10,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.database.engine import Database
 from storage.database.tables import contents, item_texts, runs
 from storage.errors import StorageError
-from storage.packing import decode_item, item_lines
-from storage.runs import Item, Run
+from storage.model.item_batches import decode_item, item_lines
+from storage.model.runs import Item, Run
 
 _ROWS_AT_ONCE = 2000
 ABANDONED_AFTER_S = 3600

@@ -10,7 +10,7 @@ from sqlalchemy import Select, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import preferences, reviews
-from storage.reviews import Review
+from storage.model.reviews import Review
 
 _ALL = select(*(reviews.c[name] for name in Review._fields)).order_by(reviews.c.marked_at)
 _KEY = ("comparison_id", "entry", "run", "user_id")

@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.engine import hidden_from
 from storage.database.tables import pins, runs, uploads
-from storage.runs import Run, Series
+from storage.model.runs import Run, Series
 from storage.text import fold
 
 _ALL = select(*(runs.c[name] for name in Run.__struct_fields__))

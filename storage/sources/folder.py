@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from storage.errors import NotFoundError, UnusableError
-from storage.formats.paths import ResultFile
+from storage.formats.common.result_file import ResultFile
 from storage.sources.options import Options
 from storage.sources.source import Fetched, NotFinishedError, SourceDownError, SourceRun
 from storage.sources.tree import Tree, paths_of, results_in

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from storage.errors import ConflictError, NotFoundError, UnusableError, UserError
-from storage.formats.paths import ResultFile
-from storage.labels import Labels
+from storage.formats.common.result_file import ResultFile
+from storage.model.labels import Labels
 from storage.sources.options import Options
 
 __all__ = [

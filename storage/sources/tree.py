@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from storage.errors import NotFoundError, UserError
-from storage.formats.paths import ResultFile, find_files
+from storage.formats.common.result_file import ResultFile
+from storage.formats.find import find_files
 from storage.text import listing, one_line, shorten
 
 MAX_DEPTH = 4

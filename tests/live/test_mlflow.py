@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.report import report_json
+from bot.views.api_json import report_json
 from storage.errors import NotFoundError
 from storage.sources.registry import open_source
 from tests.support.mlflow_reading import compared, measured

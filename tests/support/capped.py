@@ -9,18 +9,18 @@ from pathlib import Path
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from bot import reading
+from bot.runs import read_files
 from handlers.api.bodies import received
 from storage.errors import UserError
-from storage.formats.limits import MEGABYTE, Limits
-from storage.formats.paths import ResultFile
+from storage.formats.common.limits import MEGABYTE, Limits
+from storage.formats.common.result_file import ResultFile
 
 MEMORY = 300 * MEGABYTE
 DISK = 8 * MEGABYTE
 
 
 def read(path, limits):
-    runs, _ = reading.prepare_file(ResultFile(Path(path), "run"), {}, Limits(**limits))
+    runs, _ = read_files.prepare_file(ResultFile(Path(path), "run"), {}, Limits(**limits))
     return f"read {sum(one.run.totals.items for one in runs)}"
 
 

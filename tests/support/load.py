@@ -3,10 +3,10 @@
 import struct
 
 from bot.analysis.load.totals import totals_of
-from storage.formats.limits import Limits
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
 from storage.formats.load.files import companions_of, read_load
-from storage.formats.paths import ResultFile
-from storage.load import Traffic
+from storage.model.load import Traffic
 
 LIMIT = Limits()
 EPOCH_MS = 1_700_000_000_000

@@ -8,11 +8,11 @@ from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
-from bot import reading
 from bot.analysis.kinds import analysis_of
 from bot.analysis.policy import Policy
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile
+from bot.runs import read_files
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
 
 MEDIANS = {"home": 40, "search": 80, "checkout": 120}
 
@@ -66,7 +66,7 @@ def read(content, cpu=None, **labels):
             Path(folder, name).write_bytes(data)
         own, *beside = (ResultFile(Path(folder, name), name) for name in files)
         file = ResultFile(own.path, own.name, companions=tuple(beside))
-        (loaded,), _ = reading.read(file, labels, Limits(), with_text=False)
+        (loaded,), _ = read_files.read(file, labels, Limits(), with_text=False)
     return loaded[:2]
 
 

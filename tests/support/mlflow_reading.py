@@ -3,11 +3,11 @@
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot import reading
-from bot.analysis import evals
+from bot.analysis.evals import compare
 from bot.analysis.policy import Policy
-from storage.formats.files import read_file
-from storage.formats.limits import Limits
+from bot.runs import read_files
+from storage.formats.common.limits import Limits
+from storage.formats.evals.files import read_file
 
 
 async def fetched(source, run_id):
@@ -21,9 +21,9 @@ async def fetched(source, run_id):
 async def measured(source, run_id):
     """The run with its totals, and its items."""
     _, results = await fetched(source, run_id)
-    return reading.measure(*results)[0], results.items
+    return read_files.measure(*results)[0], results.items
 
 
 async def compared(source, *run_ids):
-    sides = [reading.measure(*(await fetched(source, run_id))[1]) for run_id in run_ids]
-    return evals.Analysis([[side] for side in sides], Policy()).comparison()
+    sides = [read_files.measure(*(await fetched(source, run_id))[1]) for run_id in run_ids]
+    return compare.Analysis([[side] for side in sides], Policy()).comparison()

@@ -4,12 +4,12 @@ import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot import reading
-from bot.analysis.evals import Analysis
+from bot.analysis.evals.compare import Analysis
 from bot.analysis.policy import Policy
-from storage.formats.files import read_file
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile
+from bot.runs import read_files
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals.files import read_file
 
 SAMPLES = Path(__file__).parents[2] / "handlers" / "demo" / "samples"
 
@@ -45,7 +45,7 @@ def read(content, name="run.json", pick=None, labels=None, max_bytes=10**8):
 
 
 def measured(content):
-    return reading.measure(*read(content)[0])
+    return read_files.measure(*read(content)[0])
 
 
 def analysis(*contents, earlier=(), **policy):

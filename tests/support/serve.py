@@ -5,8 +5,8 @@ import logging
 
 from bot.delivery.attempt import Timing
 from handlers.app import serve
-from handlers.logs import start_logging
-from handlers.settings import load_settings
+from handlers.startup.logs import start_logging
+from handlers.startup.settings import load_settings
 
 if __name__ == "__main__":
     start_logging(logging.INFO)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from bot.delivery.attempt import Timing
 from handlers.app import open_service
-from handlers.settings import Settings
 from handlers.slack.manifest import manifest
+from handlers.startup.settings import Settings
 from sandbox.blockkit import walk
 from tests.support import databases, independent
 from tests.support.command import run_command

@@ -7,12 +7,12 @@ from statistics import fmean
 from bot.analysis.comparison import LoadSide
 from bot.analysis.figures import figure
 from bot.analysis.load.estimates import fewest, value_of
-from bot.analysis.load.likeness import mix_difference
-from bot.analysis.load.measures import FEWEST_REQUESTS, P50, THROUGHPUT
 from bot.analysis.load.pair import Pair
-from bot.analysis.load.stretch import Stretch
+from bot.analysis.load.similarity import mix_difference
+from bot.analysis.load.window import Stretch
 from bot.analysis.load.words import threshold_text
-from storage.runs import Notice, Run
+from bot.analysis.load_metrics import FEWEST_REQUESTS, P50, THROUGHPUT
+from storage.model.runs import Notice, Run
 from storage.text import count, listing, shorten
 
 GAPS = {"unlike_load", "no_steady_phase", "unknown_figures"}

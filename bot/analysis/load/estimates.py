@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import fmean, geometric_mean
 
 from bot.analysis.intervals import Estimate, Spread, snapped, with_drift
-from bot.analysis.load.stretch import BLOCKS, Reading
-from bot.analysis.measures import Metric
+from bot.analysis.load.window import BLOCKS, Reading
+from bot.analysis.metrics import Metric
 
 Readings = Sequence[Reading]
 """One for each of a side's pooled runs."""

@@ -8,16 +8,23 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.analysis import load_metrics
 from bot.analysis.comparison import Change, Slice
-from bot.analysis.history import spread_of
-from bot.analysis.intervals import Estimate, Spread, direction_of, judged, judged_together, unjudged
-from bot.analysis.load import measures
+from bot.analysis.intervals import (
+    Estimate,
+    Spread,
+    direction_of,
+    judged,
+    judged_together,
+    spread_of,
+    unjudged,
+)
 from bot.analysis.load.estimates import Readings, error_estimate, fewest, level_estimate, value_of
-from bot.analysis.load.measures import BY_KEY, ERROR_RATE, FEWEST_REQUESTS, P50, P95, P99
-from bot.analysis.load.stretch import Reading, Stretch
-from bot.analysis.measures import Metric
+from bot.analysis.load.window import Reading, Stretch
+from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, FEWEST_REQUESTS, P50, P95, P99
+from bot.analysis.metrics import Metric
 from bot.analysis.policy import Policy
-from storage.load import LoadTotals
+from storage.model.load import LoadTotals
 
 _FEWEST_FOR_A_STATE, _FEWEST_FOR_P99 = 20, 1000
 _UNTESTED_KEPT = 10
@@ -69,7 +76,7 @@ class Pair:
 
     def changes(self) -> dict[str, Change]:
         found = {ERROR_RATE.key: self.error_change}
-        for metric in (m.under(self._policy) for m in measures.METRICS if m is not ERROR_RATE):
+        for metric in (m.under(self._policy) for m in load_metrics.METRICS if m is not ERROR_RATE):
             estimate, credited = self._speed(metric, None, self.failing)
             change = self._judged(metric, estimate)
             if not credited and change.state not in (None, "equivalent", "unresolved"):

@@ -9,12 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from bot.analysis.comparison import LoadSide
-from bot.analysis.load.measures import OVERLAID
 from bot.analysis.load.timeline import averaged
-from bot.analysis.pooling import pooled_run
-from storage.columns import Floats
-from storage.load import ErrorGroup, LoadTotals, Threshold, Traffic
-from storage.runs import Notice, Run, Totals
+from bot.analysis.load_metrics import OVERLAID
+from bot.analysis.pooled_run import pooled_run
+from storage.model.columns import Floats
+from storage.model.load import ErrorGroup, LoadTotals, Threshold, Traffic
+from storage.model.runs import Notice, Run, Totals
 from storage.text import count
 
 _AVERAGED = ("mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "duration_s", "throughput_rps", "cpu_percent")

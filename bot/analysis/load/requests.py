@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bot.analysis.comparison import Change, Comparison
-from bot.analysis.load.measures import ERROR_RATE
 from bot.analysis.load.words import MOVES
-from storage.load import LoadTotals
+from bot.analysis.load_metrics import ERROR_RATE
+from storage.model.load import LoadTotals
 
 
 class Outcome(NamedTuple):

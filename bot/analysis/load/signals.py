@@ -7,16 +7,15 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bot.analysis.comparison import Change, Direction, LoadSide, Signal, Slice
-from bot.analysis.figures import figure, size
-from bot.analysis.headline import deed
+from bot.analysis.figures import deed, figure, size
 from bot.analysis.intervals import FAMILY_ALPHA, Estimate
-from bot.analysis.load.measures import CPU, ERROR_RATE, FEWEST_REQUESTS, P99
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.pooling import joined_errors
-from bot.analysis.load.stretch import BLOCKS
 from bot.analysis.load.timeline import averaged
+from bot.analysis.load.window import BLOCKS
 from bot.analysis.load.words import MOVES, changed_names, quoted, slice_text, threshold_text
-from storage.load import ErrorGroup
+from bot.analysis.load_metrics import CPU, ERROR_RATE, FEWEST_REQUESTS, P99
+from storage.model.load import ErrorGroup
 from storage.text import count, listing, shorten
 
 _RATIO = 3

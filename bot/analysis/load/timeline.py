@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.analysis.load.measures import PERCENTILES
-from storage.columns import Floats, Ints
-from storage.load import ALL_REQUESTS, Curve, History, Samples, Traffic
+from bot.analysis.load_metrics import PERCENTILES
+from storage.model.columns import Floats, Ints
+from storage.model.load import ALL_REQUESTS, Curve, History, Samples, Traffic
 
 _MOST_POINTS = 40
 _REQUESTS_A_POINT = 30

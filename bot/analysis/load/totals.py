@@ -4,7 +4,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from storage.load import LoadTotals, Samples, Traffic
+from storage.model.load import LoadTotals, Samples, Traffic
 
 
 def totals_of(traffic: Traffic) -> LoadTotals:

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from bot.analysis.comparison import Candidate, Comparison, Direction, LoadSide, Slice
 from bot.analysis.figures import amount, figure
-from bot.analysis.load.measures import BY_KEY, ERROR_RATE, P95
-from bot.analysis.table import load_text
-from storage.load import ErrorGroup, LoadTotals, Threshold
+from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, P95, PERCENTILES
+from bot.analysis.metrics import Measure
+from storage.model.load import ErrorGroup, LoadTotals, Threshold
 from storage.text import count, listing, preview, shorten
 
 MOVES: dict[tuple[Direction, bool], tuple[str, str]] = {
@@ -106,3 +106,11 @@ def errors_by_request(side: LoadSide) -> dict[str, list[tuple[int, ErrorGroup]]]
         for name, number in group.by_request.items():
             found.setdefault(name, []).append((number, group))
     return {name: sorted(own, key=lambda pair: -pair[0]) for name, own in found.items()}
+
+
+def load_text(measure: Measure, totals: LoadTotals) -> str:
+    """A dagger marks a percentile that is the tool's own."""
+    text = figure(value := measure.of(totals), measure.unit)
+    if value is not None and measure.unit == "rate":
+        return f"{text} ({totals.errors:,}/{totals.requests:,})"
+    return text + "†" * (value is not None and measure.key in PERCENTILES and not totals.exact)

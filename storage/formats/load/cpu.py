@@ -6,14 +6,14 @@ from collections import defaultdict
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.load.cells import CLOCK_FROM, Floats, lacks_zone
+from storage.formats.common.byte_stream import Source
+from storage.formats.load.csv.cells import CLOCK_FROM, Floats, lacks_zone
+from storage.formats.load.csv.header import Header, key_of
+from storage.formats.load.csv.table import Table
 from storage.formats.load.found import FoundLoad
-from storage.formats.load.header import Header, key_of
 from storage.formats.load.names import without_queries
-from storage.formats.load.source import Source
-from storage.formats.load.table import Table
-from storage.load import Curve, Traffic
-from storage.runs import Notice
+from storage.model.load import Curve, Traffic
+from storage.model.runs import Notice
 from storage.text import listing, shorten
 
 Readings = dict[str, tuple[Floats, Floats]]

@@ -4,21 +4,13 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from storage.formats.load import (
-    cpu,
-    gatling_binary,
-    gatling_text,
-    jmeter_csv,
-    jmeter_xml,
-    k6_points,
-    k6_summary,
-    locust,
-    locust_history,
-    locust_json,
-    plain,
-)
-from storage.formats.load.header import Header, possible_headers
-from storage.formats.load.source import head_of
+from storage.formats.common.byte_stream import head_of
+from storage.formats.load import cpu, request_table
+from storage.formats.load.csv.header import Header, possible_headers
+from storage.formats.load.gatling import binary_log, text_log
+from storage.formats.load.jmeter import csv_log, xml_log
+from storage.formats.load.k6 import points, summary
+from storage.formats.load.locust import history, json_stats, stats
 
 NOT_RUNS = {
     "locust-history": "This is Locust's history. Send it together with the run's _stats.csv.",
@@ -34,20 +26,20 @@ NOT_RUNS = {
 _JMETER_REPORT = re.compile(r'\s*\{\s*"[^\n]{0,500}?"\s*:\s*\{\s*"transaction"\s*:[^\0]{0,500}?"sampleCount"')
 _GATLING_REPORT = re.compile(r'\s*\{\s*"(type|name)"[^\0]{0,500}?"numberOfRequests"\s*:\s*\{')
 _BY_TEXT = (
-    ("gatling-text", gatling_text.recognises),
-    ("k6-json", k6_points.recognises_json),
-    ("k6-summary", k6_summary.recognises),
-    ("locust-json", locust_json.recognises),
+    ("gatling-text", text_log.recognises),
+    ("k6-json", points.recognises_json),
+    ("k6-summary", summary.recognises),
+    ("locust-json", json_stats.recognises),
     ("jmeter-report", _JMETER_REPORT.match),
     ("gatling-report", _GATLING_REPORT.match),
 )
 _BY_HEADER = (
-    ("k6-csv", k6_points.recognises_csv),
-    ("locust-csv", locust.recognises_stats),
-    ("locust-history", locust_history.recognises),
-    ("locust-failures", locust.recognises_failures),
+    ("k6-csv", points.recognises_csv),
+    ("locust-csv", stats.recognises_stats),
+    ("locust-history", history.recognises),
+    ("locust-failures", stats.recognises_failures),
     ("locust-exceptions", lambda header: header.has("count", "message", "traceback", "nodes")),
-    ("request-table", plain.recognises),
+    ("request-table", request_table.recognises),
     ("cpu", cpu.recognises),
 )
 
@@ -66,18 +58,18 @@ class Kind(NamedTuple):
 def kind_of(path: Path, *, maybe_cpu: bool = False) -> Kind | None:
     """With `maybe_cpu`, any table of times and one figure counts as CPU."""
     start, head = head_of(path)
-    if gatling_binary.recognises(start):
+    if binary_log.recognises(start):
         return Kind("gatling-binary")
-    if jmeter_xml.recognises(head):
-        return Kind("perfmon" if jmeter_xml.is_perfmon(head) else "jmeter-xml")
+    if xml_log.recognises(head):
+        return Kind("perfmon" if xml_log.is_perfmon(head) else "jmeter-xml")
     for name, recognises in _BY_TEXT:
         if recognises(head):
             return Kind(name)
     if head.lstrip().startswith(("{", "[")):
         return None
     for header in possible_headers(head):
-        if own := jmeter_csv.recognised(header):
-            return Kind("perfmon" if jmeter_csv.is_perfmon(own) else "jmeter-csv", own)
+        if own := csv_log.recognised(header):
+            return Kind("perfmon" if csv_log.is_perfmon(own) else "jmeter-csv", own)
         for name, fits in _BY_HEADER:
             if fits(header):
                 return Kind(name, header)

@@ -8,30 +8,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from storage.errors import UnusableError, UserError
-from storage.formats.limits import Limits, check_size
-from storage.formats.load import (
-    cpu,
-    gatling_binary,
-    gatling_text,
-    jmeter,
-    jmeter_csv,
-    jmeter_xml,
-    k6_points,
-    k6_summary,
-    locust,
-    locust_history,
-    locust_json,
-    plain,
-)
+from storage.formats.common.byte_stream import Source
+from storage.formats.common.limits import Limits, check_size
+from storage.formats.common.progress import Progress, unwatched
+from storage.formats.common.result_file import ResultFile
+from storage.formats.common.values import BadValueError
+from storage.formats.load import cpu, request_table
 from storage.formats.load.companions import SUFFIXES, base_name, companions_of, has_load_suffix, run_key
 from storage.formats.load.detect import NOT_RUNS, Kind, kind_of
 from storage.formats.load.found import FoundLoad
+from storage.formats.load.gatling import binary_log, text_log
+from storage.formats.load.jmeter import csv_log, samples, xml_log
+from storage.formats.load.k6 import points, summary
+from storage.formats.load.locust import history, json_stats, stats
 from storage.formats.load.names import without_queries
-from storage.formats.load.source import Source
-from storage.formats.paths import ResultFile
-from storage.formats.progress import Progress, unwatched
-from storage.formats.values import BadValueError
-from storage.runs import Notice
+from storage.model.runs import Notice
 from storage.text import shorten
 
 __all__ = [
@@ -46,15 +37,15 @@ __all__ = [
 ]
 
 _READERS: dict[str, Callable[[Source, Kind], list[FoundLoad]]] = {
-    "gatling-text": lambda source, _: gatling_text.read(source),
-    "gatling-binary": lambda source, _: gatling_binary.read(source),
-    "jmeter-csv": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind), source.limits),
-    "jmeter-xml": lambda source, kind: jmeter.runs_of(_jmeter_rows(source, kind), source.limits),
-    "k6-json": lambda source, _: k6_points.read_json(source),
-    "k6-csv": lambda source, kind: k6_points.read_csv(source, kind.table),
-    "locust-csv": lambda source, kind: locust.read_stats(source, kind.table),
-    "locust-json": lambda source, _: locust_json.read(source),
-    "request-table": lambda source, kind: plain.read(source, kind.table),
+    "gatling-text": lambda source, _: text_log.read(source),
+    "gatling-binary": lambda source, _: binary_log.read(source),
+    "jmeter-csv": lambda source, kind: samples.runs_of(_jmeter_rows(source, kind), source.limits),
+    "jmeter-xml": lambda source, kind: samples.runs_of(_jmeter_rows(source, kind), source.limits),
+    "k6-json": lambda source, _: points.read_json(source),
+    "k6-csv": lambda source, kind: points.read_csv(source, kind.table),
+    "locust-csv": lambda source, kind: stats.read_stats(source, kind.table),
+    "locust-json": lambda source, _: json_stats.read(source),
+    "request-table": lambda source, kind: request_table.read(source, kind.table),
 }
 # In this order: the history gives the clock that the failures and the CPU are placed by.
 _COMPANIONS = {
@@ -119,7 +110,7 @@ def read_load(
     check_size([file.path, *(companion.path for companion, _ in usable)], limits)
     with _opened(file, limits, progress) as source:
         if kind.name == "k6-summary":
-            format_name, found = k6_summary.read(source)
+            format_name, found = summary.read(source)
             runs = [found]
         else:
             format_name, runs = kind.name, _READERS[kind.name](source, kind)
@@ -158,8 +149,8 @@ def _opened(file: ResultFile, limits: Limits, progress: Progress) -> Iterator[So
             ) from None
 
 
-def _jmeter_rows(source: Source, kind: Kind) -> Iterator[jmeter.Rows]:
-    return jmeter_csv.rows(source, kind.header) if kind.header else jmeter_xml.rows(source)
+def _jmeter_rows(source: Source, kind: Kind) -> Iterator[samples.Rows]:
+    return csv_log.rows(source, kind.header) if kind.header else xml_log.rows(source)
 
 
 def _in_order(companions: Sequence[ResultFile], run: Kind) -> list[tuple[ResultFile, Kind | None]]:
@@ -189,13 +180,13 @@ def _with_companion(
             "It is in no known format. CPU readings need the columns “time” and “cpu_percent”.",
         )
     if kind.name == "locust-history":
-        return [locust_history.with_history(runs[0], source, kind.table)]
+        return [history.with_history(runs[0], source, kind.table)]
     if kind.name == "locust-failures":
-        return [locust.with_failures(runs[0], source, kind.table)]
+        return [stats.with_failures(runs[0], source, kind.table)]
     if kind.name == "k6-summary":
-        return [k6_summary.with_summary(runs[0], source)]
+        return [summary.with_summary(runs[0], source)]
     if kind.name == "perfmon":
-        readings, notices = jmeter.cpu_readings(_jmeter_rows(source, kind)), []
+        readings, notices = samples.cpu_readings(_jmeter_rows(source, kind)), []
     else:
         readings, notices = cpu.read_table(source, kind.table), cpu.zone_notices(kind.table)
     return [_with_cpu(found, readings, notices, file) for found in runs]

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 
 from storage.errors import UnusableError
-from storage.labels import Labels
-from storage.load import Traffic
-from storage.runs import Notice
+from storage.model.labels import Labels
+from storage.model.load import Traffic
+from storage.model.runs import Notice
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from storage.formats.load.grid import Texts
-from storage.runs import Notice
+from storage.formats.load.texts import Texts
+from storage.model.runs import Notice
 from storage.text import one_line, short_hash, shorten
 
 MAX_NAMES = 2000

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from storage.errors import UnusableError
-from storage.formats.limits import Limits, too_many_requests
-from storage.formats.load.cells import CLOCK_FROM, Floats
+from storage.formats.common.limits import Limits, too_many_requests
+from storage.formats.load.csv.cells import CLOCK_FROM, Floats
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import Codes, error_messages, request_names
-from storage.load import Curve, ErrorGroup, Samples, Traffic
+from storage.model.load import Curve, ErrorGroup, Samples, Traffic
 
 _DAY_MS = 86_400_000
 _LONGEST_DAYS = 60

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats.document import parse_json
+from storage.formats.common.byte_stream import Source
+from storage.formats.common.json_text import parse_json
+from storage.formats.common.values import amount
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import Codes, bare_name, fold_ids, request_names
-from storage.formats.load.source import Source
-from storage.formats.values import amount
-from storage.load import LoadTotals, Traffic
+from storage.model.load import LoadTotals, Traffic
 
 
 def whole_json(source: Source) -> Any:

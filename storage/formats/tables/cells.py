@@ -5,8 +5,8 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from storage.formats import quantities, values
-from storage.formats.values import BadValueError
+from storage.formats.common import quantities, values
+from storage.formats.common.values import BadValueError
 from storage.text import one_line
 
 GRADES = {

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from storage.errors import UnusableError
-from storage.formats import quantities
+from storage.formats.common import quantities
 from storage.formats.tables import cells, headings
 from storage.formats.tables.mapping import OF_CHECKS, UNITS, Pairs
 from storage.formats.tables.table import Table

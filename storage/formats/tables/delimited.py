@@ -10,7 +10,7 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats.limits import Limits, check_rows
+from storage.formats.common.limits import Limits, check_rows
 from storage.formats.tables import headings
 from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, misshapen, table_in
 

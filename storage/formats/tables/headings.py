@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from storage.formats.quantities import CURRENCIES, SECONDS
+from storage.formats.common.quantities import CURRENCIES, SECONDS
 
 _OF_ITEM = r"(test)?case|test|item|sample|question|q|query|task|problem|instance|prompt|doc"
 _WHOSE = r"(model|llm|ai|bot|agent|assistant|actual|generated|predicted|system|final|candidate|raw)"

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 from storage.errors import UnusableError
-from storage.formats import values
+from storage.formats.common import values
 from storage.formats.tables import cells, headings
 from storage.formats.tables.columns import Column, Layout
 from storage.formats.tables.items import Rows

@@ -6,14 +6,14 @@ from statistics import median
 from typing import Any, TypeVar
 
 from storage.errors import UnusableError
-from storage.formats import quantities, values
-from storage.formats.quantities import Notation
+from storage.formats.common import quantities, values
+from storage.formats.common.quantities import Notation
+from storage.formats.common.values import BadValueError
 from storage.formats.tables import cells, headings
 from storage.formats.tables.columns import Column, Layout
 from storage.formats.tables.mapping import OF_CHECKS
 from storage.formats.tables.table import Table
-from storage.formats.values import BadValueError
-from storage.runs import Check, Item
+from storage.model.runs import Check, Item
 
 T = TypeVar("T")
 _NUMERIC = ("duration", "cost", "tokens", "calls", "score", "threshold")

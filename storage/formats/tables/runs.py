@@ -7,16 +7,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from storage.errors import UnusableError
-from storage.formats.configuration import labels_of
-from storage.formats.naming import distinct, slug
-from storage.formats.reader import Found
+from storage.formats.common.configuration import labels_of
+from storage.formats.common.found import Found
+from storage.formats.common.short_names import distinct, slug
 from storage.formats.tables import cells, headings
 from storage.formats.tables.columns import Column, Layout, Preset
 from storage.formats.tables.identity import Identity, identify
 from storage.formats.tables.items import Rows
 from storage.formats.tables.mapping import OF_CHECKS, Pairs
 from storage.formats.tables.table import Table
-from storage.runs import Item, Notice
+from storage.model.runs import Item, Notice
 from storage.text import listing
 
 _SHOWN = ("input", "output", "expected", "error", "status", "passed", "duration", "cost", "tokens", "calls")

@@ -6,9 +6,9 @@ from itertools import zip_longest
 from typing import Any
 
 from storage.errors import TooLargeError, UnusableError
-from storage.formats import quantities
+from storage.formats.common import quantities
 from storage.formats.tables import headings
-from storage.runs import Notice
+from storage.model.runs import Notice
 from storage.text import count, listing, one_line, preview
 
 Row = tuple[int, list[Any]]

@@ -8,8 +8,8 @@ from itertools import islice
 from typing import Any
 
 from storage.errors import UserError
-from storage.formats.archive import Archive, damaged
-from storage.formats.limits import Limits, check_rows, too_large
+from storage.formats.common.archive import Archive, damaged
+from storage.formats.common.limits import Limits, check_rows, too_large
 from storage.formats.tables.table import Row, Table, table_in
 
 # What a cell takes in memory, even an empty one that the file leaves out.

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from storage.labels import MAX_NAME, Labels, read_labels
+from storage.model.labels import MAX_NAME, Labels, read_labels
 from storage.sources.mlflow.scores import Scored, checks
 from storage.sources.mlflow.wire import Pair, Run, Span
 from storage.text import shorten

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from storage.errors import NotFoundError, UnusableError, UserError
-from storage.formats.paths import ResultFile
+from storage.formats.common.result_file import ResultFile
 from storage.sources.mlflow import records, wire
 from storage.sources.mlflow.access import CREDENTIALS, Access
 from storage.sources.mlflow.client import Client, Server

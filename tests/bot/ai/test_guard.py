@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bot.findings.guard import Guard
+from bot.ai.guard import Guard
 from tests.support.paths import DATA
 
 ITEMS = {"I1": "sale-return", "I2": "refund-time", "I3": "q17"}

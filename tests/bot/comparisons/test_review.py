@@ -10,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.views.diff import output_diff, word_diff
+from bot.views.evals.diff import output_diff, word_diff
 from sandbox.blockkit import walk
 from sandbox.faults import Fault
 from storage.text import one_line, shorten

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from bot.analysis import keep
-from bot.analysis.gate import judge
-from bot.analysis.keep import Tally
+from bot.conclusions import keep
+from bot.conclusions.gate import judge
+from bot.conclusions.keep import Tally
 from tests.support.command import run_command
 from tests.support.runs import SAMPLES, compare, item, run
 from tests.support.world import buttons_of, listed_ids, text_of

@@ -9,8 +9,8 @@ from aiohttp.test_utils import RawTestServer
 from slack_sdk.web.async_client import AsyncWebClient
 
 from bot.delivery.download import download
-from bot.delivery.jobs import SlackFile
 from bot.delivery.slack import Slack
+from bot.jobs import SlackFile
 from storage.errors import UnusableError
 
 

@@ -5,29 +5,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from bot.analysis.evals import Analysis
-from bot.analysis.levels import points_of
+from bot.actions import Place
+from bot.analysis.evals.compare import Analysis
+from bot.analysis.evals.entry import entries_from
+from bot.analysis.evals.trend_points import points_of
 from bot.analysis.policy import Policy
-from bot.analysis.trend import trend_of
+from bot.conclusions.trend import trend_of
 from bot.findings.rules import write_report
-from bot.reading import measure
-from bot.views import (
-    explore,
-    export_csv,
-    export_html,
-    home,
-    item_list,
-    item_text,
-    item_view,
-    picker,
-    thread,
-    trend,
-)
-from bot.views.entry import entries_from
+from bot.runs.read_files import measure
+from bot.views import explore, export_html, home, picker, thread, trend
+from bot.views.evals import export_csv, item_list, item_text, item_view
 from bot.views.matrix import Standing
-from bot.views.places import Place
 from bot.views.summary import Intro, Summary
-from storage.reviews import Review
+from storage.model.reviews import Review
 from tests.support import independent
 from tests.support.runs import read
 from tests.support.views import check_message, check_view

@@ -8,14 +8,15 @@ import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot import heavy, pictures
+from bot.actions import Drawing, Place
 from bot.analysis.comparison import Comparison
 from bot.analysis.load.requests import FILTERS
+from bot.comparisons import draw, worker_calls
 from bot.findings.rules import write_report
-from bot.report import report_json
-from bot.views import explore, export_html, export_load, home, request_list, thread
+from bot.views import explore, export_html, home, thread
+from bot.views.api_json import report_json
+from bot.views.load import export_csv, request_list
 from bot.views.matrix import Standing
-from bot.views.places import Drawing, Place
 from bot.views.summary import Intro, Summary
 from tests.support.load_runs import compare, cpu, k6_summary, read
 from tests.support.views import check_message, check_view
@@ -78,7 +79,7 @@ def test_any_load_runs_give_valid_views(sides, policy):
         check_view(request_list.view(comparison, one))
     check_view(explore.form(comparison, place))
     check_view(home.view(home.Overview([], [], comparison.sides[0], [("c", comparison)]), "/compare"))
-    header, *rows = csv.reader(io.StringIO(export_load.csv(comparison).decode("utf-8-sig")))
+    header, *rows = csv.reader(io.StringIO(export_csv.csv(comparison).decode("utf-8-sig")))
     assert [len(row) for row in rows] == [len(header)] * (1 + comparison.item_counts["all"])
     assert not any(row[0].startswith("=") for row in rows)
     assert b"<!here>" not in export_html.page(export_html.Contents(comparison, report, (), b"", [], 0))
@@ -89,7 +90,5 @@ def test_any_load_runs_give_valid_views(sides, policy):
 def test_any_load_runs_can_be_drawn(sides, request, start_s):
     comparison, packed = compare(*sides), [[traffic.to_bytes()] for _, traffic in sides]
     drawing = Drawing("c", ("p95", "cpu"), tuple(range(len(sides))), request=request, start_s=start_s)
-    charts = [
-        pictures._draw(comparison, drawing.at(by=by), packed) for by in ("time", "request", "distribution")
-    ]
-    assert {png[:4] for png in (heavy.draw(comparison), *charts)} == {b"\x89PNG"}
+    charts = [draw._draw(comparison, drawing.at(by=by), packed) for by in ("time", "request", "distribution")]
+    assert {png[:4] for png in (worker_calls.draw(comparison), *charts)} == {b"\x89PNG"}

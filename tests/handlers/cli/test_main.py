@@ -7,7 +7,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
-from handlers.settings import Settings
+from handlers.startup.settings import Settings
 from tests.support.command import run_command
 from tests.support.paths import ROOT
 from tests.support.promptfoo import file, row

@@ -2,7 +2,7 @@
 
 import pytest
 
-from handlers.config import load_config
+from handlers.startup.config import load_config
 from storage.errors import UserError
 from tests.support.command import run_command
 

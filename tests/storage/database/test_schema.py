@@ -12,8 +12,8 @@ from storage.database import contents
 from storage.database.engine import open_database
 from storage.database.tables import metadata
 from storage.errors import UserError
-from storage.packing import pack_items
-from storage.runs import Item
+from storage.model.item_batches import pack_items
+from storage.model.runs import Item
 from tests.support import databases
 from tests.support.paths import DATA
 from tests.support.runs import item, run

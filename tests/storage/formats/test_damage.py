@@ -9,10 +9,10 @@ from contextlib import suppress
 
 import pytest
 
-from bot import reading
+from bot.runs import read_files
 from storage.errors import UserError
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
 from tests.support import samples
 from tests.support.load import mutated, written
 
@@ -98,8 +98,8 @@ def faults(folder, name, content, times):
     for seed in range(times * ROUNDS):
         file = ResultFile(written(folder, damaged(content, random.Random(seed))), name)
         try:
-            for run, numbers, _ in reading.prepare_file(file, {}, Limits())[0]:
-                reading.unpacked(run, numbers)
+            for run, numbers, _ in read_files.prepare_file(file, {}, Limits())[0]:
+                read_files.unpacked(run, numbers)
         except UserError:
             pass
         except Exception as error:
@@ -109,7 +109,7 @@ def faults(folder, name, content, times):
 
 @pytest.mark.parametrize("name", FILES)
 def test_damaged_samples(tmp_path, name):
-    assert reading.prepare_file(ResultFile(written(tmp_path, FILES[name]), name), {}, Limits())[0][
+    assert read_files.prepare_file(ResultFile(written(tmp_path, FILES[name]), name), {}, Limits())[0][
         0
     ].run.totals.items
     assert faults(tmp_path, name, FILES[name], 100) == []

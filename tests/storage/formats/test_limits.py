@@ -15,13 +15,13 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import reading
+from bot.runs import read_files
 from storage.errors import TooLargeError, UserError
-from storage.formats.limits import MEGABYTE, Limits
-from storage.formats.outline import check_lists
-from storage.formats.paths import ResultFile
-from storage.labels import read_labels
-from storage.runs import Run, Totals
+from storage.formats.common.limits import MEGABYTE, Limits
+from storage.formats.common.result_file import ResultFile
+from storage.formats.common.row_count import check_lists
+from storage.model.labels import read_labels
+from storage.model.runs import Run, Totals
 from tests.support import samples
 from tests.support.load import JMETER_HEADER, jmeter_csv, jmeter_row, written
 from tests.support.paths import ROOT
@@ -36,7 +36,7 @@ THREE = jsonl(map(item, range(3)))
 
 def read(folder, content, labels=None, called="run", companions=(), **limits):
     file = ResultFile(written(folder, content), called, companions=companions)
-    return [one.run for one in reading.prepare_file(file, labels or {}, Limits(**limits))[0]]
+    return [one.run for one in read_files.prepare_file(file, labels or {}, Limits(**limits))[0]]
 
 
 def nested(levels):
@@ -76,12 +76,12 @@ def test_the_runs_of_a_file_count_together(tmp_path):
 
 def test_the_chunks_of_a_batch_count_together(tmp_path):
     run, path = Run(name="batch", status="running", totals=Totals(items=7)), written(tmp_path, THREE)
-    chunk = reading.prepare_chunk(run, path, Limits(items=3))[0].run
-    reading.check_room(run, chunk, Limits(items=10))
+    chunk = read_files.prepare_chunk(run, path, Limits(items=3))[0].run
+    read_files.check_room(run, chunk, Limits(items=10))
     with pytest.raises(TooLargeError, match=r"With this chunk.*RUNCOMPARE_MAX_ITEMS"):
-        reading.check_room(run, chunk, Limits(items=9))
+        read_files.check_room(run, chunk, Limits(items=9))
     with pytest.raises(TooLargeError, match="RUNCOMPARE_MAX_ITEMS"):
-        reading.prepare_chunk(run, path, Limits(items=2))
+        read_files.prepare_chunk(run, path, Limits(items=2))
 
 
 class FewRows(Limits):
@@ -147,7 +147,7 @@ def test_names(tmp_path, kind, length):
 
 def test_an_id_has_no_limit_and_a_name_taken_from_the_file_is_cut(tmp_path):
     file = ResultFile(written(tmp_path, THREE + jsonl([item(9, id="q" * 5000)])), "n" * 99)
-    ((run, columns, _),), _ = reading.read(file, {}, Limits(name=40), with_text=False)
+    ((run, columns, _),), _ = read_files.read(file, {}, Limits(name=40), with_text=False)
     assert (run.name, columns.ids[-1]) == ("n" * 40, "q" * 5000)
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from bot.report import report_json
+from bot.views.api_json import report_json
 from storage.errors import NotFoundError, TooLargeError, UnusableError, UserError
 from storage.sources.registry import open_source
 from storage.sources.source import NotFinishedError, SourceDownError

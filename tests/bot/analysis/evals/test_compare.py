@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bot.analysis import headline
 from bot.analysis.figures import figure, signed
-from bot.analysis.table import rows
+from bot.conclusions import headline
+from bot.conclusions.table import rows
 from bot.findings.rules import write_report
 from storage.errors import UserError
 from tests.support.runs import SAMPLES, compare, item, run

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from benchmarks.calibration import Scenario, shares
-from bot.analysis import headline, keep
-from bot.analysis.gate import judge
-from bot.analysis.table import rows
-from bot.report import report_json
+from bot.conclusions import headline, keep
+from bot.conclusions.gate import judge
+from bot.conclusions.table import rows
+from bot.views.api_json import report_json
 from tests.support.runs import compare, item, run
 
 

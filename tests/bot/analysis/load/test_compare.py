@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.load_calibration import Scenario, System, measure
-from bot.analysis import gate, headline, keep
-from bot.analysis.table import rows
+from bot.conclusions import gate, headline, keep
+from bot.conclusions.table import rows
 from bot.findings.rules import write_report
-from bot.report import report_json
+from bot.views.api_json import report_json
 from storage.errors import UnusableError
 from tests.support.load_runs import MEDIANS, compare, cpu, k6_summary, read, regression, table
 

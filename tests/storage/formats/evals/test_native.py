@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import reading
+from bot.runs import read_files
 from storage.errors import TooLargeError, UserError
-from storage.packing import pack_items
-from storage.runs import Check, Item
+from storage.model.item_batches import pack_items
+from storage.model.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
 
 HEADER = {
@@ -140,7 +140,7 @@ def test_awkward_characters_survive_storage():
     )
     run, items = read(content)[0]
     assert items[0].output == "nul \0, half \ufffd, whole 😀, \u2028"
-    assert reading.prepare_batch(run, list(pack_items(items))).run.totals.items == 2
+    assert read_files.prepare_batch(run, list(pack_items(items))).run.totals.items == 2
 
 
 def test_ids_are_text_and_an_input_stands_in_for_one():

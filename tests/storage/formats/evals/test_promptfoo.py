@@ -3,7 +3,7 @@
 import pytest
 
 from storage.errors import UserError
-from storage.runs import Check
+from storage.model.runs import Check
 from tests.support.promptfoo import assertion, file, row
 from tests.support.runs import compare, jsonl, measured, read
 

@@ -14,17 +14,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot import reading
-from storage.columns import UNKNOWN, Columns
+from bot.runs import read_files
 from storage.errors import UserError
-from storage.formats import files, native
-from storage.formats.limits import Limits
-from storage.formats.native_plain import plain_item
-from storage.formats.native_stream import Stream
-from storage.formats.paths import ResultFile
-from storage.formats.progress import unwatched
-from storage.packing import batch_items
-from storage.runs import Check, Item
+from storage.formats.common.limits import Limits
+from storage.formats.common.progress import unwatched
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals import files, native
+from storage.formats.evals.native_plain import plain_item
+from storage.formats.evals.native_stream import Stream
+from storage.model.columns import UNKNOWN, Columns
+from storage.model.item_batches import batch_items
+from storage.model.runs import Check, Item
 from storage.text import fingerprint
 from tests.support.load import written
 from tests.support.paths import ROOT
@@ -85,11 +85,11 @@ def outcome(read):
 def both_ways(file):
     def whole():
         contents = files.read_file(file, {}, Limits())
-        measured = [(*reading.measure(*one), one.items) for one in contents.runs]
+        measured = [(*read_files.measure(*one), one.items) for one in contents.runs]
         return [(run, columns.to_bytes(), items) for run, columns, items in measured], contents.digest
 
     def streamed():
-        runs, digest = reading.prepare_file(file, {}, Limits())
+        runs, digest = read_files.prepare_file(file, {}, Limits())
         return [
             (run, numbers, [i for b in batches for i in batch_items(b)]) for run, numbers, batches in runs
         ], digest

@@ -13,14 +13,15 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import reading
-from bot.analysis import evals
+from bot.analysis.evals import compare as evals
 from bot.analysis.policy import Policy
+from bot.runs import read_files
 from storage.errors import TooLargeError, UserError
-from storage.formats.files import read_file
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile, find_files, grouped, require_files
-from storage.runs import Check, Item
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals.files import read_file
+from storage.formats.find import find_files, grouped, require_files
+from storage.model.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
 
 KEY = "sk-" + "a1" * 12
@@ -410,7 +411,7 @@ def test_any_damage_to_a_tools_file_is_read_or_clearly_refused(place, value):
 
 def _real(corpus, path):
     (file,) = find_files(str(corpus / (path if isinstance(path, str) else path[0])))
-    return [reading.measure(*results) for results in contents(file).runs]
+    return [read_files.measure(*results) for results in contents(file).runs]
 
 
 def test_every_real_file_gives_its_known_totals(corpus):

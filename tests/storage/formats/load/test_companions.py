@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from storage.formats.common.result_file import ResultFile
 from storage.formats.load.files import companions_of, is_run, read_load
-from storage.formats.paths import ResultFile
 from tests.support.load import (
     EPOCH_MS,
     JMETER_HEADER,

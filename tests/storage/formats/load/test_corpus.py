@@ -10,7 +10,7 @@ import pytest
 
 from storage.errors import UnusableError
 from storage.formats.load.files import is_run, recognises, runs_among
-from storage.load import ALL_REQUESTS, CheckCount, Threshold
+from storage.model.load import ALL_REQUESTS, CheckCount, Threshold
 from storage.text import one_line
 from tests.support.load import KEYS, codes, read_one, read_path, totals
 

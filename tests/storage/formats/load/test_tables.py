@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from storage.errors import UnusableError
-from storage.formats.load.grid import Grid
+from storage.formats.load.csv.grid import Grid
 from tests.support.load import JMETER_HEADER, codes, jmeter_csv, jmeter_row, read_one, totals
 
 ROWS = [

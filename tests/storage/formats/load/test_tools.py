@@ -21,8 +21,8 @@ from storage.formats.load.names import (
     fold_ids,
     without_queries,
 )
-from storage.load import CheckCount, ErrorGroup, Threshold, Traffic
-from storage.packing import unpack
+from storage.model.load import CheckCount, ErrorGroup, Threshold, Traffic
+from storage.model.packing import unpack
 from tests.support.load import (
     EPOCH_MS,
     JMETER_HEADER,

@@ -13,14 +13,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot import reading
+from bot.runs import read_files
 from storage.errors import TooLargeError, UserError
-from storage.formats import quantities
-from storage.formats.files import read_file
-from storage.formats.limits import Limits
-from storage.formats.paths import ResultFile
+from storage.formats.common import quantities
+from storage.formats.common.limits import Limits
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals.files import read_file
 from storage.formats.tables.mapping import read_mapping
-from storage.runs import Check, Item
+from storage.model.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
 
 HEADINGS = ["id", "question", "answer", "correct", "relevance", "latency_s", "cost", "tokens", "error"]
@@ -222,7 +222,7 @@ def test_a_batch_export_with_a_column_for_each_evaluation():
     )
     assert [run.name for run, _ in runs] == ["run:large-model", "run:small-model"]
     assert runs[0].items[0].checks == (Check("hallucination", True), Check("tone", False, reason="Curt"))
-    totals = [reading.measure(*results)[0].totals for results in runs]
+    totals = [read_files.measure(*results)[0].totals for results in runs]
     assert [
         (t.errors, t.checks_passed, t.checks_total, t.checks_unscored, t.avg_duration_s) for t in totals
     ] == [
@@ -501,4 +501,4 @@ def test_any_table_is_read_or_clearly_refused(names, rows, as_json):
         runs = table(json.dumps(records) if as_json else text([names, *(row[: len(names)] for row in rows)]))
     except UserError:
         return
-    assert 0 < sum(reading.measure(*results)[0].totals.items for results in runs) <= len(rows)
+    assert 0 < sum(read_files.measure(*results)[0].totals.items for results in runs) <= len(rows)

@@ -1,0 +1,1 @@
+"""The report that a language model helps to write."""

@@ -1,0 +1,115 @@
+"""The one call to the language model, through any OpenAI-compatible server."""
+
+import asyncio
+import logging
+from dataclasses import dataclass, field
+from typing import Any
+
+import openai
+from openai.types.chat import ChatCompletion
+
+from bot.ai.prompt import INSTRUCTIONS, Brief
+from bot.ai.refusal import Refusal
+from bot.ai.schema import Answer, ModelError, answer_in, schema_for
+from bot.ai.truncation import tokens_if_cut
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Model:
+    client: openai.AsyncOpenAI
+    name: str
+    reads_items: bool
+    deadline_s: float
+    tokens: int
+    """For one report: the prompt, the model's reasoning and its answer."""
+    _limit_field: str = field(default="max_tokens", init=False)
+    """The older name goes first: a server that wants the newer says so, but Ollama ignores the newer."""
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.tokens * 3 // 5
+
+    @property
+    def settings(self) -> list[object]:
+        """All that a stored report depends on."""
+        return [str(self.client.base_url), self.name, self.reads_items, self.tokens, INSTRUCTIONS]
+
+    async def ask(self, brief: Brief) -> Answer:
+        try:
+            async with asyncio.timeout(self.deadline_s):
+                return _answer_of(await self._complete(brief), brief)
+        except Exception as error:
+            # The error's own text may quote the prompt or the key, so only the cause is logged.
+            cause = self._cause(error)
+            log.warning("The model call failed with %s: %s", type(error).__name__, cause)
+            raise ModelError(cause) from None
+
+    async def _complete(self, brief: Brief) -> ChatCompletion:
+        """Sends every server the same request, and repeats it without a field that the server rejects."""
+        request: dict[str, Any] = {
+            "model": self.name,
+            "messages": [
+                {"role": "system", "content": INSTRUCTIONS},
+                {"role": "user", "content": brief.prompt},
+            ],
+            "response_format": {
+                "type": "json_schema",
+                "json_schema": {"name": "Answer", "strict": True, "schema": schema_for(brief)},
+            },
+            self._limit_field: self.tokens - self.prompt_tokens,
+            # A refusal of this is not remembered, because a gateway may send the next request to OpenAI.
+            "store": False,
+        }
+        while True:
+            try:
+                # Never sooner than the deadline, so that a slow answer is not asked for, and paid for, twice.
+                completion: ChatCompletion = await self.client.chat.completions.create(
+                    **request, timeout=self.deadline_s + 1
+                )
+            except openai.APIStatusError as error:
+                refusal = Refusal(error, brief.prompt, self.client.api_key)
+                if "max_tokens" in request and refusal.rejects("max_tokens"):
+                    self._limit_field = "max_completion_tokens"
+                    request[self._limit_field] = request.pop("max_tokens")
+                elif "max_tokens" in request and refusal.is_opaque:
+                    # A gateway may hide OpenAI's reason. This is only a guess, so it is not remembered.
+                    request["max_completion_tokens"] = request.pop("max_tokens")
+                elif "store" in request and refusal.rejects("store"):
+                    log.info("The model's server does not take store=false, so it is asked again without it")
+                    del request["store"]
+                else:
+                    raise ModelError(refusal.describe(request)) from None
+            else:
+                return completion
+
+    def _cause(self, error: Exception) -> str:
+        match error:
+            case ModelError():
+                return str(error)
+            case TimeoutError() | openai.APITimeoutError():
+                return f"the model did not answer within {self.deadline_s:g} seconds"
+            case openai.APIConnectionError():
+                return "the model's server cannot be reached"
+        # The package lets TypeError, AttributeError and IndexError through for a 200 that is no completion.
+        return "the server's reply was not a chat completion (check OPENAI_BASE_URL)"
+
+
+def _answer_of(completion: ChatCompletion, brief: Brief) -> Answer:
+    choice = completion.choices[0]
+    if choice.finish_reason == "content_filter":
+        raise ModelError("the server's content filter stopped the answer")
+    # This comes before the answer's own faults, which follow when the instructions are what was cut.
+    if counted := tokens_if_cut(INSTRUCTIONS + brief.prompt, completion.usage):
+        raise ModelError(
+            f"the server seems to have cut the prompt, of which it counted only {counted:,} tokens; "
+            "enlarge the model's context, or lower RUNCOMPARE_AI_MAX_TOKENS"
+        )
+    if choice.finish_reason == "length":
+        raise ModelError("the answer did not fit in RUNCOMPARE_AI_MAX_TOKENS or in the model's context")
+    if choice.message.refusal:
+        raise ModelError("the model refused to answer")
+    if not choice.message.content:
+        raise ModelError("the model's answer was empty")
+    return answer_in(choice.message.content)

@@ -1,0 +1,131 @@
+"""The checks, items and tags that a project calls critical. One item that newly fails is enough."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bot.analysis.evals.matching import Items, Pairing
+from bot.analysis.metrics import ROUNDING
+from bot.analysis.policy import matching
+from storage.model.columns import Bools, Ints
+from storage.text import count, listing, shorten
+
+
+class Critical:
+    def __init__(self, pairing: Pairing) -> None:
+        self._pairing = pairing
+        policy = pairing.policy
+        self._rules = [
+            *(("check", pattern) for pattern in policy.critical_checks),
+            *(("item", pattern) for pattern in policy.critical_items),
+            *(("tag", pattern) for pattern in policy.critical_tags),
+        ]
+        self.failing: Bools = np.zeros(len(pairing.cand.ids), np.bool_)
+        """By item of the candidate, matched or not: a new item that fails has newly failed too."""
+        self.broken: list[str] = []
+        self._gaps: list[tuple[str, int | None]] = []
+        for kind, pattern in self._rules:
+            self._apply(kind, pattern)
+
+    def failure(self, label: str) -> str:
+        ids = sorted(self._pairing.cand.ids[index] for index in np.flatnonzero(self.failing))
+        which = listing([shorten(item_id, 40) for item_id in ids[:4]] + ids[4:], 3)
+        return (
+            f"{label} newly fails the critical {listing(self.broken, 3)} on "
+            f"{count(len(ids), 'item')}: {which}."
+        )
+
+    def unverified(self, label: str) -> Iterator[str]:
+        for rule, items in self._gaps:
+            if items is None:
+                yield f"The critical {rule} has no result in either run. Check its name."
+            else:
+                yield f"{label} has no result for the critical {rule} on {count(items, 'item')}."
+
+    def _apply(self, kind: str, pattern: str) -> None:
+        rule = f"{kind} “{shorten(pattern, 40)}”"
+        newly, unseen = self._of_check(pattern) if kind == "check" else self._of_items(kind, pattern)
+        if newly.any():
+            self.failing |= newly
+            self.broken.append(rule)
+        if unseen != 0:
+            self._gaps.append((rule, unseen))
+
+    def _of_check(self, pattern: str) -> tuple[Bools, int | None]:
+        """The candidate's items that newly fail, and how many items lack a result; None if no run has one."""
+        pairing, base, cand = self._pairing, self._pairing.base, self._pairing.cand
+        newly, lost = np.zeros(len(cand.ids), np.bool_), np.zeros(len(base.ids), np.bool_)
+        names = list(dict.fromkeys([*base.columns.check_names, *cand.columns.check_names]))
+        seen = False
+        # One name at a time: a check must not stand in for another that fits the same pattern.
+        for name in (names[position] for position in matching([pattern], names)):
+            (had, failed), (has, fails) = (
+                _cell_results(side, [n for n, own in enumerate(side.columns.check_names) if own == name])
+                for side in (base, cand)
+            )
+            seen |= bool(had.any() or has.any())
+            fails[pairing.in_cand] &= ~failed[pairing.in_base]
+            had[pairing.in_base] &= ~has[pairing.in_cand]
+            newly, lost = newly | fails, lost | had
+        newly[pairing.in_cand[self._fell(matching([pattern], pairing.check_names))]] = True
+        new_and_errored = cand.error_share == 1
+        new_and_errored[pairing.in_cand] = False
+        return newly, int(lost.sum() + new_and_errored.sum()) if seen else None
+
+    def _of_items(self, kind: str, pattern: str) -> tuple[Bools, int | None]:
+        pairing = self._pairing
+        before, after = (_members(side, kind, pattern) for side in (pairing.base, pairing.cand))
+        after[pairing.in_cand[before[pairing.in_base]]] = True
+        had, has = before & _has_result(pairing.base), after & _has_result(pairing.cand)
+        newly = pairing.cand.failed.copy()
+        newly[pairing.in_cand] &= ~pairing.base.failed[pairing.in_base]
+        checks, fell = pairing.checks, self._fell(range(len(pairing.check_names)))
+        # A score's fall is the failure only where there is no verdict.
+        worse = [
+            checks.pair[checks.cand < checks.base - ROUNDING],
+            fell[~pairing.judged[fell]],
+            np.flatnonzero(pairing.new_error),
+        ]
+        newly[pairing.in_cand[np.concatenate(worse)]] = True
+        lost = int(had.sum() - np.sum(had[pairing.in_base] & has[pairing.in_cand]))
+        return newly & after, lost if had.any() or has.any() else None
+
+    def _fell(self, codes: Sequence[int]) -> Ints:
+        """The matched items on which one of these checks passes less often, or scores lower.
+
+        On a scale with no known margin, any fall counts.
+        """
+        pairing, moves, scores = self._pairing, self._pairing.moves, self._pairing.scores
+        unscaled = (
+            np.isin(scores.name, codes)
+            & ~pairing.unit_scale[scores.name]
+            & (pairing.rise(scores) < -ROUNDING)
+        )
+        return np.concatenate(
+            [moves.pair[np.isin(moves.name, codes) & (moves.base > 0)], scores.pair[unscaled]]
+        )
+
+
+def _cell_results(side: Items, codes: Sequence[int]) -> tuple[Bools, Bools]:
+    """By item: whether one of these checks has a result, and whether one failed."""
+    ours = np.isin(side.cell_name, codes)
+    scored = ours & (~np.isnan(side.cell_pass) | ~np.isnan(side.cell_score))
+    has, fails = (
+        np.bincount(side.cell_item[cells], minlength=len(side.ids)) > 0
+        for cells in (scored, ours & (side.cell_pass < 1))
+    )
+    return has, fails
+
+
+def _has_result(side: Items) -> Bools:
+    return side.passed | side.failed | _cell_results(side, range(len(side.columns.check_names)))[0]
+
+
+def _members(side: Items, kind: str, pattern: str) -> Bools:
+    members = np.zeros(len(side.ids), np.bool_)
+    if kind == "item":
+        members[matching([pattern], side.ids)] = True
+    else:
+        items, codes = side.tags
+        members[items[np.isin(codes, matching([pattern], side.columns.tag_names))]] = True
+    return members

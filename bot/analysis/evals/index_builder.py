@@ -1,0 +1,112 @@
+"""Lines up the items of all runs of a comparison, marks them, and orders them worst first."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bot.analysis.evals.item_index import FILTERS, ItemIndex, Mark, selected
+from bot.analysis.evals.matching import Items, Pairing
+from storage.model.columns import Bools, Ints
+
+_Members = tuple[int, list[str], Ints, Ints]
+"""A run, its names, and entries with the codes of theirs."""
+# What one of Slack's menus holds, beside "any".
+_MOST_NAMES = 99
+
+
+class Entries:
+    """The baseline's items, followed by those that only candidates have."""
+
+    def __init__(self, base: Items, pairings: Sequence[Pairing], critical: Sequence[Bools]) -> None:
+        """`critical` says, for each candidate's items, which newly fail something critical."""
+        self._sides = [base, *(pairing.cand for pairing in pairings)]
+        self._entry_of = [np.arange(len(base.ids))]
+        extra: dict[str, int] = {}
+        for pairing in pairings:
+            entry = np.full(len(pairing.cand.ids), -1)
+            entry[pairing.in_cand] = pairing.in_base
+            for index in np.flatnonzero(entry < 0):
+                entry[index] = extra.setdefault(pairing.cand.ids[index], len(base.ids) + len(extra))
+            self._entry_of.append(entry)
+        self._ids = [*base.ids, *extra]
+
+        self._marks = np.zeros((len(self._ids), len(self._sides)), np.uint16)
+        self._pairings = pairings
+        for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
+            self._mark(run, entry, Mark.PRESENT)
+            self._mark(run, entry[side.failed], Mark.FAILED)
+            self._mark(run, entry[side.error_share > 0], Mark.ERRORED)
+            self._mark(run, entry[side.flaky], Mark.FLAKY)
+            self._mark(run, np.flatnonzero(self._marks[:, run] == 0), Mark.UNMATCHED)
+        for run, pairing in enumerate(pairings, 1):
+            self._mark(run, pairing.in_base[pairing.regressed], Mark.REGRESSED)
+            self._mark(run, pairing.in_base[pairing.improved], Mark.IMPROVED)
+            self._mark(run, pairing.in_base[pairing.got_worse], Mark.GOT_WORSE)
+            self._mark(run, pairing.in_base[pairing.new_error], Mark.NEW_ERROR)
+            self._mark(run, pairing.in_base[pairing.output_changed], Mark.OUTPUT_CHANGED)
+            self._mark(run, pairing.in_base[pairing.moves.pair], Mark.CHECK_CHANGED)
+            self._mark(run, self._entry_of[run][critical[run - 1]], Mark.CRITICAL)
+
+    def counts(self) -> dict[str, int]:
+        return {key: len(selected(self._marks, one.mark)) for key, one in FILTERS.items()}
+
+    def index(self) -> ItemIndex:
+        severity = np.zeros((len(self._pairings[0].severity) if self._pairings else 0, len(self._ids)))
+        for pairing in self._pairings:
+            severity[:, pairing.in_base] += pairing.severity
+        critical, failed = (
+            np.count_nonzero(self._marks & m.value, axis=1) for m in (Mark.CRITICAL, Mark.FAILED)
+        )
+        worst = (critical, *severity, failed)
+        by_id = np.argsort(sorted(range(len(self._ids)), key=self._ids.__getitem__))
+        order = np.lexsort((by_id, *(-key for key in reversed(worst))))
+        rank = np.argsort(order)
+
+        runs = len(self._sides)
+        cells = [
+            rank[entry[side.columns.item]] * runs + run
+            for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True))
+        ]
+        cell = np.concatenate(cells)
+        rows = np.concatenate([np.arange(len(one)) for one in cells])[np.argsort(cell, kind="stable")]
+        starts = np.concatenate([[0], np.cumsum(np.bincount(cell, minlength=self._marks.size))])
+        groups = (*_members(self._checks(), rank), *_members(self._tags(), rank))
+        return ItemIndex(self._marks[order], starts.astype(np.int32), rows.astype(np.int32), *groups)
+
+    def _checks(self) -> Iterator[_Members]:
+        for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
+            failed = side.cell_pass < 1
+            yield run, side.columns.check_names, entry[side.cell_item[failed]], side.cell_name[failed]
+        for run, pairing in enumerate(self._pairings, 1):
+            yield run, pairing.check_names, pairing.in_base[pairing.moves.pair], pairing.moves.name
+
+    def _tags(self) -> Iterator[_Members]:
+        for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
+            yield run, side.columns.tag_names, entry[side.tags[0]], side.tags[1]
+
+    def _mark(self, run: int, entries: Ints, mark: Mark) -> None:
+        self._marks[entries, run] |= mark.value
+
+
+def _members(found: Iterator[_Members], rank: Ints) -> tuple[list[str], NDArray[np.int32]]:
+    parts = list(found)
+    counts: Counter[str] = Counter()
+    for _, names, _, codes in parts:
+        counts.update({names[code]: int(n) for code, n in enumerate(np.bincount(codes)) if n})
+    common = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES]
+    place = {name: code for code, name in enumerate(common)}
+    members = np.concatenate(
+        [
+            np.column_stack(
+                [
+                    rank[entries],
+                    np.full(len(entries), run),
+                    np.array([place.get(n, -1) for n in names], np.int64)[codes],
+                ]
+            )
+            for run, names, entries, codes in parts
+        ]
+    )
+    return common, members[members[:, 2] >= 0].astype(np.int32)

@@ -1,0 +1,124 @@
+"""Which rows of which runs make up each entry of the item list, worst first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import IntFlag
+from functools import reduce
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from storage.model.columns import Ints
+from storage.model.packing import pack, unpack
+
+VERSION = 1
+
+
+class Mark(IntFlag):
+    """What is true of an item in one run. The values are stored."""
+
+    PRESENT = 1
+    FAILED = 2
+    ERRORED = 4
+    FLAKY = 8
+    REGRESSED = 16
+    IMPROVED = 32
+    GOT_WORSE = 64
+    UNMATCHED = 128
+    OUTPUT_CHANGED = 256
+    CHECK_CHANGED = 512
+    CRITICAL = 1024
+    NEW_ERROR = 2048
+
+
+WORSE = Mark.CRITICAL | Mark.GOT_WORSE
+CHANGED = WORSE | Mark.IMPROVED | Mark.CHECK_CHANGED | Mark.OUTPUT_CHANGED
+UNREVIEWED = "unreviewed"
+"""The one filter that people's marks narrow further."""
+
+
+class Filter(NamedTuple):
+    label: str
+    mark: Mark
+
+
+# The keys stand in the buttons of old messages.
+FILTERS = {
+    "critical": Filter("Critical", Mark.CRITICAL),
+    "worse": Filter("Got worse", Mark.GOT_WORSE),
+    "regressed": Filter("Regressed", Mark.REGRESSED),
+    "improved": Filter("Improved", Mark.IMPROVED),
+    "failed": Filter("Failed", Mark.FAILED),
+    "errored": Filter("Errored", Mark.ERRORED),
+    "output": Filter("Output changed", Mark.OUTPUT_CHANGED),
+    "check": Filter("A check changed", Mark.CHECK_CHANGED),
+    "flaky": Filter("Flaky", Mark.FLAKY),
+    "unmatched": Filter("Unmatched", Mark.UNMATCHED),
+    UNREVIEWED: Filter("Not reviewed", WORSE),
+    "all": Filter("All items", Mark.PRESENT),
+}
+
+
+def _no_members() -> NDArray[np.int32]:
+    return np.zeros((0, 3), np.int32)
+
+
+@dataclass(frozen=True)
+class ItemIndex:
+    marks: NDArray[np.uint16]
+    """By entry and run."""
+    starts: NDArray[np.int32]
+    rows: NDArray[np.int32]
+    """Cell `entry * runs + run` owns `rows[starts[cell] : starts[cell + 1]]`."""
+    check_names: list[str] = field(default_factory=list)
+    checks: NDArray[np.int32] = field(default_factory=_no_members)
+    """An entry, a run and a name's code, for each check that failed or changed.
+
+    The commonest name is first.
+    """
+    tag_names: list[str] = field(default_factory=list)
+    tags: NDArray[np.int32] = field(default_factory=_no_members)
+
+    def entries(
+        self, filter_key: str, candidate: int | None = None, check: int | None = None, tag: int | None = None
+    ) -> Ints:
+        """Worst first."""
+        mark, runs = FILTERS[filter_key].mark, list(range(self.marks.shape[1]))
+        if candidate in runs[1:]:
+            runs = [0, candidate] if mark in (Mark.UNMATCHED, Mark.PRESENT) else [candidate]
+        found = selected(self.marks, mark, runs)
+        for members, code in ((self.checks, check), (self.tags, tag)):
+            if code is not None:
+                own = members[(members[:, 2] == code) & np.isin(members[:, 1], [0, *runs])]
+                found = found[np.isin(found, own[:, 0])]
+        return found
+
+    def rows_of(self, entry: int, run: int) -> list[int]:
+        cell = entry * self.marks.shape[1] + run
+        rows: list[int] = self.rows[self.starts[cell] : self.starts[cell + 1]].tolist()
+        return rows
+
+    def entries_of(self, run: int, rows: Sequence[int]) -> Ints:
+        """Those that own these rows of a run."""
+        cells = np.repeat(np.arange(self.marks.size), np.diff(self.starts))
+        entry, owner = np.divmod(cells[np.isin(self.rows, rows)], self.marks.shape[1])
+        return np.asarray(entry[owner == run], np.int64)
+
+    def to_bytes(self) -> bytes:
+        return pack(VERSION, vars(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**unpack(VERSION, data))
+
+
+def no_items() -> ItemIndex:
+    """A load comparison's. Its requests are listed from the comparison itself."""
+    return ItemIndex(np.zeros((0, 1), np.uint16), np.zeros(1, np.int32), np.zeros(0, np.int32))
+
+
+def selected(marks: NDArray[np.uint16], mark: Mark, runs: Sequence[int] = ()) -> Ints:
+    """The entries that have the mark in one of the runs, or in any."""
+    combined = reduce(np.bitwise_or, (marks[:, run] for run in runs or range(marks.shape[1])))
+    return np.flatnonzero((combined & mark.value) > 0)

@@ -1,0 +1,30 @@
+"""Reruns pooled into one side of a comparison. Each rerun's attempt at an item becomes a repeat."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from bot.analysis.evals.matching import Items, Pairing
+from bot.analysis.evals.totals import totals_of
+from bot.analysis.pooled_run import pooled_run
+from storage.model.columns import Columns
+from storage.model.runs import Run
+
+
+def pool(side: Sequence[tuple[Run, Columns]]) -> tuple[Run, Columns]:
+    if len(side) == 1:
+        return side[0]
+    columns = joined([one for _, one in side])
+    return pooled_run([run for run, _ in side], totals_of(columns)), columns
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    first = Items(parts[0])
+    return Columns.joined([dataclasses.replace(part, ids=_ids_as_in(first, part)) for part in parts])
+
+
+def _ids_as_in(first: Items, part: Columns) -> list[str]:
+    """A rerun may have given the same inputs new ids."""
+    pairing, ids = Pairing(first, Items(part)), list(part.ids)
+    for ours, theirs in zip(pairing.in_base.tolist(), pairing.in_cand.tolist(), strict=True):
+        ids[theirs] = first.ids[ours]
+    return ids

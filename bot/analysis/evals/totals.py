@@ -1,0 +1,63 @@
+"""Whole-run totals."""
+
+import numpy as np
+
+from bot.analysis.sums import exact_sum
+from storage.model.columns import UNKNOWN, Columns, Floats
+from storage.model.runs import Totals
+
+
+def totals_of(columns: Columns) -> Totals:
+    rows = len(columns.item)
+    answered = ~columns.error
+    scored = int(np.sum(columns.check_passed != UNKNOWN))
+    unscored = int(np.sum((columns.check_passed == UNKNOWN) & np.isnan(columns.check_score)))
+    checks_passed = int(np.sum(columns.check_passed == 1))
+    has_verdict = columns.outcome != UNKNOWN
+    # A pass with nothing to check says nothing about quality.
+    tested = has_verdict & ~columns.untested
+    gives_verdicts = np.any(has_verdict & answered) or (rows and not np.any(answered))
+    if scored:
+        pass_rate = checks_passed / scored
+    elif np.any(tested & answered):
+        pass_rate = float(np.mean(columns.outcome[tested] == 1))
+    else:
+        pass_rate = None
+
+    durations = columns.duration[answered]
+    total_duration, tokens, calls = _sum(durations), _sum(columns.tokens), _sum(columns.calls)
+    sources = {
+        "total_cost": columns.cost,
+        "avg_duration_s": columns.duration,
+        "total_tokens": columns.tokens,
+        "total_calls": columns.calls,
+    }
+    gaps = {name: int(np.sum(np.isnan(values) & answered)) for name, values in sources.items()}
+    return Totals(
+        items=rows,
+        errors=int(np.sum(columns.error)),
+        items_passed=int(np.sum(columns.outcome == 1)) if gives_verdicts else None,
+        checks_passed=checks_passed if scored else None,
+        checks_total=scored or None,
+        pass_rate=pass_rate,
+        total_cost=_sum(columns.cost),
+        avg_duration_s=None if total_duration is None else total_duration / int(np.sum(~np.isnan(durations))),
+        total_tokens=None if tokens is None else round(tokens),
+        total_calls=None if calls is None else round(calls),
+        distinct_items=len(columns.ids),
+        checks_score_only=len(columns.check_row) - scored - unscored,
+        checks_unscored=unscored,
+        items_judged=int(np.sum(tested)),
+        cached=int(np.sum(columns.cached)),
+        missing={name: gap for name, gap in gaps.items() if gap and not np.all(np.isnan(sources[name]))},
+    )
+
+
+def progress(so_far: Totals, more: Totals) -> Totals:
+    """Of a running batch only the counts of items and errors are kept; the rest is unknown until it ends."""
+    return Totals(items=so_far.items + more.items, errors=so_far.errors + more.errors)
+
+
+def _sum(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return exact_sum(known) if len(known) else None

@@ -1,0 +1,36 @@
+"""One evaluation run's own figures, each with a 95% interval, for a chart over time."""
+
+import math
+
+import numpy as np
+from scipy.special import stdtrit
+
+from bot.analysis.evals.matching import Items
+from bot.analysis.evals.totals import totals_of
+from bot.analysis.intervals import rate_point
+from bot.analysis.metrics import COST, DURATION, ERROR_RATE, PASS_RATE, SCORE
+from bot.analysis.points import Point, Points
+from storage.model.columns import Columns, Floats
+
+
+def points_of(columns: Columns) -> Points:
+    items, totals, points = Items(columns), totals_of(columns), {}
+    if totals.pass_rate is not None:
+        points[PASS_RATE.key] = rate_point(totals.pass_rate, totals.distinct_items)
+    if totals.items:
+        points[ERROR_RATE.key] = rate_point(totals.errors / totals.items, totals.distinct_items)
+    means = {COST.key: items.cost, DURATION.key: items.duration}
+    if totals.pass_rate is None:
+        names = enumerate(columns.check_names[:20])
+        means |= {SCORE + name: items.cell_score[items.cell_name == code] for code, name in names}
+    return points | {
+        key: _mean(known) for key, values in means.items() if len(known := values[~np.isnan(values)])
+    }
+
+
+def _mean(values: Floats) -> Point:
+    mean, n = float(np.mean(values)), len(values)
+    if n == 1:
+        return Point(mean)
+    half = float(stdtrit(n - 1, 0.975) * np.std(values, ddof=1)) / math.sqrt(n)
+    return Point(mean, max(mean - half, min(0, float(values.min()))), mean + half)

@@ -1,0 +1,186 @@
+"""The part of one load run that is compared: its figures, and how much each varies within the run."""
+
+import math
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from bot.analysis.load.timeline import cuts, nearest_rank, over_time
+from bot.analysis.load_metrics import FEWEST_REQUESTS, PERCENTILES
+from storage.model.columns import Floats, Ints
+from storage.model.load import LoadTotals, Samples, Traffic
+
+BLOCKS = 10
+# The standard error of a log-normal's log quantile, in units of its spread over the root of the count.
+_SPREADS = {"p50": 1.25, "p95": 2.11, "p99": 3.73}
+_USUAL_SPREAD = 0.7
+
+Window = tuple[float, float]
+
+
+class Level(NamedTuple):
+    value: float
+    variance: float
+    """Of its log; for CPU, of the value."""
+
+
+class Reading(NamedTuple):
+    """A run, one request of it, or one of its checks."""
+
+    requests: int | None
+    errors: int | None
+    levels: dict[str, Level]
+    burstiness: float = 1.0
+    """How many times more its errors vary over time than independent ones would."""
+
+
+def can_cut(traffic: Traffic, start_s: float) -> bool:
+    """Whether its percentiles can be told for a part of the run."""
+    if traffic.samples is not None:
+        return True
+    history = traffic.history
+    has_percentiles = history is not None and not np.isnan(history.p95_ms).all()
+    return has_percentiles and not (start_s and traffic.cumulative_percentiles)
+
+
+class Stretch:
+    def __init__(self, traffic: Traffic, totals: LoadTotals, window: Window | None = None) -> None:
+        self.traffic, self._totals, self.is_cut = traffic, totals, window is not None
+        self.start_s, self.end_s = window or (0.0, traffic.duration_s or 0.0)
+        self._edges = np.linspace(self.start_s, self.end_s, BLOCKS + 1, dtype=np.float64)
+        self._read: dict[tuple[str | None, bool], Reading] = {}
+
+    def reading(self, request: str | None = None, *, successes: bool = False) -> Reading:
+        """`successes` leaves out the failed requests, and needs samples."""
+        if (key := (request, successes)) not in self._read:
+            samples = self.traffic.samples
+            found = self._reported(request) if samples is None else self._sampled(samples, request, successes)
+            if request is None and (cpu := self._cpu()):
+                found.levels["cpu"] = cpu
+            self._read[key] = found
+        return self._read[key]
+
+    @cached_property
+    def counts(self) -> dict[str, int]:
+        """Of the requests that have one."""
+        if self.traffic.samples is not None:
+            return {name: len(rows) for name, rows in self._rows.items()}
+        return {name: n for name in self._totals.by_request if (n := self.reading(name).requests)}
+
+    @cached_property
+    def failures(self) -> dict[str, int | None]:
+        """By request. Quicker than a reading of each."""
+        if (samples := self.traffic.samples) is None:
+            return {name: self.reading(name).errors for name in self.counts or self.traffic.names}
+        rows = slice(self._bounds[0], self._bounds[-1])
+        failed = np.bincount(samples.name[rows][~samples.ok[rows]], minlength=len(self.traffic.names))
+        return {
+            name: int(n) for name, n in zip(self.traffic.names, failed, strict=True) if name in self.counts
+        }
+
+    @property
+    def users(self) -> float | None:
+        curve = self.traffic.users
+        if curve is None or not self.is_cut:
+            return self._totals.users
+        first, last = np.searchsorted(curve.at_s, [self.start_s, self.end_s], side="right")
+        return float(curve.value[max(first - 1, 0) : max(last, 1)].max())
+
+    @cached_property
+    def _bounds(self) -> Ints:
+        assert self.traffic.samples is not None
+        bounds = cuts(self.traffic.samples.at_s, self._edges, self.traffic.duration_s)
+        return bounds if self.is_cut else np.append(bounds[:-1], len(self.traffic.samples.at_s))
+
+    @cached_property
+    def _rows(self) -> dict[str, Ints]:
+        assert self.traffic.samples is not None
+        first, names = self._bounds[0], self.traffic.names
+        codes = self.traffic.samples.name[first : self._bounds[-1]]
+        ends = np.cumsum(np.bincount(codes, minlength=len(names)))
+        groups = np.split(first + np.argsort(codes, kind="stable"), ends[:-1])
+        return {name: rows for name, rows in zip(names, groups, strict=True) if len(rows)}
+
+    def _sampled(self, samples: Samples, request: str | None, successes: bool) -> Reading:
+        rows: slice | Ints
+        if request is None:
+            rows, bounds = slice(self._bounds[0], self._bounds[-1]), self._bounds - self._bounds[0]
+        else:
+            rows = self._rows.get(request, np.zeros(0, np.int64))
+            bounds = np.searchsorted(rows, self._bounds)
+        durations, failed = samples.duration_ms[rows], np.flatnonzero(~samples.ok[rows])
+        errors = np.diff(np.searchsorted(failed, bounds))
+        if successes:
+            durations, bounds = np.delete(durations, failed), bounds - np.searchsorted(failed, bounds)
+            errors = np.zeros_like(errors)
+        total, counts = len(durations), np.diff(bounds)
+        if not total:
+            return Reading(0, 0, {})
+        keys = [key for key in _SPREADS if request is None or key != "p99"]
+        levels = _independent({key: nearest_rank(durations, PERCENTILES[key]) for key in keys}, total)
+        blocks = [durations[a:b] for a, b in pairwise(bounds) if b > a]
+        for key, level in levels.items() if len(blocks) >= BLOCKS // 2 and total >= FEWEST_REQUESTS else ():
+            own = np.array([nearest_rank(block, PERCENTILES[key]) for block in blocks])
+            if level.value and own.all():
+                squares = float(np.sum(np.log(own / level.value) ** 2))
+                levels[key] = Level(level.value, squares / (len(own) * (len(own) - 1)))
+        if seconds := self.end_s - self.start_s:
+            variance = float(np.var(counts / counts.mean(), ddof=1)) / BLOCKS
+            levels["throughput"] = Level(total / seconds, variance)
+        return Reading(total, int(errors.sum()), levels, _burstiness(counts, errors))
+
+    def _reported(self, request: str | None) -> Reading:
+        def blocks(key: str, edges: Floats) -> Floats:
+            return over_time(self.traffic, key, edges, request)
+
+        counts = np.nan_to_num(blocks("requests", self._edges))
+        errors = counts * np.nan_to_num(blocks("error_rate", self._edges))
+        if self.is_cut:
+            requests: int | None = round(counts.sum())
+            failures: int | None = round(errors.sum())
+            values = {key: float(blocks(key, self._edges[[0, -1]])[0]) for key in (*_SPREADS, "throughput")}
+        else:
+            own = self._totals if request is None else self._totals.by_request.get(request, LoadTotals(0, 0))
+            requests, failures = own.requests, own.errors
+            given = {
+                "p50": own.p50_ms,
+                "p95": own.p95_ms,
+                "p99": own.p99_ms,
+                "throughput": own.throughput_rps,
+            }
+            values = {key: value for key, value in given.items() if value is not None}
+        values = {key: value for key, value in values.items() if not math.isnan(value)}
+        return Reading(requests, failures, _independent(values, requests or 1), _burstiness(counts, errors))
+
+    def _cpu(self) -> Level | None:
+        curve = self.traffic.cpu
+        if curve is None:
+            return None
+        inside = (curve.at_s >= self.start_s) & (curve.at_s <= self.end_s)
+        values = (curve.value[inside] if self.is_cut else curve.value).astype(np.float64)
+        if not len(values):
+            return None
+        means = [part.mean() for part in np.array_split(values, min(BLOCKS, len(values)))]
+        mean = round(float(values.mean()), 4)
+        # One reading says nothing of how the others would have been.
+        return Level(mean, float(np.var(means, ddof=1)) / len(means) if means[1:] else mean**2)
+
+
+def _independent(values: dict[str, float], requests: int) -> dict[str, Level]:
+    """With the variances that independent, log-normal requests would give."""
+    p50, p95 = values.get("p50"), values.get("p95")
+    spread = math.log(p95 / p50) / 1.645 if p50 and p95 else _USUAL_SPREAD
+    return {
+        key: Level(value, ((_SPREADS[key] * spread) ** 2 if key in _SPREADS else 1) / requests)
+        for key, value in values.items()
+    }
+
+
+def _burstiness(counts: Floats | Ints, errors: Floats | Ints) -> float:
+    used = counts > 0
+    if used.sum() < 2 or not 0 < (rate := errors.sum() / counts.sum()) < 1:
+        return 1.0
+    expected = rate * counts[used]
+    return float(np.sum((errors[used] - expected) ** 2 / (expected * (1 - rate))) / (used.sum() - 1))

@@ -1,0 +1,85 @@
+"""Each measurement of a load run, declared once."""
+
+import math
+from dataclasses import replace
+
+from bot.analysis import metrics
+from bot.analysis.metrics import Measure, Metric
+
+P50 = Metric(
+    key="p50",
+    noun="p50",
+    unit="ms",
+    higher_is_better=False,
+    margin=math.log(1.10),
+    alpha=0.0125,
+    rose="is {} slower at p50",
+    fell="is {} faster at p50",
+    higher="slower p50",
+    lower="faster p50",
+    drift=0.05,
+    never_similar=1.5,
+)
+
+
+def _percentile(key: str) -> Metric:
+    words = {field: getattr(P50, field).replace("p50", key) for field in ("rose", "fell", "higher", "lower")}
+    return replace(P50, key=key, noun=key, **words)
+
+
+P95 = _percentile("p95")
+P99 = replace(_percentile("p99"), margin=math.log(1.25), alpha=0.01, drift=0.07, votes=False)
+THROUGHPUT = replace(
+    P50,
+    key="throughput",
+    noun="throughput",
+    unit="rps",
+    higher_is_better=True,
+    rose="has {} more throughput",
+    fell="has {} less throughput",
+    higher="more throughput",
+    lower="less throughput",
+)
+ERROR_RATE = replace(metrics.ERROR_RATE, margin=0.01, alpha=0.0125, never_similar=1.5)
+CPU = Metric(
+    key="cpu",
+    noun="CPU",
+    unit="percent",
+    higher_is_better=False,
+    margin=10,
+    alpha=0.01,
+    rose="uses {} more CPU",
+    fell="uses {} less CPU",
+    higher="more CPU",
+    lower="less CPU",
+    drift=0.05,
+    votes=False,
+)
+
+METRICS = (ERROR_RATE, P95, P50, THROUGHPUT, P99, CPU)
+"""In the order in which they choose the run to keep."""
+PERCENTILES = {"p50": 50, "p90_ms": 90, "p95": 95, "p99": 99}
+"""By a measure's key."""
+
+MEASURES = (
+    Measure("requests", "Requests", "count", minor=True),
+    Measure("throughput_rps", "Throughput", "rps", THROUGHPUT),
+    Measure("error_rate", "Errors", "rate", ERROR_RATE),
+    Measure("mean_ms", "Mean", "ms", minor=True),
+    Measure("p50_ms", "p50", "ms", P50),
+    Measure("p90_ms", "p90", "ms", minor=True),
+    Measure("p95_ms", "p95", "ms", P95),
+    Measure("p99_ms", "p99", "ms", P99),
+    Measure("max_ms", "Maximum", "ms"),
+    Measure("cpu_percent", "CPU", "percent", CPU),
+    Measure("users", "Users", "count"),
+    Measure("duration_s", "Duration", "clock"),
+)
+BY_KEY = {measure.key: measure for measure in MEASURES}
+OF_WHOLE_RUN = ("cpu", "users", "duration_s")
+"""The measures that a single request does not have."""
+OF_A_REQUEST = tuple(measure for measure in MEASURES if measure.key not in OF_WHOLE_RUN)
+OVERLAID = ("p95", "throughput", "error_rate", "cpu")
+
+FEWEST_REQUESTS = 100
+"""For a request to be tested, and for a whole run to give more than Low confidence."""

@@ -1,0 +1,177 @@
+"""Each measurement, declared once. The table, chart, findings and JSON all read these."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal, Self
+
+from bot.analysis.policy import Policy, matching
+from storage.model.load import LoadTotals
+from storage.model.runs import Totals
+from storage.text import shorten
+
+Unit = Literal["rate", "score", "count", "dollars", "seconds", "ms", "rps", "percent", "clock"]
+"""A rate runs from 0 to 1, and a percent from 0 to 100. A clock is seconds of a load run."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A figure that is tested on matched items and votes on the verdict."""
+
+    key: str
+    noun: str
+    unit: Unit
+    higher_is_better: bool
+    margin: float
+    """The smallest change that matters: a difference for a rate, else the log of a ratio."""
+    alpha: float
+    """The level of its test, before it is shared among the candidates."""
+    rose: str
+    fell: str
+    """What a run does when the figure moved by `{}`."""
+    higher: str
+    lower: str
+    """The same in a word or two."""
+    drift: float = 0.0
+    """How much the log of the figure varies from run to run, however many items there are."""
+    never_similar: float = 3
+    """From this many margins, an estimate is at least suspected."""
+    quality: bool = False
+    """In the choice of the run to keep, it comes before cost and speed."""
+    votes: bool = True
+    """If not, its change only lifts Similar to SomeDiscrepancies, as a signal."""
+
+    @property
+    def relative(self) -> bool:
+        return self.unit not in ("rate", "score", "percent")
+
+    def word(self, change: float) -> str:
+        return self.higher if change > 0 else self.lower
+
+    def under(self, policy: Policy) -> Self:
+        """With the project's own margin and drift."""
+        key = self.key.partition(":")[0]
+        scaled = math.log1p if self.relative else float
+        margin, drift = policy.margins.get(key), policy.drift.get(key)
+        if margin and self.unit == "percent":
+            margin *= 100
+        return replace(
+            self,
+            margin=self.margin if margin is None else scaled(margin),
+            drift=self.drift if drift is None else scaled(drift),
+        )
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """The margin on the scale of `Change.change`."""
+        if self.relative:
+            return math.expm1(-self.margin), math.expm1(self.margin)
+        return -self.margin, self.margin
+
+
+@dataclass(frozen=True)
+class Measure:
+    """A whole-run total, and the metric that judges it, if one does."""
+
+    total: str
+    label: str
+    unit: Unit
+    metric: Metric | None = None
+    minor: bool = False
+    """The summary's table leaves it out."""
+
+    @property
+    def key(self) -> str:
+        return self.metric.key if self.metric else self.total
+
+    def of(self, totals: Totals | LoadTotals) -> float | None:
+        value: float | None = getattr(getattr(totals, "load", None) or totals, self.total, None)
+        return value
+
+
+PASS_RATE = Metric(
+    key="pass_rate",
+    noun="pass rate",
+    unit="rate",
+    higher_is_better=True,
+    margin=0.05,
+    alpha=0.05,
+    rose="has a pass rate {} higher",
+    fell="has a pass rate {} lower",
+    higher="higher pass rate",
+    lower="lower pass rate",
+    quality=True,
+)
+ERROR_RATE = Metric(
+    key="error_rate",
+    noun="error rate",
+    unit="rate",
+    higher_is_better=False,
+    margin=0.05,
+    alpha=0.01,
+    rose="has an error rate {} higher",
+    fell="has an error rate {} lower",
+    higher="more errors",
+    lower="fewer errors",
+    quality=True,
+)
+COST = Metric(
+    key="cost",
+    noun="cost",
+    unit="dollars",
+    higher_is_better=False,
+    margin=math.log(1.10),
+    alpha=0.01,
+    rose="costs {} more",
+    fell="is {} cheaper",
+    higher="costlier",
+    lower="cheaper",
+    drift=0.02,
+)
+DURATION = Metric(
+    key="duration",
+    noun="duration",
+    unit="seconds",
+    higher_is_better=False,
+    margin=math.log(1.25),
+    alpha=0.01,
+    rose="takes {} more time",
+    fell="takes {} less time",
+    higher="slower",
+    lower="faster",
+    drift=0.07,
+)
+
+MEASURES = (
+    Measure("pass_rate", "Percentage passed", "rate", PASS_RATE),
+    Measure("errors", "Total errors", "count", ERROR_RATE),
+    Measure("total_cost", "Total cost", "dollars", COST),
+    Measure("avg_duration_s", "Avg request duration", "seconds", DURATION),
+    Measure("total_tokens", "Total tokens", "count"),
+    Measure("total_calls", "Total calls", "count"),
+)
+METRICS = tuple(measure.metric for measure in MEASURES if measure.metric)
+
+SCORE = "score:"
+"""With a check's name, the key of the metric of its scores."""
+SCORE_MARGIN = 0.05
+ROUNDING = 1e-9
+"""So that a change of exactly a margin reaches it, whichever way floating point rounds."""
+
+
+def score_metric(name: str, policy: Policy) -> Metric:
+    """The mean of a check that has scores and no verdicts."""
+    short = shorten(name, 30)
+    literal = short.replace("{", "{{").replace("}", "}}")
+    return Metric(
+        key=SCORE + name,
+        noun=f"{short} score",
+        unit="score",
+        higher_is_better=not matching(policy.lower_is_better, [name]),
+        margin=SCORE_MARGIN,
+        alpha=0.05,
+        rose=f"scores {{}} higher on {literal}",
+        fell=f"scores {{}} lower on {literal}",
+        higher=f"higher {short}",
+        lower=f"lower {short}",
+        quality=True,
+    ).under(policy)

@@ -1,0 +1,105 @@
+"""Evaluation runs by check or by tag, and the spread of their items' figures."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import figure, judgement
+from bot.analysis.metrics import SCORE
+from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, run_key, tick_labels
+from bot.charts.legend import COLOURS, all_panels, names, slice_rows
+from storage.model.columns import Columns, Floats
+
+_BARS_WIDTH = 4.4
+_TICKS = 0.26
+_DOTS = 250
+
+
+def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
+    """The checks or tags that moved most, a bar for each run."""
+    rows = slice_rows(comparison, family, runs)
+    body = 0.2 * len(runs)
+    what = "Mean score" if any(row.unit == "score" for row in rows) else "Pass rate"
+    foot = f"{what} on matched items. The {family}s that moved most come first."
+    canvas = Canvas(run_key(names(comparison), runs), [body] * len(rows), foot)
+    for row in rows:
+        axes = canvas.axes(EDGE, canvas.panel(row.title, body), _BARS_WIDTH, body)
+        axes.set_axis_off()
+        axes.set(xlim=(0, 1.9), ylim=(len(runs) - 0.5, -0.5))
+        widest = max(row.changes.values(), key=lambda change: change.items)
+        for line, run in enumerate(runs):
+            change = row.changes.get(run)
+            value = change.candidate if change else None if run else widest.baseline
+            word = (judgement(change) or "too few to test") if change else None
+            if value is not None:
+                axes.barh(line, max(value, 0.005), height=0.75, color=COLOURS[run])
+            text = " · ".join(
+                filter(None, ("not among those kept" if value is None else figure(value, row.unit), word))
+            )
+            weight = "bold" if change and change.established else "normal"
+            axes.text(
+                (value or 0) + 0.03, line, text, size=10, color=INK, weight=weight, va="center_baseline"
+            )
+    return canvas.png()
+
+
+def distributions(
+    comparison: Comparison, metrics: Sequence[str], runs: Sequence[int], columns: Sequence[Columns]
+) -> bytes:
+    """`columns` are those of `runs`."""
+    shown = [panel for panel in all_panels(comparison) if panel.key in metrics]
+    body = 1.3 * LINE * len(runs)
+    foot = "A dot is an attempt. The box is the middle half, with the median."
+    canvas = Canvas(run_key(names(comparison), runs), [body + _TICKS] * len(shown), foot)
+    for panel in shown:
+        title = _PER_ITEM[panel.key][0] if panel.key in _PER_ITEM else panel.title
+        axes = canvas.axes(3 * EDGE, canvas.panel(title, body + _TICKS) + _TICKS, WIDTH - 6 * EDGE, body)
+        axes.set(ylim=(len(runs) - 0.5, -0.5), yticks=[])
+        axes.grid(axis="x", color=BAND)
+        axes.xaxis.set_major_locator(MaxNLocator(4, integer=panel.unit == "count"))
+        axes.xaxis.set_major_formatter(tick_labels(panel.unit))
+        for line, (run, own) in enumerate(zip(runs, columns, strict=True)):
+            values = np.sort(_values(own, panel.key))
+            if not len(values):
+                axes.text(
+                    0,
+                    line,
+                    "unknown",
+                    size=10,
+                    color=MUTED,
+                    transform=axes.get_yaxis_transform(),
+                    va="center",
+                )
+                continue
+            # Evenly through the ranks, so that a large run keeps its shape and its extremes.
+            dots = values[np.unique(np.linspace(0, len(values) - 1, _DOTS).round().astype(int))]
+            jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(dots))
+            axes.plot(
+                dots, line + jitter, "o", markersize=3.5, color=COLOURS[run], alpha=0.6, markeredgewidth=0
+            )
+            low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
+            axes.barh(line, high - low, 0.72, low, fill=False, edgecolor=INK, linewidth=0.8, zorder=3)
+            axes.plot([median, median], [line - 0.36, line + 0.36], color=INK, linewidth=2)
+        axes.use_sticky_edges = False
+        axes.autoscale(axis="x")
+    return canvas.png()
+
+
+_PER_ITEM = {
+    "cost": ("Cost", "cost"),
+    "duration": ("Duration", "duration"),
+    "total_tokens": ("Tokens", "tokens"),
+    "total_calls": ("Calls", "calls"),
+}
+
+
+def _values(columns: Columns, key: str) -> Floats:
+    """Failed calls and cached rows are left out, as they are from the comparison."""
+    if key.startswith(SCORE):
+        codes = [code for code, name in enumerate(columns.check_names) if name == key.removeprefix(SCORE)]
+        values = columns.check_score[np.isin(columns.check_name, codes)]
+    else:
+        values = getattr(columns, _PER_ITEM[key][1])[~columns.error & ~columns.cached]
+    return values[~np.isnan(values)]

@@ -1,0 +1,91 @@
+"""Load runs request by request, and the spread of their response times."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.ticker import MaxNLocator
+
+from bot.actions import Drawing
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import figure, judgement
+from bot.analysis.load.requests import Request
+from bot.analysis.load.timeline import averaged, cuts, samples_of
+from bot.analysis.load_metrics import BY_KEY
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key, tick_labels
+from bot.charts.legend import COLOURS, names, request_note, request_rows
+from storage.model.columns import Floats
+from storage.model.load import Traffic
+
+_BARS_WIDTH, _BODY, _TICKS, _LEFT = 4.7, 2.2, 0.22, 0.9
+_MARKED = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999}
+
+Sides = Sequence[Sequence[Traffic]]
+"""Those of a drawing's runs."""
+
+
+def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
+    """One metric of the worst requests, a bar for each run. `sides` are needed only for a time window."""
+    runs, measure, rows = drawing.runs, BY_KEY[drawing.metrics[0]], request_rows(comparison, drawing)
+
+    def values_of(request: Request) -> list[float | None]:
+        if not drawing.has_window:
+            return [measure.of(own) if (own := request.outcomes[run].totals) else None for run in runs]
+        found = [float(averaged(side, measure.key, _window(drawing), request.name)[0]) for side in sides]
+        return [None if np.isnan(value) else value for value in found]
+
+    table = [values_of(request) for _, request in rows]
+    longest = max((value or 0 for values in table for value in values), default=0) or 1
+    body = 0.2 * len(runs)
+    foot = f"{measure.label} by request. The worst come first."
+    canvas = Canvas(run_key(names(comparison), runs), [body] * len(rows), foot)
+    for (title, request), values in zip(rows, table, strict=True):
+        axes = canvas.axes(EDGE, canvas.panel(title, body), _BARS_WIDTH, body)
+        axes.set_axis_off()
+        axes.set(xlim=(0, 1.75), ylim=(len(runs) - 0.5, -0.5))
+        for line, (run, value) in enumerate(zip(runs, values, strict=True)):
+            change = None if drawing.has_window else request.outcomes[run].changes.get(measure.key)
+            word = judgement(change) if change and change.established else None
+            length = (value or 0) / longest
+            if value is not None:
+                axes.barh(line, max(length, 0.005), height=0.75, color=COLOURS[run])
+            text = figure(value, measure.unit) if request.outcomes[run].totals else "not in this run"
+            text, weight = (f"{text} · {word}", "bold") if word else (text, "normal")
+            axes.text(length + 0.03, line, text, size=10, color=INK, weight=weight, va="center_baseline")
+    return canvas.png()
+
+
+def distribution(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
+    """Response time against percentile, on a scale that gives the slow tail most of the room."""
+    foot = "A line ends where its run has too few requests to go on."
+    canvas = Canvas(run_key(names(comparison), drawing.runs), [_BODY + _TICKS], foot)
+    note = request_note(drawing.request) if drawing.request else ""
+    bottom = canvas.panel("Response time", _BODY + _TICKS, note, 1.7) + _TICKS
+    axes = canvas.axes(_LEFT, bottom, WIDTH - 2 * EDGE - _LEFT, _BODY)
+    reach = 0.0
+    for run, side in zip(drawing.runs, sides, strict=True):
+        if len(durations := np.concatenate([_durations(traffic, drawing) for traffic in side])):
+            nines = np.linspace(0, np.clip(np.log10(len(durations)), 0.4, 3), 150)
+            values = np.quantile(durations, 1 - 10**-nines, method="inverted_cdf")
+            axes.plot(nines, values, color=COLOURS[run], linewidth=2)
+            reach = max(reach, float(nines[-1]))
+    if not reach:
+        axes.text(0.5, 0.5, "no requests", size=10, color=MUTED, ha="center", transform=axes.transAxes)
+    marked = {name: at for name, share in _MARKED.items() if (at := -np.log10(1 - share)) <= reach + 1e-6}
+    axes.set_xticks(list(marked.values()), list(marked))
+    axes.set(xlim=(0, reach or 1), ylim=(0, None))
+    axes.grid(color=BAND)
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_formatter(tick_labels("ms"))
+    return canvas.png()
+
+
+def _window(drawing: Drawing) -> Floats:
+    return np.array([drawing.start_s or 0, drawing.end_s or np.inf], np.float64)
+
+
+def _durations(traffic: Traffic, drawing: Drawing) -> Floats:
+    samples = samples_of(traffic, drawing.request)
+    if samples is None:
+        return np.zeros(0)
+    first, last = cuts(samples.at_s, _window(drawing), traffic.duration_s)
+    return samples.duration_ms[first:last].astype(np.float64)

@@ -1,0 +1,40 @@
+"""A person's request, and queueing its answer. A request commits together with the post that answers it."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.context import Context
+from bot.jobs import Answer, Asker, enqueue
+from storage.database import subscriptions
+from storage.database.outbox import Priority
+from storage.text import shorten
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    """The same when Slack delivers one command twice."""
+    channel: str
+    asker: Asker
+    thread_ts: str | None = None
+
+    @property
+    def who(self) -> str:
+        return shorten(self.asker.name, 40) or "Someone"
+
+
+async def ask_for(context: Context, request: Request, job: Answer) -> None:
+    async with context.posting() as connection:
+        await enqueue_answer(connection, request, job)
+
+
+async def subscribed_projects(context: Context, request: Request) -> list[str]:
+    async with context.database.read() as connection:
+        return await subscriptions.projects_of(connection, request.channel)
+
+
+async def enqueue_answer(connection: AsyncConnection, request: Request, job: Answer) -> None:
+    addressed = replace(job, asker=request.asker, thread_ts=request.thread_ts)
+    await enqueue(connection, request.key, request.channel, addressed, Priority.COMMAND)

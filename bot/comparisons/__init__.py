@@ -1,0 +1,1 @@
+"""Makes stored comparisons, and serves what people do with them."""

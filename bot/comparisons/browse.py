@@ -1,0 +1,151 @@
+"""The lists of items and of requests, and what is in them. A page reads only its own items' text."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from bot.actions import Drawing, Place
+from bot.analysis.evals.entry import SOME_ATTEMPTS
+from bot.analysis.evals.item_index import CHANGED, FILTERS, UNREVIEWED, ItemIndex
+from bot.comparisons.findings import written_by_ai
+from bot.comparisons.items import entries_at, index_of
+from bot.comparisons.search import entries_with
+from bot.comparisons.store import Stored, load
+from bot.conclusions import tallies
+from bot.context import Context
+from bot.processes import Runner
+from bot.views import explore
+from bot.views.blocks import Json
+from bot.views.evals import item_list, item_text, item_view
+from bot.views.evals.item_list import Page, Row
+from bot.views.evals.item_view import Neighbours
+from bot.views.list_modal import PAGE
+from bot.views.load import request_list
+from storage.database import reviews
+from storage.errors import NotFoundError
+from storage.model.columns import Ints
+from storage.model.reviews import Review
+
+_CHARACTERS_A_REQUEST = 40
+
+
+async def view_of(context: Context, place: Place, user: str) -> Json:
+    stored = await load(context, place.comparison)
+    if place.show == "explore":
+        return await _runner(context, stored).run(explore.form, stored.comparison, place)
+    if stored.comparison.load:
+        return await _runner(context, stored).run(request_list.view, stored.comparison, place)
+    if place.filter not in FILTERS:
+        raise NotFoundError(
+            "unknown_filter", "This button is from a newer runcompare. Compare the runs again."
+        )
+    index = await index_of(context, stored)
+    async with context.database.read() as connection:
+        marked = await reviews.of_comparison(connection, stored.id)
+        columns = await reviews.columns_of(connection, user)
+    if place.position is not None:
+        entry = next(iter(index.entries(place.filter)[place.position :].tolist()), None)
+        place = place.at(
+            entry=entry, position=None, show=None if place.run is None else "text", text_page=place.page
+        )
+    if place.entry is not None:
+        return await _item(context, stored, index, place, marked, user)
+
+    listed = await _listed(context, stored, index, place, marked)
+    place = place.at(page=min(place.page, max(len(listed) - 1, 0) // PAGE))
+    rows = await rows_at(context, stored, listed[place.page * PAGE :][:PAGE].tolist())
+    counts = dict(stored.comparison.item_counts)
+    if marked or UNREVIEWED not in counts:
+        counts[UNREVIEWED] = len(await _listed(context, stored, index, Place(stored.id, UNREVIEWED), marked))
+    page = Page(rows, len(listed), counts, item_list.USUAL_COLUMNS if columns is None else columns)
+    return item_list.view(stored.comparison, index, place, page)
+
+
+async def drawing_of(context: Context, place: Place, entered: Mapping[str, Sequence[str]]) -> Drawing:
+    """Never in a worker process, where it could wait past the three seconds that a form's answer has."""
+    stored = await load(context, place.comparison)
+    return await asyncio.to_thread(explore.drawing_of, *stored, entered)
+
+
+def _runner(context: Context, stored: Stored) -> Runner:
+    names = sum(len(run.totals.load.by_request) for run in stored.comparison.runs if run.totals.load)
+    return context.runner_for(_CHARACTERS_A_REQUEST * names)
+
+
+async def choose_columns(context: Context, user: str, columns: list[str]) -> None:
+    async with context.database.write() as connection:
+        await reviews.set_columns(connection, user, columns)
+
+
+async def rows_at(
+    context: Context, stored: Stored, places: Sequence[int], most_attempts: int | None = SOME_ATTEMPTS
+) -> list[Row]:
+    """The items at these places of the list, with people's marks."""
+    index = await index_of(context, stored)
+    if not all(0 <= place < len(index.marks) for place in places):
+        raise NotFoundError("unknown_item", "This item is no longer in the list. Open the list again.")
+    entries = await entries_at(context, stored, index, places, most_attempts)
+    keys = [
+        {
+            run: entry.change_key(run, stored.comparison.runs[run].project)
+            for run, side in enumerate(entry.sides)
+            if side.marks & CHANGED
+        }
+        for entry in entries
+    ]
+    alike: dict[str, list[Review]] = {}
+    async with context.database.read() as connection:
+        own = await reviews.of_entries(connection, stored.id, places)
+        for review in await reviews.of_changes(
+            connection, [key for by_run in keys for key in by_run.values()]
+        ):
+            if review.comparison_id != stored.id:
+                alike.setdefault(review.change_key, []).append(review)
+    return [
+        Row(
+            place,
+            entry,
+            {run: [one for one in own if (one.entry, one.run) == (place, run)] for run in by_run},
+            {run: alike.get(key, []) for run, key in by_run.items()},
+        )
+        for place, entry, by_run in zip(places, entries, keys, strict=True)
+    ]
+
+
+async def _item(
+    context: Context, stored: Stored, index: ItemIndex, place: Place, marked: list[Review], user: str
+) -> Json:
+    assert place.entry is not None
+    comparison = stored.comparison
+    (row,) = await rows_at(context, stored, [place.entry], None)
+    runner = context.runner_for(row.entry.size)
+    if place.show == "note":
+        return item_view.note_form(comparison, place, row, user)
+    if place.show:
+        paged = item_text.full_diff if place.show == "diff" else item_text.full_text
+        return await runner.run(paged, comparison, place, row.entry)
+
+    listed = await _listed(context, stored, index, place, marked)
+    before, after = (int(np.searchsorted(listed, place.entry + step)) for step in (0, 1))
+    around = Neighbours(
+        before if after > before else None,
+        len(listed),
+        int(listed[before - 1]) if before else None,
+        int(listed[after]) if after < len(listed) else None,
+    )
+    report = await written_by_ai(context, stored.id)
+    readings = [one for one in report.readings if one.entry == place.entry] if report else []
+    return await runner.run(item_view.view, comparison, place, row, around, readings, user)
+
+
+async def _listed(
+    context: Context, stored: Stored, index: ItemIndex, place: Place, marked: list[Review]
+) -> Ints:
+    listed = index.entries(place.filter, place.candidate, place.check, place.tag)
+    if place.filter == UNREVIEWED and marked:
+        runs = [place.candidate] if place.candidate else range(1, index.marks.shape[1])
+        listed = listed[~np.isin(listed, tallies.settled_entries(index, marked, runs))]
+    if place.search:
+        listed = listed[np.isin(listed, await entries_with(context, stored, index, place.search))]
+    return listed

@@ -1,0 +1,46 @@
+"""Compares stored runs, and finds the baseline of a run that is named alone."""
+
+from collections.abc import Sequence
+
+import msgspec
+
+from bot.analysis.policy import Policy
+from bot.comparisons import worker_calls
+from bot.comparisons.baseline import Sides, reruns_before
+from bot.comparisons.store import Stored, load
+from bot.context import Context
+from bot.projects import GateOptions
+from bot.runs.catalogue import columns_of
+from storage.database import comparisons
+from storage.model.runs import Run
+from storage.text import short_hash
+
+# Part of a stored comparison's key. Raise it when the analysis changes, so that old results are not reused.
+ANALYSIS_VERSION = 2
+
+
+async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None = None) -> Stored:
+    """A finished run never changes, so the same runs and policy give the stored comparison again."""
+    policy = (gate or GateOptions()).over(context.projects.policy_for([side[0] for side in sides]))
+    earlier = await reruns_before(context, sides)
+    ids = ",".join("+".join(str(run.id) for run in side) for side in sides)
+    key = f"{ANALYSIS_VERSION}:{ids}:{short_hash(msgspec.to_builtins([policy, [r.id for r in earlier]]), 16)}"
+    async with context.database.read() as connection:
+        known = await comparisons.find(connection, key)
+    if known:
+        return await load(context, known)
+    comparison = await context.analyst.run(
+        worker_calls.compare, await inputs_of(context, sides, policy, earlier)
+    )
+    async with context.database.write() as connection:
+        return Stored(
+            await comparisons.add(connection, key, msgspec.json.encode(comparison).decode()), comparison
+        )
+
+
+async def inputs_of(
+    context: Context, sides: Sides, policy: Policy, earlier: Sequence[Run]
+) -> worker_calls.Inputs:
+    packed = [list(zip(side, await columns_of(context, side), strict=True)) for side in sides]
+    past = [(run, b"" if run.kind == "load" else (await columns_of(context, [run]))[0]) for run in earlier]
+    return worker_calls.Inputs(packed, policy, past)

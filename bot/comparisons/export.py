@@ -1,0 +1,74 @@
+"""Writes a comparison's exports, from the database or from files alike."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.item_index import ItemIndex
+from bot.comparisons import worker_calls
+from bot.comparisons.browse import rows_at
+from bot.comparisons.findings import written_by_ai
+from bot.comparisons.items import index_of
+from bot.comparisons.review import reviews_of
+from bot.comparisons.store import Stored
+from bot.context import Context
+from bot.findings.report import Report
+from bot.findings.rules import write_report
+from bot.processes import Runner
+from bot.views import export_html
+from bot.views.evals import export_csv
+from bot.views.evals.item_list import Row
+from bot.views.load import export_csv as export_load
+from storage.model.reviews import Review
+
+_AT_ONCE = 250
+
+
+@dataclass(frozen=True)
+class Exporter:
+    comparison: Comparison
+    report: Report | None
+    reviews: Sequence[Review]
+    index: ItemIndex
+    rows: Callable[[Sequence[int]], Awaitable[list[Row]]]
+    runner: Runner
+
+    async def write_csv(self, path: Path) -> None:
+        comparison, total = self.comparison, len(self.index.marks)
+        if comparison.load:
+            await asyncio.to_thread(path.write_bytes, await self.runner.run(export_load.csv, comparison))
+            return
+        compared = [one.name for c in comparison.candidates for one in c.slices if one.family == "check"]
+        scores = [metric.key.partition(":")[2] for metric in comparison.scores]
+        checks = list(dict.fromkeys([*self.index.check_names, *compared, *scores]))[
+            : export_csv.MOST_CHECK_COLUMNS
+        ]
+        with path.open("wb") as file:
+            file.write(export_csv.header(comparison, checks))
+            for first in range(0, total, _AT_ONCE):
+                rows = await self.rows(range(first, min(first + _AT_ONCE, total)))
+                await asyncio.to_thread(file.write, await self.runner.run(export_csv.body, rows, checks))
+
+    async def write_html(self, path: Path) -> None:
+        total = len(self.index.marks)
+        shown = range(min(total, export_html.MOST_ITEMS))
+        rows = [row for first in shown[::_AT_ONCE] for row in await self.rows(shown[first:][:_AT_ONCE])]
+        chart = (
+            await self.runner.run(worker_calls.draw, self.comparison) if self.comparison.candidates else b""
+        )
+        contents = export_html.Contents(self.comparison, self.report, self.reviews, chart, rows, total)
+        await asyncio.to_thread(path.write_bytes, await self.runner.run(export_html.page, contents))
+
+
+async def exporter_of(context: Context, stored: Stored) -> Exporter:
+    report = await written_by_ai(context, stored.id)
+    return Exporter(
+        stored.comparison,
+        report or (write_report(stored.comparison) if stored.comparison.candidates else None),
+        await reviews_of(context, stored.id),
+        await index_of(context, stored),
+        lambda places: rows_at(context, stored, places, None),
+        context.importer,
+    )

@@ -1,0 +1,55 @@
+"""The report on a stored comparison. The model is asked once, however many people ask at the same time."""
+
+import msgspec
+
+from bot.comparisons.items import entries_at, index_of
+from bot.comparisons.store import Stored
+from bot.context import Context
+from bot.findings.report import Report
+from bot.findings.rules import write_report
+from storage.database import outbox, reports
+from storage.errors import NotFoundError
+from storage.text import short_hash
+
+
+async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Report | None:
+    """None while another job is asking the model. A failure from before this job began is tried again."""
+    model = context.model
+    if model is None:
+        return write_report(stored.comparison)
+    from bot.ai.compose import write_with
+    from bot.ai.prompt import brief_of, sample_of
+
+    settings = short_hash(model.settings, 16)
+    async with context.database.write() as connection:
+        row = await reports.get(connection, stored.id, settings)
+        if row and row.json and row.written_at:
+            report = msgspec.json.decode(row.json, type=Report)
+            if not report.problem or row.written_at >= job.created_at:
+                return report
+        if row and row.asked_by not in (None, job.id) and await outbox.is_pending(connection, row.asked_by):
+            return None
+        await reports.claim(connection, stored.id, settings, job.id)
+
+    sample, entries = None, []
+    if model.reads_items:
+        try:
+            index = await index_of(context, stored)
+            sample = sample_of(index)
+            entries = await entries_at(context, stored, index, sample.entries)
+        except NotFoundError:
+            # A run has been deleted since its summary was posted.
+            return write_report(stored.comparison)
+    report = await write_with(model, brief_of(stored.comparison, sample, entries, model.prompt_tokens))
+    async with context.database.write() as connection:
+        await reports.put(connection, stored.id, settings, msgspec.json.encode(report).decode())
+    return report
+
+
+async def written_by_ai(context: Context, comparison_id: str) -> Report | None:
+    """The newest stored one. It never asks the model."""
+    async with context.database.read() as connection:
+        found = [
+            msgspec.json.decode(json, type=Report) for json in await reports.newest(connection, comparison_id)
+        ]
+    return next((report for report in found if report.author == "ai"), None)

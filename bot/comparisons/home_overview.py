@@ -1,0 +1,21 @@
+"""Gathers what the Home tab shows."""
+
+from bot.comparisons.store import load
+from bot.context import Context
+from bot.views import home
+from storage.database import comparisons, runs
+
+
+async def overview(context: Context) -> home.Overview:
+    async with context.database.read() as connection:
+        heads = await runs.series_heads(connection, context.main_branches)
+        pinned, newest = await runs.pinned(connection), await runs.newest(connection, (), home.RUNS)
+        posted = await comparisons.recently_posted(connection, 4 * home.COMPARISONS)
+    stored = [await load(context, key) for key in dict.fromkeys(message.comparison_id for message in posted)]
+    shown = [
+        one
+        for one in stored
+        if one.comparison.verdict
+        and all(context.projects.shows(run.project, None) for side in one.comparison.sides for run in side)
+    ]
+    return home.Overview(heads, pinned, newest, shown[: home.COMPARISONS])

@@ -1,0 +1,58 @@
+"""Marks on items. Each commits together with the edits that bring the summaries' tallies up to date."""
+
+import time
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.actions import Place
+from bot.comparisons.browse import rows_at
+from bot.comparisons.store import load
+from bot.context import Context
+from bot.jobs import Asker, edit_again
+from storage.database import comparisons, reviews
+from storage.errors import NotFoundError
+from storage.model.reviews import Judgement, Review
+from storage.text import one_line
+
+_MESSAGES_EDITED = 20
+
+
+async def mark(context: Context, place: Place, person: Asker, judgement: Judgement) -> None:
+    key = _, entry, run, _ = _key(place, person)
+    stored = await load(context, place.comparison)
+    (row,) = await rows_at(context, stored, [entry])
+    change_key = row.entry.change_key(run, stored.comparison.runs[run].project)
+    review = Review(
+        *key, person.name, judgement, "", time.time(), int(row.entry.sides[run].marks), change_key
+    )
+    async with context.posting() as connection:
+        await reviews.put(connection, review)
+        await _update_tallies(connection, stored.id)
+
+
+async def undo(context: Context, place: Place, person: Asker) -> None:
+    async with context.posting() as connection:
+        await reviews.remove(connection, _key(place, person))
+        await _update_tallies(connection, place.comparison)
+
+
+async def write_note(context: Context, place: Place, person: Asker, note: str) -> None:
+    async with context.database.write() as connection:
+        if not await reviews.set_note(connection, _key(place, person), one_line(note)):
+            raise NotFoundError("no_mark", "Your mark has been undone. Go back and mark the item again.")
+
+
+async def reviews_of(context: Context, comparison_id: str) -> list[Review]:
+    async with context.database.read() as connection:
+        return await reviews.of_comparison(connection, comparison_id)
+
+
+def _key(place: Place, person: Asker) -> tuple[str, int, int, str]:
+    assert place.entry is not None
+    assert place.run is not None
+    return place.comparison, place.entry, place.run, person.user
+
+
+async def _update_tallies(connection: AsyncConnection, comparison_id: str) -> None:
+    for key in await comparisons.message_keys(connection, comparison_id, _MESSAGES_EDITED):
+        await edit_again(connection, key)

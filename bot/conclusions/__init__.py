@@ -1,0 +1,1 @@
+"""What a comparison means: headline, table, gate, run to keep and trend."""

@@ -1,0 +1,68 @@
+"""What became of the automatic posts, and sending the failed ones again."""
+
+import time
+from typing import get_args
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot import monitoring
+from bot.access import check_project
+from bot.context import Context
+from bot.runs.catalogue import require_run
+from bot.runs.ingest import check_channel_id
+from storage.database import outbox, runs, uploads
+from storage.errors import UserError
+from storage.model.runs import Status
+
+_PARTS = {"summary": "summary", "edit": "chart", "findings": "report"}
+_STATES = {"done": "posted"}
+
+
+async def posts_of(context: Context, run_id: int) -> list[dict[str, str | None]]:
+    async with context.database.read() as connection:
+        await require_run(connection, run_id)
+        records = await outbox.of_upload(connection, (await uploads.of_run(connection, run_id)).key)
+    return [
+        {
+            "channel": one.channel,
+            "part": _PARTS[one.kind],
+            "state": _STATES.get(one.state, one.state),
+            "error": one.error,
+        }
+        for one in records
+        if one.kind in _PARTS
+    ]
+
+
+async def resend(context: Context, run_id: int | None, channel: str | None = None) -> int:
+    """One run's failed posts, or all. With a `channel`, that run's summary goes there. Returns how many."""
+    check_channel_id(channel)
+    if channel and run_id is None:
+        raise UserError("usage", "Name the run whose post is to go to that channel.")
+    async with context.posting() as connection:
+        if channel and run_id:
+            check_project(context, (await require_run(connection, run_id)).project, channel)
+        return await outbox.resend(connection, await _upload_key(connection, run_id), channel)
+
+
+async def dismiss(context: Context, run_id: int | None) -> int:
+    async with context.database.write() as connection:
+        return await outbox.dismiss(connection, await _upload_key(connection, run_id))
+
+
+async def _upload_key(connection: AsyncConnection, run_id: int | None) -> str | None:
+    if run_id is None:
+        return None
+    await require_run(connection, run_id)
+    return (await uploads.of_run(connection, run_id)).key
+
+
+async def update_gauges(context: Context) -> None:
+    async with context.database.read() as connection:
+        stored, failed = await runs.count(connection), await outbox.failed(connection)
+        pending, since = await outbox.backlog(connection)
+    for status in get_args(Status):
+        monitoring.RUNS.labels(status).set(stored.get(status, 0))
+    monitoring.PENDING.set(pending)
+    monitoring.OLDEST_PENDING.set(time.time() - since if since else 0)
+    monitoring.FAILED.set(len(failed))

@@ -1,0 +1,138 @@
+"""The jobs that make a summary: the post, its edits, and the report in its thread."""
+
+from contextlib import closing
+
+import msgspec
+
+from bot import jobs
+from bot.analysis.comparison import Comparison
+from bot.charts import legend
+from bot.comparisons.draw import overview
+from bot.comparisons.findings import report_for
+from bot.comparisons.review import reviews_of
+from bot.comparisons.store import Stored, check_comparison, load
+from bot.comparisons.summary_plan import plan
+from bot.conclusions import headline
+from bot.delivery import charts
+from bot.delivery.attempt import Attempt, LaterError, first_accepted
+from bot.delivery.slack import RefusedError
+from bot.findings.report import Report
+from bot.views import replies, thread
+from bot.views.summary import Intro, Summary
+from storage.database import comparisons, outbox
+from storage.database.outbox import Priority
+
+
+async def post(attempt: Attempt, payload: jobs.Summary) -> None:
+    """It ends its job itself, together with queueing what follows."""
+    job, progress = attempt.job, attempt.job.progress
+    with closing(charts.ChartPost(attempt)) as chart_post:
+
+        def start_chart(comparison: Comparison) -> None:
+            # A run that may turn out not to be news gets no upload yet.
+            if not payload.changes_only:
+                chart_post.start(_chart(attempt, comparison))
+
+        if "comparison" in progress:
+            stored = await _allowed(attempt, progress["comparison"])
+        elif planned := await plan(attempt.context, payload, start_chart):
+            stored = planned.stored
+            progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
+        else:
+            await attempt.end("skipped")
+            return
+        summary = await _summary(attempt, stored, progress["intro"])
+        ts = await chart_post.post(_chart(attempt, stored.comparison), summary.versions, payload.thread_ts)
+
+    follow_ups: dict[str, jobs.Payload] = {}
+    if stored.comparison.candidates:
+        follow_ups = {f"edit:{job.key}": jobs.Edit(job.key), f"findings:{job.key}": jobs.Findings(job.key)}
+    follow_ups[f"index:{stored.id}"] = jobs.Index(stored.id)
+    async with attempt.context.posting() as connection:
+        await outbox.end(connection, job, "done")
+        message = comparisons.Message(
+            job.key,
+            job.channel,
+            ts,
+            stored.id,
+            progress["intro"],
+            charts.posted_file(attempt),
+            payload.thread_ts,
+        )
+        await comparisons.add_message(connection, message)
+        for key, follow_up in follow_ups.items():
+            await jobs.enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP, job.upload_key)
+
+
+async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
+    """Brings the tally up to date, and shares a chart that missed the post in the thread."""
+    message, stored = await _posted(attempt, payload.message)
+    summary, progress = await _summary(attempt, stored, message.intro), attempt.job.progress
+    # Each of these keys means that the message may show an older tally, or a picture that an edit added.
+    if summary.reviews or progress.keys() & {"pictured", "edited", "image"}:
+        progress["edited"] = True
+        await attempt.save()
+        await _update(attempt, message, summary)
+    chart = _chart(attempt, stored.comparison)
+    if chart and not (message.chart_file_id or progress.get("pictured")):
+        await charts.share(attempt, chart, message.thread)
+    progress["pictured"] = True
+
+
+async def _update(attempt: Attempt, message: comparisons.Message, summary: Summary) -> None:
+    async def show(file_id: str | None) -> None:
+        await first_accepted(
+            summary.versions(file_id), lambda one: attempt.slack.update(message.channel, message.ts, one)
+        )
+
+    try:
+        await show(message.chart_file_id)
+    except RefusedError as refusal:
+        # The chart's file may have been deleted since.
+        if not (message.chart_file_id and refusal.bad_content):
+            raise
+        await show(None)
+
+
+def _chart(attempt: Attempt, comparison: Comparison) -> charts.Chart | None:
+    if not comparison.candidates:
+        return None
+    caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
+    return charts.Chart(lambda: overview(attempt.context, comparison), caption)
+
+
+async def post_report(attempt: Attempt, payload: jobs.Findings) -> None:
+    message, stored = await _posted(attempt, payload.message)
+    await attempt.post_once(thread.message(*stored, await _report(attempt, stored)), thread_ts=message.thread)
+
+
+async def retry_report(attempt: Attempt, payload: jobs.Retry) -> None:
+    stored, channel = await load(attempt.context, payload.comparison), attempt.job.channel
+    report = await _report(attempt, stored)
+    if not report.problem:
+        await attempt.slack.update(channel, payload.ts, thread.message(*stored, report))
+    elif payload.asker:
+        again = replies.note(f"The AI failed again: {report.problem}.")
+        await attempt.slack.whisper(channel, payload.asker, again, payload.thread_ts)
+
+
+async def _report(attempt: Attempt, stored: Stored) -> Report:
+    if report := await report_for(attempt.context, stored, attempt.job):
+        return report
+    raise LaterError(attempt.timing.first_retry)
+
+
+async def _posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
+    async with attempt.context.database.read() as connection:
+        message = await comparisons.message(connection, key)
+    return message, await _allowed(attempt, message.comparison_id)
+
+
+async def _allowed(attempt: Attempt, comparison_id: str) -> Stored:
+    """A job that is sent again may be older than a project's limit."""
+    await check_comparison(attempt.context, comparison_id, attempt.job.channel)
+    return await load(attempt.context, comparison_id)
+
+
+async def _summary(attempt: Attempt, stored: Stored, intro: object) -> Summary:
+    return Summary(*stored, msgspec.convert(intro, Intro), await reviews_of(attempt.context, stored.id))

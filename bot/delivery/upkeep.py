@@ -1,0 +1,75 @@
+"""What the service does by the clock. Every replica does all of it, and doing it twice changes nothing."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from bot.analysis.run_names import describe_run, when
+from bot.context import Context
+from bot.jobs import Note, enqueue
+from bot.runs import batches
+from storage.database import comparisons, contents, outbox, runs, subscriptions
+from storage.errors import StorageError, UserError
+from storage.text import fold, shorten
+
+log = logging.getLogger(__name__)
+
+
+async def keep_up(context: Context, every_s: float, keep_s: float | None) -> None:
+    started = time.time()
+    while True:
+        try:
+            await _stop_stale_batches(context)
+            await _report_silence(context, started)
+            if keep_s:
+                await _expire(context, time.time() - keep_s)
+            await contents.sweep(context.database)
+        except StorageError as outage:
+            log.warning("Upkeep waits for the database (%s)", outage)
+        except Exception:
+            log.exception("Upkeep failed; trying again later")
+        await asyncio.sleep(every_s)
+
+
+async def _stop_stale_batches(context: Context) -> None:
+    async with context.database.read() as connection:
+        stale = await runs.running_since(connection, time.time() - context.stop_after_s)
+    for run in stale:
+        # It may have ended, or been deleted, this very moment.
+        with suppress(UserError):
+            await batches.complete(context, run.key, "stopped")
+
+
+async def _report_silence(context: Context, started: float) -> None:
+    """Once for each silence. For a project with no run yet, it counts from this process's start."""
+    async with context.database.read() as connection:
+        known = await runs.projects(connection)
+    awaited = [name for name in context.projects.named if fold(name) not in map(fold, known)]
+    for project in (*known, *awaited):
+        if not (hours := context.projects.get(project).expect_every_hours):
+            continue
+        async with context.posting() as connection:
+            last = await runs.last_finished(connection, [project], None)
+            if time.time() - ((last and last.finished_at) or started) < hours * 3600:
+                continue
+            text = f"No run of {shorten(project, 60)} has arrived for {hours:g} hours. " + (
+                f"The last was {describe_run(last)}, at {when(last)}." if last else "None has ever arrived."
+            )
+            for one in await subscriptions.to_project(connection, project):
+                if context.projects.shows(project, one.channel):
+                    key = f"silence:{one.channel}:{last and last.id}:{project}"
+                    await enqueue(connection, key, one.channel, Note(text), outbox.Priority.AUTOMATIC)
+
+
+async def _expire(context: Context, before: float) -> None:
+    while True:
+        # Chosen and removed by the one writer, so that a run which is being pinned stays.
+        async with context.database.write() as connection:
+            expired = await runs.expired(connection, before, 20)
+            content_ids = [await runs.remove(connection, run.key) for run in expired]
+            if not expired:
+                await comparisons.remove_older(connection, before)
+                await outbox.remove_older(connection, before)
+                return
+        await contents.discard(context.database, filter(None, content_ids))

@@ -1,0 +1,1 @@
+"""Gets runs into the database, and finds them again."""

@@ -1,0 +1,80 @@
+"""A batch that sends its items as it goes, and says when it has ended."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from bot.analysis.evals.totals import progress
+from bot.analysis.run_names import describe_run
+from bot.context import Context
+from bot.runs import read_files
+from bot.runs.announce import queue_announcements
+from bot.runs.catalogue import require_run
+from storage.database import contents, runs, uploads
+from storage.errors import ConflictError, UnusableError
+from storage.model.runs import Run, Status
+from storage.text import shorten
+
+
+async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
+    async with context.database.read() as connection:
+        run = await require_run(connection, run_id)
+    chunk, digest = await context.importer.run(read_files.prepare_chunk, run, path, context.limits)
+    async with context.database.write() as connection:
+        run = await require_run(connection, run_id)
+        known = await uploads.chunk_digest(connection, run_id, key)
+        if known == digest:
+            return run
+        if known:
+            raise ConflictError(
+                "chunk_differs",
+                f"Chunk “{shorten(key, 60)}” was already sent with other items. Give new items a new key.",
+            )
+        if run.status != "running":
+            raise ConflictError(
+                "run_finished", f"{describe_run(run)} has ended, and takes no more items. Start a new run."
+            )
+        read_files.check_room(run, chunk.run, context.limits)
+        notices = {notice.code: notice for notice in (*chunk.run.warnings, *run.warnings)}
+        run = replace(run, totals=progress(run.totals, chunk.run.totals), warnings=tuple(notices.values()))
+        await uploads.add_chunk(connection, run_id, key, digest)
+        await uploads.add_parts(connection, run_id, chunk.batches)
+        await runs.save_progress(connection, run)
+    return run
+
+
+async def complete(context: Context, run_id: int, status: Status | None) -> Run:
+    """Safe to repeat, and to race with a chunk or with itself."""
+    while True:
+        async with context.database.read() as connection:
+            run = await require_run(connection, run_id)
+            parts = await uploads.parts(connection, run_id)
+        if run.status != "running":
+            if status not in (None, run.status):
+                raise ConflictError(
+                    "run_finished", f"{describe_run(run)} already ended as {run.status}, which cannot change."
+                )
+            return run
+        if not parts and status in (None, "completed"):
+            raise UnusableError(
+                "empty", f"{describe_run(run)} has no items. Send some first, or end it as failed or stopped."
+            )
+        await _finish(context, run, status or "completed", parts)
+
+
+async def _finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
+    """Does nothing if the run has moved on since it was read."""
+    ended, columns, batches = await context.importer.run(
+        read_files.prepare_batch, replace(run, status=status), parts
+    )
+    content_id = await contents.stage(context.database, columns, batches)
+    try:
+        async with context.posting() as connection:
+            if await runs.get(connection, run.key) == run:
+                await runs.save_progress(connection, ended, content_id)
+                await uploads.remove_parts(connection, run.key)
+                await queue_announcements(
+                    context, connection, [ended], await uploads.of_run(connection, run.key)
+                )
+    finally:
+        await contents.discard(context.database, [content_id])

@@ -1,0 +1,94 @@
+"""Lists, fetches and deletes stored runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.analysis.run_names import describe_run
+from bot.context import Context
+from bot.runs.resolve import Resolver, match_project, near_names
+from storage.database import contents, runs, subscriptions
+from storage.errors import NotFoundError, UserError
+from storage.model.runs import Run
+from storage.text import listing, one_line, shorten
+
+RECENT = 15
+_FOUND = 50
+
+
+class Recent(NamedTuple):
+    runs: list[Run]
+    pinned: set[int]
+    projects: list[str]
+    """The projects that the list is limited to, if any."""
+
+
+async def require_run(connection: AsyncConnection, run_id: int) -> Run:
+    if run := await runs.get(connection, run_id):
+        return run
+    raise NotFoundError("unknown_run", f"There is no run r{run_id}. It may have been deleted; list the runs.")
+
+
+async def get_run(context: Context, run_id: int) -> Run:
+    async with context.database.read() as connection:
+        return await require_run(connection, run_id)
+
+
+async def find_runs(context: Context, names: Sequence[str]) -> list[Run]:
+    async with context.database.read() as connection:
+        return await Resolver(connection, context.main_branches).all(names)
+
+
+async def list_runs(context: Context, project: str | None, before: int | None, limit: int) -> list[Run]:
+    async with context.database.read() as connection:
+        return await runs.page(connection, project, before, limit)
+
+
+async def delete_run(context: Context, run_id: int) -> None:
+    async with context.database.write() as connection:
+        await require_run(connection, run_id)
+        content_id = await runs.remove(connection, run_id)
+    await contents.discard(context.database, [content_id] if content_id else [])
+
+
+async def recent_runs(context: Context, channel: str, project: str | None = None) -> Recent:
+    """Of the named project; else of those the channel subscribes to; else of all."""
+    async with context.database.read() as connection:
+        known = await runs.projects(connection)
+        if project is None:
+            projects = [
+                name for name in await subscriptions.projects_of(connection, channel) if name in known
+            ]
+        elif found := match_project(project, known):
+            projects = [found]
+        else:
+            raise NotFoundError("unknown_project", no_such_project(project, known))
+        pinned = {run.key for run in await runs.pinned(connection)}
+        return Recent(await runs.newest(connection, projects, RECENT), pinned, projects)
+
+
+async def search_runs(context: Context, text: str) -> list[Run]:
+    async with context.database.read() as connection:
+        return await runs.search(connection, one_line(text), _FOUND)
+
+
+def no_such_project(typed: str, known: list[str]) -> str:
+    others = [shorten(name, 40) for name in near_names(typed, known) or known]
+    advice = f"There are runs of {listing(others)}." if others else "Send one with runcompare push."
+    return f"No run of a project called “{shorten(typed, 60)}” is stored yet. {advice}"
+
+
+async def columns_of(context: Context, chosen: Sequence[Run]) -> list[bytes]:
+    found = []
+    async with context.database.read() as connection:
+        for run in chosen:
+            packed = await contents.packed_columns(connection, run.key)
+            if packed is None:
+                raise deleted(run)
+            found.append(packed)
+    return found
+
+
+def deleted(run: Run) -> UserError:
+    return NotFoundError("run_deleted", f"{describe_run(run)} has been deleted, and its items with it.")

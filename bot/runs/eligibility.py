@@ -1,0 +1,49 @@
+"""Which runs can be compared, whether they are stored or read from files."""
+
+from collections.abc import Sequence
+
+from bot.analysis.audit import check_kinds
+from bot.analysis.comparison import MAX_RUNS
+from bot.analysis.run_names import describe_run
+from storage.errors import ConflictError, UserError
+from storage.model.runs import Run
+from storage.text import count
+
+MAX_POOLED = 10
+
+
+def check_count(number: int, advice: str = "") -> None:
+    if number > MAX_RUNS:
+        raise UserError(
+            "too_many_runs",
+            f"That is {number} runs, and at most {MAX_RUNS} can be compared. "
+            f"Leave out {number - MAX_RUNS}.{advice}",
+        )
+
+
+def check_sides(sides: Sequence[Sequence[Run]]) -> None:
+    seen: list[Run] = []
+    for side in sides:
+        if len(side) > MAX_POOLED:
+            raise UserError(
+                "too_many_runs", f"A side pools at most {MAX_POOLED} reruns, and one has {len(side)}."
+            )
+        for run in side:
+            check_finished(run)
+            if run.id and run in seen:
+                raise repeated(run)
+            seen.append(run)
+    check_kinds(seen)
+
+
+def check_finished(run: Run) -> None:
+    if run.status == "running":
+        raise ConflictError(
+            "run_not_finished",
+            f"{describe_run(run)} is still running, with {count(run.totals.items, 'item')} in so far. "
+            "Compare it once it is complete.",
+        )
+
+
+def repeated(run: Run) -> UserError:
+    return UserError("repeated_run", f"{describe_run(run)} is named twice. Name each run once.")

@@ -1,0 +1,172 @@
+"""Stores result files: all of them or none, and each only once."""
+
+import re
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from hashlib import sha256
+
+import msgspec
+from msgspec.structs import replace
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.access import check_project
+from bot.analysis.evals.totals import progress
+from bot.context import Context
+from bot.runs import read_files
+from bot.runs.announce import queue_announcements
+from bot.runs.resolve import choose_one
+from storage.database import contents, runs, subscriptions, uploads
+from storage.database.uploads import Upload
+from storage.errors import StorageError, UserError
+from storage.formats.common.result_file import ResultFile
+from storage.model.labels import Labels
+from storage.model.runs import Notice, Run, Totals
+from storage.sources.source import NotFinishedError
+from storage.text import shorten
+
+_CHANNEL_ID = re.compile(r"[CGD][A-Z0-9]{2,20}")
+_KEY_REUSED = Notice(
+    "key_reused",
+    "This Idempotency-Key was first sent with other content. That upload stands; this was not stored.",
+)
+
+
+@dataclass(frozen=True)
+class Intake:
+    """Everything about an upload but its files."""
+
+    labels: Labels
+    announce: bool
+    channel: str | None = None
+    baseline: str | None = None
+    idempotency_key: str | None = None
+    finished_at: float | None = None
+    """For a run from a source's past, which must not become the newest of its series."""
+    only_whole: bool = False
+    """A log that has not reached its end is refused for now, and not stored as stopped."""
+
+    def __post_init__(self) -> None:
+        check_channel_id(self.channel)
+
+
+def check_channel_id(channel: str | None) -> None:
+    if channel and not _CHANNEL_ID.fullmatch(channel):
+        raise UserError(
+            "bad_channel",
+            f"“{shorten(channel, 40)}” is not a channel id. Ids look like C0123456789; "
+            "Slack shows one at the bottom of the channel's details.",
+        )
+
+
+@dataclass
+class Receipt:
+    runs: list[Run] = field(default_factory=list)
+    created: bool = False
+    channels: list[str] = field(default_factory=list)
+    """Where a post was queued."""
+    warnings: list[Notice] = field(default_factory=list)
+    upload_keys: list[str] = field(default_factory=list)
+    baseline_id: int | None = None
+    """The run that `Intake.baseline` meant."""
+
+
+@dataclass
+class _Arrival:
+    upload: Upload
+    prepared: list[read_files.Prepared]
+    content_ids: list[int | None] = field(default_factory=list)
+
+
+async def store_files(context: Context, files: Sequence[ResultFile], intake: Intake) -> Receipt:
+    arrivals = [await _read(context, file, position, intake) for position, file in enumerate(files)]
+    try:
+        while True:
+            for arrival in arrivals:
+                await _stage(context, arrival, intake)
+            async with context.posting() as connection:
+                # An upload that was known a moment ago may have been deleted since, and then needs staging.
+                if all([a.content_ids or await uploads.get(connection, a.upload.key) for a in arrivals]):
+                    receipt = Receipt()
+                    for arrival in arrivals:
+                        await _show(context, connection, arrival, intake, receipt)
+                    return receipt
+    finally:
+        # What this misses is swept away later.
+        with suppress(StorageError):
+            await contents.discard(context.database, [n for a in arrivals for n in a.content_ids if n])
+
+
+async def _read(context: Context, file: ResultFile, position: int, intake: Intake) -> _Arrival:
+    prepared, digest = await context.importer.run(
+        read_files.prepare_file, context.projects.mapped(file, intake.labels), intake.labels, context.limits
+    )
+    for one in prepared:
+        if intake.channel:
+            check_project(context, one.run.project, intake.channel)
+        if intake.only_whole and any(notice.code in ("unfinished", "cut_off") for notice in one.run.warnings):
+            raise NotFinishedError("run_not_finished", f"{shorten(one.run.name, 60)} is still being written.")
+    identity: list[object]
+    if intake.idempotency_key:
+        identity = [intake.idempotency_key, position]
+    elif prepared[0].run.status == "running":
+        identity = [secrets.token_hex(16)]
+    else:
+        identity = [
+            digest,
+            file.run_name,
+            file.pick,
+            intake.labels,
+            intake.announce,
+            intake.channel,
+            intake.baseline,
+        ]
+    key = sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
+    return _Arrival(Upload(key, digest, intake.channel, None), prepared)
+
+
+async def _stage(context: Context, arrival: _Arrival, intake: Intake) -> None:
+    async with context.database.read() as connection:
+        if arrival.content_ids or await uploads.get(connection, arrival.upload.key):
+            return
+    if intake.baseline:
+        baseline = await choose_one(context, intake.baseline, like=arrival.prepared[0].run)
+        arrival.upload = arrival.upload._replace(baseline_id=baseline.id)
+    for run, columns, batches in arrival.prepared:
+        running = run.status == "running"
+        arrival.content_ids.append(
+            None if running else await contents.stage(context.database, columns, batches)
+        )
+
+
+async def _show(
+    context: Context, connection: AsyncConnection, arrival: _Arrival, intake: Intake, receipt: Receipt
+) -> None:
+    upload = arrival.upload
+    receipt.upload_keys.append(upload.key)
+    if known := await uploads.get(connection, upload.key):
+        receipt.runs += await runs.of_upload(connection, upload.key)
+        receipt.baseline_id = known.baseline_id
+        if known.digest != upload.digest:
+            receipt.warnings.append(_KEY_REUSED)
+        return
+    await uploads.add(connection, upload)
+    finished = []
+    for (run, _, batches), content_id in zip(arrival.prepared, arrival.content_ids, strict=True):
+        if content_id is None:
+            stored = await runs.add(
+                connection, replace(run, totals=progress(Totals(), run.totals)), upload.key, None
+            )
+            await uploads.add_parts(connection, stored.key, batches)
+        else:
+            stored = await runs.add(
+                connection, replace(run, finished_at=intake.finished_at), upload.key, content_id
+            )
+            finished.append(stored)
+        receipt.runs.append(stored)
+    receipt.created, receipt.baseline_id = True, upload.baseline_id
+    await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
+    if finished and intake.announce:
+        channels = await queue_announcements(context, connection, finished, upload)
+        receipt.channels = sorted({*receipt.channels, *channels})

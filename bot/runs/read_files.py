@@ -1,0 +1,158 @@
+"""From a result file of either kind to runs with their totals. The service does this in worker processes."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from msgspec.structs import replace
+
+from bot.analysis.evals.totals import totals_of
+from bot.analysis.load import totals as load_totals
+from storage.errors import UnusableError
+from storage.formats.common.limits import Limits, check_items, check_names
+from storage.formats.common.progress import Progress, unwatched
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals import files
+from storage.formats.evals.native_stream import NotStreamedError, Stream
+from storage.formats.labelling import labelled, naming, picked
+from storage.formats.load import files as load_files
+from storage.model.columns import Columns
+from storage.model.item_batches import batch_items, pack_items
+from storage.model.labels import Labels
+from storage.model.load import Traffic
+from storage.model.runs import Item, Run, Totals
+
+Numbers = Columns | Traffic
+_Kept = TypeVar("_Kept")
+_Keep = Callable[[Iterable[Item]], list[_Kept]]
+"""What becomes of the items' text as it passes."""
+
+
+class Loaded(NamedTuple):
+    run: Run
+    numbers: Numbers
+    items: list[Item]
+    """Empty for a load run, and where their text was not asked for."""
+
+
+class Prepared(NamedTuple):
+    """A run, ready to store."""
+
+    run: Run
+    numbers: bytes
+    batches: list[bytes]
+
+
+def read(
+    file: ResultFile, labels: Labels, limits: Limits, *, with_text: bool, progress: Progress = unwatched
+) -> tuple[list[Loaded], str]:
+    """The file's runs, and a digest of its content."""
+    runs, digest = _read(file, labels, limits, list if with_text else _dropped, progress)
+    return [Loaded(*one) for one in runs], digest
+
+
+def unpacked(run: Run, numbers: bytes) -> Numbers:
+    return Traffic.from_bytes(numbers) if run.kind == "load" else Columns.from_bytes(numbers)
+
+
+def measure(run: Run, items: list[Item]) -> tuple[Run, Columns]:
+    columns = Columns.of(items)
+    return _totalled(run, columns), columns
+
+
+def prepare_file(
+    file: ResultFile, labels: Labels, limits: Limits, progress: Progress = unwatched
+) -> tuple[list[Prepared], str]:
+    runs, digest = _read(file, labels, limits, _packed, progress)
+    return [Prepared(run, numbers.to_bytes(), batches) for run, numbers, batches in runs], digest
+
+
+def prepare_chunk(run: Run, path: Path, limits: Limits) -> tuple[Prepared, str]:
+    found, digest = files.read_chunk(path, limits)
+    chunk, columns = measure(replace(run, warnings=found.warnings), found.items)
+    return Prepared(chunk, columns.to_bytes(), _packed(found.items)), digest
+
+
+def check_room(run: Run, chunk: Run, limits: Limits) -> None:
+    """A batch's chunks count together. Only for a chunk that is new: one that is sent again adds nothing."""
+    check_items(run.totals.items + chunk.totals.items, limits, "With this chunk the run would be")
+
+
+def prepare_batch(run: Run, batches: list[bytes]) -> Prepared:
+    columns, packed = _gathered(map(batch_items, batches), _packed)
+    return Prepared(_totalled(run, columns), columns.to_bytes(), packed)
+
+
+def _read(
+    file: ResultFile, labels: Labels, limits: Limits, keep: _Keep[_Kept], progress: Progress
+) -> tuple[list[tuple[Run, Numbers, list[_Kept]]], str]:
+    if load_files.recognises(file.path):
+        loads, digest = _read_load(file, labels, limits, progress)
+        return [(run, traffic, []) for run, traffic in loads], digest
+    runs, digest = _read_evals(file, labels, limits, keep, progress)
+    return [(_totalled(run, columns), columns, kept) for run, columns, kept in runs], digest
+
+
+def _read_evals(
+    file: ResultFile, labels: Labels, limits: Limits, keep: _Keep[_Kept], progress: Progress
+) -> tuple[list[tuple[Run, Columns, list[_Kept]]], str]:
+    with suppress(NotStreamedError), naming(file):
+        stream = Stream(file, limits, progress)
+        columns, kept = _gathered(stream, keep)
+        return [(stream.run(labels), columns, kept)], stream.digest
+    contents = files.read_file(file, labels, limits)
+    return [(run, Columns.of(items), keep(items)) for run, items in contents.runs], contents.digest
+
+
+def _read_load(
+    file: ResultFile, labels: Labels, limits: Limits, progress: Progress
+) -> tuple[list[tuple[Run, Traffic]], str]:
+    with naming(file):
+        if labels.get("status") == "running":
+            raise UnusableError(
+                "bad_label", "A load test is sent whole, once it has ended. Leave out the status."
+            )
+        contents, runs = load_files.read_load(file, file.companions, limits, progress), []
+        for found in picked(contents.runs, file.pick):
+            load = load_totals.totals_of(found.traffic)
+            totals = Totals(items=load.requests or 0, errors=load.errors or 0, load=load)
+            run = labelled(found, contents.format, file, labels, limits)
+            runs.append((replace(run, kind="load", totals=totals), found.traffic))
+    return runs, contents.digest
+
+
+def _gathered(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns, list[_Kept]]:
+    """In one pass, which holds only one block's text at a time."""
+    parts = [Columns.of([])]
+
+    def items() -> Iterator[Item]:
+        for block in blocks:
+            parts.append(Columns.of(block))
+            yield from block
+
+    kept = keep(items())
+    return Columns.joined(parts), kept
+
+
+def _dropped(items: Iterable[Item]) -> list[Item]:
+    return list(deque(items, maxlen=0))
+
+
+def _packed(items: Iterable[Item]) -> list[bytes]:
+    return list(pack_items(items))
+
+
+def _totalled(run: Run, columns: Columns) -> Run:
+    return replace(run, totals=totals_of(columns))
+
+
+def _check_names(columns: Columns, limits: Limits) -> None:
+    check_names("check", columns.check_names, limits)
+    check_names("tag", columns.tag_names, limits)
+
+
+class Gathered(NamedTuple):
+    sides: list[list[Loaded]]
+    earlier: list[Loaded]

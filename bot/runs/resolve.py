@@ -1,0 +1,224 @@
+"""From what someone typed to the stored runs they mean. docs/slack.md lists the ways."""
+
+import difflib
+import re
+from collections.abc import Sequence
+
+from sqlalchemy.ext.asyncio import AsyncConnection
+
+from bot.analysis.run_names import describe_run, describe_series, when
+from bot.context import Context
+from bot.runs.eligibility import check_count, check_sides
+from storage.database import runs
+from storage.errors import Choice, NotFoundError, UserError
+from storage.model.runs import Run
+from storage.text import count, fold, listing, one_line, shorten
+
+_STEPS_BACK = re.compile(r"(.+)~(\d{1,4})")
+_SHORT_ID = re.compile(r"(?:r|id:)(\d{1,9})", re.IGNORECASE)
+_CHOICES = 5
+
+
+class Resolver:
+    """Names given together help each other: `pinned` means the pin of the other runs' series."""
+
+    def __init__(
+        self,
+        connection: AsyncConnection,
+        main_branches: Sequence[str],
+        projects: Sequence[str] = (),
+        like: Run | None = None,
+    ) -> None:
+        """`projects` are tried first. `like` is a new run whose baseline is being named."""
+        self._connection = connection
+        self._main_branches = main_branches
+        self._projects = projects
+        self._like = like
+        self._settled = [like] if like else []
+
+    async def sides(self, names: Sequence[str]) -> list[list[Run]]:
+        """`a1+a2` pools two runs, unless a run has that very name."""
+        parts = [await self._pooled(name) for name in names]
+        found = iter(await self.all([part for side in parts for part in side]))
+        return [[next(found) for _ in side] for side in parts]
+
+    async def _pooled(self, typed: str) -> list[str]:
+        parts = [part.strip() for part in typed.split("+")]
+        name = one_line(typed)
+        name = back[1] if (back := _STEPS_BACK.fullmatch(name)) else name
+        return [typed] if len(parts) == 1 or not all(parts) or (await self._matches(name, None))[0] else parts
+
+    async def all(self, names: Sequence[str]) -> list[Run]:
+        found: dict[int, Run] = {}
+        ambiguous = []
+        for position in sorted(range(len(names)), key=lambda n: _vagueness(names[n])):
+            try:
+                found[position] = await self.one(names[position])
+            except UserError as error:
+                if error.code != "ambiguous_run":
+                    raise
+                ambiguous.append(position)
+        for position in ambiguous:
+            found[position] = await self.one(names[position])
+        return [found[position] for position in range(len(names))]
+
+    async def one(self, typed: str) -> Run:
+        name, suffix = one_line(typed), ""
+        back = _STEPS_BACK.fullmatch(name)
+        if back and not await runs.named(self._connection, name):
+            name, suffix = back[1], f"~{back[2]}"
+        matches, by_name = await self._matches(name, None)
+        if not matches:
+            raise await self._unknown(typed, name, suffix)
+        run = self._preferred(matches, typed, suffix)
+        if suffix:
+            run = await self._earlier(run, int(suffix[1:]), by_name)
+        self._settled.append(run)
+        return run
+
+    async def _matches(self, name: str, project: str | None) -> tuple[list[Run], bool]:
+        """The runs it may mean, and whether by their own name."""
+
+        def within(found: Sequence[Run | None]) -> list[Run]:
+            return [run for run in found if run and project in (None, run.project)]
+
+        if self._like and (on_main := within(await self._main_line(name))):
+            return on_main, True
+        if exact := within(await runs.named(self._connection, name)):
+            return exact, True
+        if (short := _SHORT_ID.fullmatch(name)) and (
+            by_id := within([await runs.get(self._connection, int(short[1]))])
+        ):
+            return by_id, False
+        if name.lower() == "latest":
+            return await self._latest(project), False
+        if name.lower() == "pinned":
+            return self._pinned(within(await runs.pinned(self._connection)), project), False
+        if project is None and "/" in name:
+            known = await runs.projects(self._connection)
+            for split in (match.start() for match in re.finditer("/", name)):
+                if owner := match_project(name[:split], known):
+                    found = await self._matches(name[split + 1 :], owner)
+                    if found[0]:
+                        return found
+        return within(await runs.named(self._connection, name, any_case=True)), True
+
+    async def _main_line(self, name: str | None) -> list[Run]:
+        """A job's names mean its own series' main line: a pull request's run often bears the same name."""
+        assert self._like
+        return await runs.main_line_before(self._connection, self._like, self._main_branches, 1, name)
+
+    async def _latest(self, project: str | None) -> list[Run]:
+        if self._like and project in (None, self._like.project):
+            if on_main := await self._main_line(None):
+                return on_main
+            raise NotFoundError(
+                "unknown_run",
+                f"{describe_series(self._like)} has no main-line run yet. Leave the baseline out.",
+            )
+        others = [run for run in self._settled if project in (None, run.project)]
+        scope = [project] if project else self._projects
+        series = others[0].series if others else None
+        if found := await runs.last_finished(self._connection, scope, series):
+            return [found]
+        where = f" in {listing([shorten(name, 40) for name in scope])}" if scope else ""
+        raise NotFoundError("unknown_run", f"No run has finished{where} yet. Send one with runcompare push.")
+
+    def _pinned(self, pins: list[Run], project: str | None) -> list[Run]:
+        series = {run.series for run in self._settled if project in (None, run.project)}
+        if series:
+            pins = [pin for pin in pins if pin.series in series]
+        elif self._projects and not project:
+            pins = [pin for pin in pins if pin.project in self._projects]
+        if not pins:
+            where = f" for {describe_series(self._settled[0])}" if series else " here"
+            raise NotFoundError(
+                "unknown_run", f"No run is pinned{where}. Pin one first, or name the baseline."
+            )
+        return pins
+
+    def _preferred(self, matches: list[Run], typed: str, suffix: str) -> Run:
+        for projects in (self._projects, [run.project for run in self._settled]):
+            matches = [run for run in matches if run.project in projects] or matches
+        if len(matches) == 1:
+            return matches[0]
+        options = [f"{describe_run(run)} of {describe_series(run)}, {when(run)}" for run in matches]
+        raise UserError(
+            "ambiguous_run",
+            f"“{shorten(typed, 60)}” could be {count(len(matches), 'run')}. Choose one by its id:\n"
+            + "\n".join(options[:_CHOICES]),
+            [
+                Choice(typed, f"id:{run.id}{suffix}", f"{run.short_id} {run.project}/{run.name}")
+                for run in matches[:_CHOICES]
+            ],
+        )
+
+    async def _earlier(self, run: Run, steps: int, by_name: bool) -> Run:
+        """Back through the runs of the same name or, if the name was used only once, along the main line."""
+        if not steps:
+            return run
+        before = (
+            await runs.namesakes_before(self._connection, run, self._main_branches, steps) if by_name else []
+        )
+        before = before or await runs.main_line_before(self._connection, run, self._main_branches, steps)
+        if len(before) < steps:
+            raise NotFoundError(
+                "unknown_run",
+                f"{describe_run(run)} has {count(len(before), 'earlier run')} in {describe_series(run)}, "
+                f"so ~{steps} names none. Name the other run.",
+            )
+        return before[-1]
+
+    async def _unknown(self, typed: str, name: str, suffix: str) -> UserError:
+        recent = list(dict.fromkeys(run.name for run in await runs.newest(self._connection, (), 500)))
+        near = near_names(name, recent)
+        if not recent:
+            advice = "No runs are stored yet: send one with runcompare push."
+        elif near:
+            advice = f"Did you mean {' or '.join(shorten(one, 60) for one in near)}?"
+        else:
+            advice = f"Recent runs are {listing([shorten(one, 60) for one in recent[:3]])}."
+        return NotFoundError(
+            "unknown_run",
+            f"There is no run called “{shorten(name, 60)}”. {advice}",
+            [Choice(typed, one + suffix, one + suffix) for one in near],
+        )
+
+
+def match_project(typed: str, known: Sequence[str]) -> str | None:
+    """Letter case is forgiven when that is unambiguous."""
+    alike = [project for project in known if fold(project) == fold(typed)]
+    return typed if typed in known else alike[0] if len(alike) == 1 else None
+
+
+def near_names(typed: str, known: Sequence[str]) -> list[str]:
+    by_fold = {fold(name): name for name in reversed(known)}
+    wanted = fold(typed)[:100]
+    containing = [name for name in known if len(wanted) > 2 and wanted in fold(name)]
+    close = [by_fold[name] for name in difflib.get_close_matches(wanted, by_fold, 3, 0.7)]
+    return list(dict.fromkeys(close + containing))[:_CHOICES]
+
+
+def _vagueness(name: str) -> int:
+    word = name.lower().rsplit("/", 1)[-1].split("~")[0]
+    return {"latest": 1, "pinned": 2}.get(word, 0)
+
+
+async def choose(
+    context: Context, names: Sequence[str], projects: Sequence[str] = (), like: Run | None = None
+) -> list[list[Run]]:
+    """The sides that the names mean, if they can be compared. `like` is a run they are to be set against."""
+    check_count(len(names))
+    async with context.database.read() as connection:
+        sides = await Resolver(connection, context.main_branches, projects, like).sides(names)
+    check_sides(sides)
+    return sides
+
+
+async def choose_one(
+    context: Context, name: str, projects: Sequence[str] = (), like: Run | None = None
+) -> Run:
+    ((run, *pooled),) = await choose(context, [name], projects, like)
+    if pooled:
+        raise UserError("usage", "Only a comparison can pool reruns. Name one run here.")
+    return run

@@ -1,0 +1,206 @@
+"""Brings runs from the configured sources: when polled, when notified, and when someone names one."""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from bot import monitoring
+from bot.context import Context, Source
+from bot.jobs import Fetch, enqueue
+from bot.runs.ingest import Intake, store_files
+from bot.runs.resolve import choose
+from bot.views.picker import Elsewhere
+from storage.database import runs, source_runs
+from storage.database.outbox import Priority
+from storage.database.source_runs import Listed
+from storage.errors import NotFoundError, UserError
+from storage.model.labels import read_labels
+from storage.model.runs import Run
+from storage.sources.source import SourceRun
+from storage.text import listing, one_line, short_hash, shorten
+
+log = logging.getLogger(__name__)
+
+_LISTED = 500
+_HISTORY_STORED = 10
+"""So that the first new run has a baseline."""
+_OFFERED = 50
+_PATIENCE_S = 20
+_LONGEST_ID = 2000
+
+
+async def poll_for_ever(context: Context, name: str) -> None:
+    """With polling off, the source is still listed once, so that its history is known."""
+    every = context.sources[name].poll_s
+    while True:
+        try:
+            await poll(context, name)
+            if not every:
+                return
+        except Exception as error:
+            log.warning(
+                "The source %s cannot be polled: %s", name, getattr(error, "code", type(error).__name__)
+            )
+        await asyncio.sleep(every or 60)
+
+
+async def poll(context: Context, name: str) -> None:
+    source = context.sources[name]
+    try:
+        found = await source.reader.list_finished(_LISTED)
+    except Exception:
+        monitoring.SOURCE_UP.labels(name).set(0)
+        raise
+    monitoring.SOURCE_UP.labels(name).set(1)
+    async with context.posting() as connection:
+        horizon = await source_runs.horizon(connection, name)
+        if horizon is None:
+            await source_runs.connect(connection, name, max((run.finished_at for run in found), default=0))
+        known = {one.key for one in await source_runs.with_keys(connection, name, [run.id for run in found])}
+        for rank, run in reversed(list(enumerate(found))):
+            if run.id not in known:
+                known.add(run.id)
+                # A file that was moved has a new id, and still its name and its time.
+                moved = await source_runs.has_twin(connection, name, one_line(run.name), run.finished_at)
+                is_history = horizon is None or run.finished_at < horizon or moved
+                await source_runs.add(connection, _listed(name, source, run, is_history))
+                if source.poll_s and (not is_history or (horizon is None and rank < _HISTORY_STORED)):
+                    await enqueue(
+                        connection,
+                        f"fetch:{short_hash([name, run.id], 16)}",
+                        "",
+                        Fetch(name, run.id),
+                        Priority.FETCH,
+                    )
+
+
+async def notify(context: Context, name: str, run_id: str) -> None:
+    if name not in context.sources:
+        known = (
+            f"There are {listing(list(context.sources), 20)}."
+            if context.sources
+            else "Add one to runcompare.toml."
+        )
+        raise NotFoundError("unknown_source", f"There is no source called “{shorten(name, 60)}”. {known}")
+    parts = run_id.replace("\\", "/").split("/")
+    if (
+        "://" in run_id
+        or ".." in parts
+        or not parts[0]
+        or len(run_id) > _LONGEST_ID
+        or not run_id.isprintable()
+    ):
+        raise UserError(
+            "bad_run", "A notification names a run inside its source: not a URL, nor a path out of it."
+        )
+    async with context.posting() as connection:
+        await enqueue(
+            connection, f"notified:{secrets.token_hex(12)}", "", Fetch(name, run_id, True), Priority.FETCH
+        )
+
+
+async def fetch(context: Context, job: Fetch) -> list[Run]:
+    """However often it is asked for, and by whatever way, a run is stored and announced once."""
+    if (source := context.sources.get(job.source)) is None:
+        raise NotFoundError("unknown_source", f"The source {job.source} is no longer in runcompare.toml.")
+    with TemporaryDirectory(prefix="runcompare-") as folder:
+        fetched = await source.reader.fetch(job.run, Path(folder))
+        async with context.database.read() as connection:
+            listed = next(iter(await source_runs.with_keys(connection, job.source, [fetched.id])), None)
+        # One that was stored before, and deleted since, has been announced.
+        is_history = bool(listed and (listed.upload_key or (listed.is_history and not job.notified)))
+        still_writing = bool(
+            listed and not job.notified and time.time() - listed.finished_at < context.stop_after_s
+        )
+        intake = Intake(
+            read_labels({**fetched.labels, **({"project": source.project} if source.project else {})}),
+            announce=not is_history,
+            idempotency_key=f"\0{job.source}\0{fetched.id}",
+            finished_at=listed.finished_at if listed and is_history else None,
+            only_whole=still_writing,
+        )
+        receipt = await store_files(context, fetched.files, intake)
+    async with context.database.write() as connection:
+        if not await source_runs.with_keys(connection, job.source, [fetched.id]):
+            run = SourceRun(fetched.id, receipt.runs[0].name, time.time())
+            await source_runs.add(connection, _listed(job.source, source, run, False))
+        await source_runs.set_stored(connection, job.source, fetched.id, receipt.upload_keys[0])
+    return receipt.runs
+
+
+async def bring(context: Context, names: Sequence[str]) -> list[str]:
+    """The names, with those that only a source knows fetched and replaced by stored ids."""
+    brought: list[str] = []
+    polled = False
+    for name in names:
+        sides = []
+        for part in name.split("+"):
+            if not (listed := await _only_in_a_source(context, one_line(part))) and not polled:
+                polled = True
+                await asyncio.gather(*(_poll_now(context, source) for source in context.sources))
+                listed = await _only_in_a_source(context, one_line(part))
+            # What is stored does not depend on who asked for it first.
+            stored = await fetch(context.unhidden, Fetch(listed.source, listed.key)) if listed else []
+            sides.append([f"id:{run.id}" for run in stored] or [part])
+        brought += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
+    return brought
+
+
+async def search(context: Context, text: str) -> list[Elsewhere]:
+    async with context.database.read() as connection:
+        found = await source_runs.search(connection, list(context.sources), one_line(text), _OFFERED)
+    return [
+        Elsewhere(
+            Run(
+                name=one.name,
+                project=one.project or one.source,
+                dataset=one.dataset,
+                finished_at=one.finished_at,
+            ),
+            one.source,
+            one.id or 0,
+        )
+        for one in found
+    ]
+
+
+async def _only_in_a_source(context: Context, name: str) -> Listed | None:
+    async with context.database.read() as connection:
+        if await runs.named(connection, name):
+            return None
+        return next(iter(await source_runs.named(connection, list(context.sources), name)), None)
+
+
+async def _poll_now(context: Context, name: str) -> None:
+    with suppress(UserError, TimeoutError):
+        async with asyncio.timeout(_PATIENCE_S):
+            await poll(context.unhidden, name)
+
+
+def _listed(name: str, source: Source, run: SourceRun, is_history: bool) -> Listed:
+    return Listed(
+        name,
+        run.id,
+        one_line(run.name),
+        source.project or run.project,
+        run.dataset,
+        run.finished_at,
+        is_history,
+    )
+
+
+async def choose_anywhere(
+    context: Context, names: Sequence[str], projects: Sequence[str] = ()
+) -> list[list[Run]]:
+    """Sources are asked only for what is not stored, so one that is down stops nothing else."""
+    try:
+        return await choose(context, names, projects)
+    except NotFoundError:
+        if not context.sources:
+            raise
+    return await choose(context, await bring(context, names), projects)

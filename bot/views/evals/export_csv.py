@@ -1,0 +1,100 @@
+"""Every item as CSV: a row for each attempt, with the runs side by side."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.entry import Side
+from bot.conclusions import tallies
+from bot.views.evals.item_list import Row
+from bot.views.evals.item_text import result
+from bot.views.spreadsheet import Cell, lines
+from storage.model.reviews import Review
+from storage.model.runs import Check, Item
+from storage.text import as_text
+
+MOST_CHECK_COLUMNS = 30
+_FIELDS = (
+    "status",
+    "change",
+    "output",
+    "error",
+    "duration_s",
+    "cost",
+    "tokens",
+    "calls",
+    "cached",
+    "checks",
+    "review",
+)
+
+
+def header(comparison: Comparison, checks: Sequence[str]) -> bytes:
+    """The byte order mark tells Excel that it is UTF-8."""
+    by_run = [
+        f"{label}: {name}"
+        for label in comparison.labels
+        for name in (*_FIELDS, *(f"check {c}" for c in checks))
+    ]
+    return "\ufeff".encode() + lines([["id", "attempt", "input", "expected", "tags", *by_run]])
+
+
+def body(rows: Sequence[Row], checks: Sequence[str]) -> bytes:
+    return lines(line for row in rows for line in _lines(row, checks))
+
+
+def _lines(row: Row, checks: Sequence[str]) -> Iterator[list[Cell]]:
+    item, sides = row.entry.item, row.entry.sides
+    for attempt in range(max(len(side.attempts) for side in sides)):
+        line: list[Cell] = [
+            item.id,
+            attempt + 1,
+            _text(item.input),
+            _text(item.expected),
+            ", ".join(item.tags),
+        ]
+        for run, side in enumerate(sides):
+            if side.attempts[attempt:]:
+                line += _cells(side, side.attempts[attempt], row.reviews.get(run, ()), checks)
+            else:
+                line += [
+                    "" if side.attempts else "not in this run",
+                    *[None] * (len(_FIELDS) + len(checks) - 1),
+                ]
+        yield line
+
+
+def _cells(side: Side, item: Item, reviews: Sequence[Review], checks: Sequence[str]) -> list[Cell]:
+    status = (
+        "error"
+        if item.error is not None
+        else {True: "passed", False: "failed", None: "no verdict"}[item.outcome]
+    )
+    named = {check.name: check for check in item.checks}
+    return [
+        *(
+            status,
+            side.move,
+            _text(item.output),
+            item.error,
+            item.duration_s,
+            item.cost,
+            item.tokens,
+            item.calls,
+        ),
+        "yes" if item.cached else "no",
+        "\n".join(f"{c.name}: {result(c)}" + (f". {c.reason}" if c.reason else "") for c in item.checks),
+        "\n".join(f"{tallies.WORDS[one.judgement]}: {tallies.describe(one)}" for one in reviews),
+        *(_check(named.get(name)) for name in checks),
+    ]
+
+
+def _check(check: Check | None) -> Cell:
+    if check is None:
+        return None
+    if check.passed is None:
+        return "unscored" if check.score is None else check.score
+    return "passed" if check.passed else "failed"
+
+
+def _text(value: object) -> str | None:
+    return None if value is None else as_text(value)

@@ -1,0 +1,136 @@
+"""The modal that lists a comparison's items, worst first."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from bot.actions import Action, Place
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.entry import Entry, Side
+from bot.analysis.evals.item_index import FILTERS, ItemIndex
+from bot.analysis.figures import figure
+from bot.conclusions import tallies
+from bot.views import blocks
+from bot.views.blocks import Json, paragraph, span
+from bot.views.evals.diff import laid_out
+from bot.views.list_modal import Frame, choice_menu, common_menus, framed
+from storage.model.reviews import Review
+from storage.model.runs import Item
+from storage.text import listing, preview, shorten
+
+COLUMNS = {
+    "input": "Input",
+    "expected": "Expected",
+    "tags": "Tags",
+    "output": "Output",
+    "checks": "Failed checks and scores",
+    "duration": "Duration",
+    "cost": "Cost",
+    "tokens": "Tokens",
+}
+USUAL_COLUMNS = ("input", "checks")
+
+
+class Row(NamedTuple):
+    """An item with people's marks on it, by run."""
+
+    place: int
+    entry: Entry
+    reviews: dict[int, list[Review]]
+    earlier: dict[int, list[Review]]
+    """On the very same change, in other comparisons."""
+
+
+class Page(NamedTuple):
+    rows: Sequence[Row]
+    total: int
+    counts: dict[str, int]
+    """By filter."""
+    columns: Collection[str]
+
+
+def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Json:
+    options = [blocks.option(label, key) for key, label in COLUMNS.items()]
+    columns = blocks.several("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
+    frame = Frame(
+        FILTERS[place.filter].label,
+        list(_menus(comparison, index, place, page)),
+        "An id, or words of any text",
+        "items",
+        {**columns, "placeholder": blocks.plain("Columns")},
+    )
+    rows = [block for row in page.rows for block in _row(comparison, place, row, page.columns)]
+    return framed(comparison, place, frame, rows, len(page.rows), page.total)
+
+
+def figures(item: Item, wanted: Collection[str]) -> Iterator[str]:
+    """Those that are known."""
+    known = {
+        "duration": item.duration_s is not None and figure(item.duration_s, "seconds"),
+        "cost": item.cost is not None and figure(item.cost, "dollars"),
+        "tokens": item.tokens is not None and f"{item.tokens:,} token{'s' * (item.tokens != 1)}",
+        "calls": item.calls is not None and f"{item.calls:,} call{'s' * (item.calls != 1)}",
+        "cached": item.cached and "from a cache",
+    }
+    return (text for key, text in known.items() if text and key in wanted)
+
+
+def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Iterator[Json]:
+    yield from common_menus(comparison, place, {key: one.label for key, one in FILTERS.items()}, page.counts)
+    for field, names in (("check", index.check_names), ("tag", index.tag_names)):
+        if names:
+            yield choice_menu(
+                place, field, {code: f"{field.capitalize()}: {n}" for code, n in enumerate(names)}
+            )
+
+
+def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str]) -> Iterator[Json | None]:
+    item = row.entry.item
+    yield blocks.divider()
+    opener = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=row.place, from_list=True).value)
+    yield blocks.section(blocks.strong(shorten(item.id, 80)), opener)
+    about = {"input": item.input, "expected": item.expected, "tags": ", ".join(item.tags) or None}
+    spans = [
+        span(f"{'' if key == 'input' else f'{COLUMNS[key]}: '}{preview(value, 160)}\n", italic=True)
+        for key, value in about.items()
+        if key in columns and value is not None
+    ]
+    for run, (label, side) in enumerate(zip(comparison.labels, row.entry.sides, strict=True)):
+        spans.append(span(f"{chr(10) if run else ''}{label}: {side.status}"))
+        if side.move:
+            spans += [span(", "), span(side.move, bold=True)]
+        if details := " · ".join(_details(side, columns)):
+            spans.append(span(f" · {details}"))
+        for reviews, suffix in ((row.reviews, ""), (row.earlier, " before")):
+            if mark := next(iter(tallies.standing(reviews.get(run, ()))), None):
+                spans += [
+                    span("  "),
+                    span(f"{tallies.WORDS[mark.judgement]}{suffix}, by {tallies.who(mark)}", code=True),
+                ]
+                break
+    yield blocks.rich(paragraph(*spans))
+
+
+def _details(side: Side, columns: Collection[str]) -> Iterator[str]:
+    if not side.attempts:
+        return
+    item = side.telling
+    yield from figures(item, columns)
+    if "checks" in columns and (why := cause(item)):
+        yield why
+    if "output" in columns and item.output is not None:
+        yield f"“{preview(item.output if isinstance(item.output, str) else laid_out(item.output), 100)}”"
+
+
+def cause(item: Item) -> str:
+    if item.error:
+        return preview(item.error, 120)
+    if failed := [check for check in item.checks if check.passed is False]:
+        reason = f": {preview(failed[0].reason, 120)}" if failed[0].reason else ""
+        more = f" (and {len(failed) - 1:,} more)" if failed[1:] else ""
+        return f"{shorten(failed[0].name, 30)}{reason}{more}"
+    scores = [
+        f"{shorten(c.name, 30)} {c.score:.4g}"
+        for c in item.checks
+        if c.passed is None and c.score is not None
+    ]
+    return listing(scores, 3)

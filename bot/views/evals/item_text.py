@@ -1,0 +1,103 @@
+"""The modals that page through all of one item's text, or all of a diff."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from bot.actions import Place
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.entry import Entry, Side
+from bot.views import blocks
+from bot.views.blocks import Json, paragraph, span
+from bot.views.evals import diff_blocks
+from bot.views.evals.diff import Piece, laid_out, output_diff
+from bot.views.list_modal import turners
+from storage.model.runs import Check, Item
+from storage.text import shorten
+
+_PIECES_A_PAGE = 10
+_DIFF_A_PAGE = 9000
+
+
+def full_text(comparison: Comparison, place: Place, entry: Entry) -> Json:
+    """Everything that one run recorded of the item."""
+    assert place.run is not None
+    parts = [
+        (name if not number else None, piece)
+        for name, value in _everything(entry.sides[place.run])
+        for number, piece in enumerate(blocks.pieces(laid_out(value)))
+    ]
+    pages = max(-(-len(parts) // _PIECES_A_PAGE), 1)
+    page = min(place.text_page, pages - 1)
+    shown = [
+        blocks.rich(paragraph(span(name, bold=True)) if name else None, blocks.preformatted(piece))
+        for name, piece in parts[page * _PIECES_A_PAGE :][:_PIECES_A_PAGE]
+    ]
+    return _paged(
+        "Full text",
+        f"{shorten(entry.item.id, 80)} · {comparison.labels[place.run]}",
+        place.at(text_page=page),
+        pages,
+        shown,
+    )
+
+
+def full_diff(comparison: Comparison, place: Place, entry: Entry) -> Json:
+    assert place.run is not None
+    pages = list(diff_blocks.pages(diff_of(entry, place.run), _DIFF_A_PAGE)) or [
+        [span("Both outputs are empty.")]
+    ]
+    page = min(place.text_page, len(pages) - 1)
+    what = f"{shorten(entry.item.id, 80)} · from {comparison.labels[0]} to {comparison.labels[place.run]}"
+    shown = blocks.rich(paragraph(*diff_blocks.KEY), blocks.quote(pages[page]))
+    return _paged("Whole diff", what, place.at(text_page=page), len(pages), [shown])
+
+
+def diff_of(entry: Entry, run: int) -> list[Piece]:
+    """Empty unless both runs have an output."""
+    before, after = (
+        side.telling.output if side.attempts else None for side in (entry.sides[0], entry.sides[run])
+    )
+    return [] if before is None or after is None else output_diff(before, after)
+
+
+def question(item: Item) -> list[tuple[str, Any]]:
+    return [
+        (name, value)
+        for name, value in (("Input", item.input), ("Expected", item.expected))
+        if value is not None
+    ]
+
+
+def answer(item: Item) -> list[tuple[str, Any]]:
+    error = [("Error", item.error)] if item.error else []
+    return error if error and item.output is None else [("Output", item.output), *error]
+
+
+def result(check: Check) -> str:
+    verdict = {True: "✓ passed", False: "✗ failed", None: ""}[check.passed]
+    score = "" if check.score is None else f"score {check.score:.4g}"
+    threshold = f" (threshold {check.threshold:.4g})" if score and check.threshold is not None else ""
+    return ", ".join(filter(None, (verdict, score + threshold))) or "unscored"
+
+
+def _paged(title: str, what: str, place: Place, pages: int, shown: Sequence[Json]) -> Json:
+    page = place.text_page
+    paging = turners(
+        place.at(text_page=page - 1) if page else None,
+        place.at(text_page=page + 1) if page + 1 < pages else None,
+    )
+    where = blocks.context(f"{what} · page {page + 1:,} of {pages:,}")
+    return blocks.modal(title, [where, *shown, blocks.actions(paging)], close="Back")
+
+
+def _everything(side: Side) -> Iterator[tuple[str, Any]]:
+    shown: list[tuple[str, Any]] = []
+    for number, item in enumerate(side.attempts, 1):
+        prefix = f"Repeat {number:,}: " if side.repeats > 1 else ""
+        if question(item) != shown:
+            shown = question(item)
+            yield from shown
+        yield from ((prefix + name, value) for name, value in answer(item))
+        if item.checks:
+            lines = [f"{c.name}: {result(c)}" + (f"\n  {c.reason}" if c.reason else "") for c in item.checks]
+            yield f"{prefix}Checks", "\n".join(lines)

@@ -1,0 +1,239 @@
+"""One item: its input, each run's output and checks, the diff, and the review. Nothing is cut unannounced."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from bot.actions import Action, Form, Place
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.entry import Entry, Side
+from bot.analysis.evals.item_index import CHANGED, FILTERS
+from bot.conclusions import tallies
+from bot.findings.report import Reading
+from bot.views import blocks
+from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.evals import diff_blocks
+from bot.views.evals.diff import laid_out
+from bot.views.evals.item_list import Row, cause, figures
+from bot.views.evals.item_text import answer, diff_of, question, result
+from bot.views.list_modal import turners
+from storage.model.reviews import Review
+from storage.model.runs import Check, Item
+from storage.text import count, listing, one_line, preview, shorten
+
+LONGEST_NOTE = 500
+# Sized so that five runs, written wholly in emoji and escaped as JSON, stay under a view's 250 kB.
+_EXCERPT = 900
+_DIFF = 2400
+"""For all candidates together."""
+_CHECKS = 8
+_REASONS = 4000
+"""For all checks of all runs together."""
+_MARKS_SHOWN = 2
+_READINGS = {
+    "wording": "a change of wording",
+    "regression": "a real regression",
+    "improvement": "an improvement",
+}
+
+
+class Neighbours(NamedTuple):
+    """Where the item stands in the list that it was opened from."""
+
+    position: int | None
+    """None once it has left that list, as a reviewed item leaves Not reviewed."""
+    total: int
+    back: int | None
+    on: int | None
+
+
+def view(
+    comparison: Comparison, place: Place, row: Row, around: Neighbours, readings: Sequence[Reading], user: str
+) -> Json:
+    entry, item = row.entry, row.entry.item
+    standing = (
+        f"{around.total:,} more"
+        if around.position is None
+        else f"{around.position + 1:,} of {around.total:,}"
+    )
+    where = [f"{FILTERS[place.filter].label}: {standing}", listing([shorten(tag, 40) for tag in item.tags])]
+    body = [blocks.header(shorten(item.id, 150)), blocks.context(" · ".join(filter(None, where)))]
+    body += [_excerpt(name, value) for name, value in question(item)]
+    for run, label in enumerate(comparison.labels):
+        here = place.at(run=run)
+        body += [blocks.divider(), *_side(label, entry, here)]
+        body += [_reading(reading) for reading in readings if reading.run == run]
+        if entry.sides[run].marks & CHANGED:
+            body += [_marks(row, run), _review_buttons(here, row.reviews.get(run, ()), user)]
+    back, on = (None if to is None else place.at(entry=to) for to in (around.back, around.on))
+    paging = turners(back, on, "item")
+    share = blocks.button(
+        "Share to the thread" if place.thread else "Send to me", Action.SHARE.id(), place.value
+    )
+    return blocks.modal("Item", [*body, blocks.divider(), blocks.actions([*paging, share])], close="Back")
+
+
+def note_form(comparison: Comparison, place: Place, row: Row, user: str) -> Json:
+    assert place.run is not None
+    mine = next((review for review in row.reviews.get(place.run, ()) if review.user_id == user), None)
+    box = blocks.text_box("note", mine.note if mine else "", LONGEST_NOTE, "Why?", lines=True)
+    what = f"{shorten(row.entry.item.id, 80)} · {comparison.labels[place.run]}"
+    body = [
+        blocks.context(what),
+        blocks.field("Note", box, "Everyone who opens this item sees it.", optional=True),
+    ]
+    return blocks.form(blocks.modal("Note", body, close="Cancel", state=place.value), Form.NOTE, "Save")
+
+
+def shared(comparison: Comparison, place: Place, row: Row, who: str) -> Message:
+    """Short enough for a thread, with a button to the rest."""
+    entry, item = row.entry, row.entry.item
+    title = f"{who} shared {shorten(item.id, 80)}"
+    body: list[Json | None] = [
+        blocks.rich(paragraph(span(title, bold=True))),
+        *(_excerpt(*part, 300) for part in question(item)),
+    ]
+    for run, (label, side) in enumerate(zip(comparison.labels, entry.sides, strict=True)):
+        why = cause(side.telling) if side.attempts else ""
+        body.append(blocks.rich(paragraph(*_status(label, side), *([span(f" · {why}")] if why else []))))
+        if side.marks & CHANGED:
+            body += [_diff(entry, run, _DIFF // len(entry.sides))[0], _marks(row, run, 1)]
+    opener = Place(place.comparison, entry=place.entry).value
+    return blocks.message(
+        title, [*body, blocks.actions([blocks.button("Open", Action.OPEN.id("item"), opener)])]
+    )
+
+
+def _status(label: str, side: Side) -> list[Json]:
+    move = [span(", "), span(side.move, bold=True)] if side.move else []
+    return [span(label, bold=True), span(f"   {side.status}"), *move]
+
+
+def _side(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
+    run = place.run or 0
+    side = entry.sides[run]
+    yield blocks.rich(paragraph(*_status(label, side)))
+    if not side.attempts:
+        return
+    item = side.telling
+    repeat = [f"Repeat {side.attempts.index(item) + 1:,} of {side.repeats:,}"] if side.repeats > 1 else []
+    yield blocks.context(
+        " · ".join([*repeat, *figures(item, ("duration", "cost", "tokens", "calls", "cached"))])
+    )
+    texts = [
+        (f"{name}, in this run", value)
+        for name, value in question(item)
+        if (name, value) not in question(entry.item)
+    ]
+    texts += answer(item)
+    length = _EXCERPT * 2 // max(len(texts), 2) * 3 // max(len(entry.sides), 3)
+    yield from (_excerpt(name, value, length) for name, value in texts)
+    diff, more_diff = _diff(entry, run, _DIFF // (len(entry.sides) - 1)) if run else (None, False)
+    yield diff
+    checks, more_checks = _checks(item, _REASONS // len(entry.sides))
+    yield checks
+
+    cut = (
+        more_checks
+        or any(len(laid_out(value)) > _EXCERPT for _, value in question(item))
+        or any(len(laid_out(value)) > length for _, value in texts)
+    )
+    more = {
+        "text": "Read every repeat" if side.repeats > 1 else "Read in full" * cut,
+        "diff": "Whole diff" * more_diff,
+    }
+    yield blocks.actions(
+        [
+            blocks.button(label, Action.PUSH.id(show), place.at(show=show).value)
+            for show, label in more.items()
+            if label
+        ]
+    )
+
+
+def _diff(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
+    """And whether there is more of it."""
+    pieces = diff_of(entry, run)
+    if all(piece.same for piece in pieces):
+        same = entry.sides[0].telling.output == entry.sides[run].telling.output if pieces else True
+        said = "The output is the baseline's" + ("." if same else ", apart from layout or the order of keys.")
+        return blocks.context(said if pieces else ""), False
+    pages = diff_blocks.pages(pieces, length, context_only=True)
+    first = next(pages, [span(" ")])
+    more = next(pages, None) is not None
+    title = paragraph(
+        span("Changes", bold=True),
+        span("  "),
+        *diff_blocks.KEY,
+        *([span("  (the first ones)", italic=True)] if more else []),
+    )
+    return blocks.rich(title, blocks.quote(first)), more or any("[…]" in one["text"] for one in first)
+
+
+def _checks(item: Item, room: int) -> tuple[Json | None, bool]:
+    """Failed ones first, and with most of the room for their reasons. And whether anything was cut."""
+    checks = sorted(item.checks, key=lambda check: check.passed is not False)
+    lines, cut = [], len(checks) > _CHECKS
+    for position, check in enumerate(checks[:_CHECKS]):
+        spare = 40 * (min(len(checks), _CHECKS) - position - 1)
+        length = max(room - spare if check.passed is False else min(room - spare, 200), 40)
+        room -= min(len(check.reason or ""), length)
+        cut = cut or len(one_line(check.reason or "")) > length
+        lines.append(_check(check, length))
+    if checks[_CHECKS:]:
+        lines.append(paragraph(span(f"and {count(len(checks) - _CHECKS, 'more check')}", italic=True)))
+    return blocks.rich(paragraph(span("Checks", bold=True)), blocks.bullets(lines)) if lines else None, cut
+
+
+def _check(check: Check, length: int) -> Json:
+    reason = f" · {preview(check.reason, length)}" if check.reason else ""
+    return paragraph(
+        span(shorten(check.name, 40), bold=check.passed is False), span(f": {result(check)}{reason}")
+    )
+
+
+def _reading(reading: Reading) -> Json:
+    said = f"{_READINGS[reading.kind]}. {reading.why}".strip()
+    return blocks.rich(paragraph(span("The AI's reading: ", bold=True), span(said)))
+
+
+def _marks(row: Row, run: int, most: int = _MARKS_SHOWN) -> Json | None:
+    """The newest, and always the one that stands."""
+    own = row.reviews.get(run, [])
+    reviews = own or row.earlier.get(run, [])
+    shown = list(dict.fromkeys([*tallies.standing(reviews)[-1:], *reversed(reviews)]))[:most]
+    lines = [
+        paragraph(
+            span(tallies.WORDS[one.judgement], code=True), span(f" {tallies.describe(one, earlier=not own)}")
+        )
+        for one in shown
+    ]
+    if len(reviews) > len(shown):
+        lines.append(paragraph(span(f"and {count(len(reviews) - len(shown), 'more mark')}", italic=True)))
+    return blocks.rich(*lines) if lines else None
+
+
+def _review_buttons(place: Place, reviews: Sequence[Review], user: str) -> Json | None:
+    mine = next((review for review in reviews if review.user_id == user), None)
+    buttons = [
+        blocks.button(word, Action.MARK.id(key), place.value, "danger" if key == "regression" else "primary")
+        for key, word in tallies.WORDS.items()
+        if not mine or mine.judgement != key
+    ]
+    if mine:
+        note = place.at(show="note").value
+        buttons.append(
+            blocks.button("Edit my note" if mine.note else "Add a note", Action.PUSH.id("note"), note)
+        )
+        buttons.append(blocks.button("Undo my mark", Action.MARK.id("undo"), place.value))
+    return blocks.actions(buttons)
+
+
+def _excerpt(name: str, value: Any, length: int = _EXCERPT) -> Json:
+    text = laid_out(value)
+    note = f"  (the first {length:,} of {len(text):,} characters)" if len(text) > length else ""
+    if not text.strip():
+        return blocks.rich(
+            paragraph(span(name, bold=True), span("  none" if value is None else "  empty", italic=True))
+        )
+    title = [span(name, bold=True), *([span(note, italic=True)] if note else [])]
+    return blocks.rich(paragraph(*title), blocks.preformatted(text[:length]))

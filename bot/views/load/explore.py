@@ -1,0 +1,129 @@
+"""The form that chooses a chart of load runs, and the words that go with the picture."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from bot.actions import Drawing, FieldError, Place
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import figure
+from bot.analysis.load.requests import requests_of
+from bot.analysis.load.words import quoted
+from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID
+from bot.analysis.metrics import Measure
+from bot.charts import legend
+from bot.views import blocks
+from bot.views.blocks import Json
+from bot.views.list_modal import ANY
+from storage.text import listing, shorten
+
+MOST_METRICS = 6
+_WAYS = {
+    "time": "Over time",
+    "run": "Each run, with its change",
+    "request": "By request",
+    "distribution": "The spread of response times",
+}
+_MOST_REQUESTS = 99
+_NUMBER = r"(\d{1,7}(?:\.\d+)?)"
+_CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d)")
+_SPELLED = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s?)?")
+
+
+def fields(comparison: Comparison, place: Place, runs: Json) -> list[Json]:
+    """Opened from a request, it has that one chosen."""
+    requests = requests_of(comparison)
+    possible = {
+        "time": any(side.timed for side in comparison.load),
+        "request": bool(requests),
+        "distribution": any(run.totals.load and run.totals.load.exact for run in comparison.runs),
+    }
+    ways = [blocks.option(label, key) for key, label in _WAYS.items() if possible.get(key, True)]
+    metrics = [blocks.option(measure.label, measure.key) for measure in _offered(comparison)]
+    menu = blocks.several("multi_static_select", "metrics", metrics, OVERLAID)
+    entries = dict.fromkeys([*([] if place.entry is None else [place.entry]), *range(len(requests))])
+    names = [blocks.option(shorten(requests[n].name, 70), str(n)) for n in list(entries)[:_MOST_REQUESTS]]
+    names.insert(0, blocks.option("All requests", ANY))
+    more = "For a request that is not listed, open it from the list." if requests[_MOST_REQUESTS:] else ""
+    request = blocks.select("request", names, names[place.entry is not None], "Request")
+    return [
+        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
+        blocks.field(
+            "Metrics",
+            menu | {"max_selected_items": MOST_METRICS},
+            "By request shows the first.",
+            optional=True,
+        ),
+        blocks.field("Request", request, more),
+        runs,
+        blocks.field("From", blocks.text_box("start", "", 20, "Each run's start"), optional=True),
+        blocks.field(
+            "To",
+            blocks.text_box("end", "", 20, "Its end"),
+            "Time since the start, such as 90, 1:30 or 5m.",
+            optional=True,
+        ),
+    ]
+
+
+def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
+    (by,), (entry,) = entered["by"], entered["request"]
+    runs, metrics = tuple(sorted(map(int, entered["runs"]))), list(entered.get("metrics", ()))
+    request = None if entry == ANY else requests_of(comparison)[int(entry)].name
+    start, end = (_seconds(field, "".join(entered.get(field, ()))) for field in ("start", "end"))
+    totals = [load for run in runs if (load := comparison.runs[run].totals.load)]
+    if by == "request":
+        metrics = [key for key in metrics if key not in OF_WHOLE_RUN][:1]
+    if not metrics and by != "distribution":
+        raise FieldError("metrics", f"Choose a metric{' that a single request has' * (by == 'request')}.")
+    if end is not None and end <= (start or 0):
+        raise FieldError("end", "The end must come after the start.")
+    if start and start >= (longest := max(one.duration_s or 0 for one in totals)):
+        raise FieldError(
+            "start", f"These runs are over by {figure(longest, 'clock')}. Choose an earlier start."
+        )
+    if by == "run" and (request or start or end):
+        raise FieldError("by", "This chart is of whole runs. For a request or a time, choose another.")
+    if (by == "time" or start or end) and not any(comparison.load[run].timed for run in runs):
+        raise FieldError("runs", "These runs are summaries, with no figures over time.")
+    if by == "distribution" and not all(one.exact for one in totals):
+        raise FieldError(
+            "runs", "A spread needs every request's time. Leave out the runs that are summaries."
+        )
+    shown = () if by == "distribution" else tuple(metrics)
+    return Drawing(comparison_id, shown, runs, request=request, start_s=start or None, end_s=end).at(by=by)
+
+
+def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
+    """What was drawn, and what the picture's stand-ins for names mean."""
+    what = listing([_noun(BY_KEY[key]) for key in drawing.metrics], MOST_METRICS)
+    what = "the spread of response times" if drawing.by == "distribution" else what
+    if drawing.request:
+        what += f" of {quoted(drawing.request)}"
+    elif drawing.by == "request":
+        what += " by request"
+    if drawing.has_window:
+        until = "the end" if drawing.end_s is None else figure(drawing.end_s, "clock")
+        what += f" from {figure(drawing.start_s or 0, 'clock')} to {until}"
+    elif drawing.by == "time":
+        what += " over time"
+    rows = legend.request_rows(comparison, drawing) if drawing.by == "request" else []
+    return what, [f"{title} is {quoted(one.name)}" for title, one in rows if title != shorten(one.name, 44)]
+
+
+def _noun(measure: Measure) -> str:
+    return measure.metric.noun if measure.metric else measure.label.lower()
+
+
+def _offered(comparison: Comparison) -> list[Measure]:
+    """p95 comes first, because a chart by request takes the first that is chosen."""
+    known = [m for m in BY_KEY.values() if any(m.of(run.totals) is not None for run in comparison.runs)]
+    offered = [m for m in known if m.key not in ("requests", "duration_s")] or [BY_KEY[OVERLAID[0]]]
+    return sorted(offered, key=lambda measure: measure.key != OVERLAID[0])
+
+
+def _seconds(field: str, typed: str) -> float | None:
+    if not (text := "".join(typed.lower().split())):
+        return None
+    if not (match := _CLOCK.fullmatch(text) or _SPELLED.fullmatch(text)):
+        raise FieldError(field, "Give a time since the start, such as 90, 1:30 or 5m.")
+    return sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True))

@@ -1,0 +1,139 @@
+"""The modals of a load comparison: its requests, worst first, and one request in each run."""
+
+from collections.abc import Iterator, Sequence
+
+from bot.actions import Action, Place
+from bot.analysis.comparison import Comparison
+from bot.analysis.figures import judgement, moved
+from bot.analysis.load.requests import FILTERS, Outcome, Request, fits, requests_of
+from bot.analysis.load.words import errors_by_request, first_seen, load_text, request_figures
+from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
+from bot.conclusions.table import Cell, Row, cell_line
+from bot.views import blocks
+from bot.views.blocks import Json, paragraph, span
+from bot.views.list_modal import PAGE, Frame, common_menus, framed, turners
+from storage.errors import NotFoundError
+from storage.text import composed, count, fold, listing, preview, shorten
+
+_ERRORS_SHOWN = 8
+
+
+def view(comparison: Comparison, place: Place) -> Json:
+    """Of the list, or with `place.entry` of that request."""
+    requests = requests_of(comparison)
+    if place.filter not in FILTERS or not 0 <= (place.entry or 0) < max(len(requests), 1):
+        raise NotFoundError("unknown_item", "This button is from another runcompare. Compare the runs again.")
+    found = _found(comparison, place.search)
+    listed = [
+        entry
+        for entry, request in enumerate(requests)
+        if fits(request, place.filter, place.candidate) and (found is None or request.name in found)
+    ]
+    if place.entry is not None:
+        return _one(comparison, place, requests[place.entry], listed)
+    place = place.at(page=min(place.page, max(len(listed) - 1, 0) // PAGE))
+    shown = listed[place.page * PAGE :][:PAGE]
+    labels = {key: one.label for key, one in FILTERS.items()}
+    body = [block for entry in shown for block in _row(comparison, place, entry, requests[entry])]
+    frame = Frame(
+        labels[place.filter],
+        list(common_menus(comparison, place, labels, comparison.item_counts)),
+        "A request's name, or words of an error",
+        "requests",
+    )
+    return framed(comparison, place, frame, body, len(shown), len(listed))
+
+
+def table_rows(request: Request) -> list[Row]:
+    """Its figures are whole-run, and its changes are as they were compared."""
+
+    def cell(outcome: Outcome, key: str) -> Cell:
+        measure, change = BY_KEY[key], outcome.changes.get(key)
+        if outcome.totals is None:
+            return Cell("–")
+        text = load_text(measure, outcome.totals)
+        if (
+            not measure.metric
+            or not change
+            or change.change is None
+            or not (change.baseline or change.candidate)
+        ):
+            return Cell(text)
+        return Cell(text, moved(measure.metric, change.change), judgement(change) or "", change.established)
+
+    return [Row(m.label, [cell(one, m.key) for one in request.outcomes]) for m in OF_A_REQUEST]
+
+
+def _found(comparison: Comparison, search: str) -> set[str] | None:
+    if not (wanted := fold(composed(search))):
+        return None
+    names = {name for run in comparison.runs if run.totals.load for name in run.totals.load.by_request}
+    groups = [group for side in comparison.load for group in side.errors if wanted in fold(group.message)]
+    return {name for name in names if wanted in fold(name)}.union(*(group.by_request for group in groups))
+
+
+def _row(comparison: Comparison, place: Place, entry: int, request: Request) -> Iterator[Json]:
+    yield blocks.divider()
+    opener = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=entry).value)
+    yield blocks.section(blocks.strong(shorten(request.name, 80)), opener)
+    spans = []
+    for run, (label, outcome) in enumerate(zip(comparison.labels, request.outcomes, strict=True)):
+        spans.append(span(f"{chr(10) if run else ''}{label}: {request_figures(outcome.totals)}"))
+        if outcome.words:
+            spans += [span(" · "), span(", ".join(outcome.words), bold=True)]
+    yield blocks.rich(paragraph(*spans))
+
+
+def _one(comparison: Comparison, place: Place, request: Request, listed: Sequence[int]) -> Json:
+    assert place.entry is not None
+    before, after = [n for n in listed if n < place.entry], [n for n in listed if n > place.entry]
+    paging = turners(
+        place.at(entry=before[-1]) if before else None, place.at(entry=after[0]) if after else None, "request"
+    )
+    chart = blocks.button("Explore chart", Action.PUSH.id("explore"), place.at(show="explore").value)
+    pairs = zip(comparison.labels, request.outcomes, strict=True)
+    moves = [f"{label}: {listing(outcome.words)}" for label, outcome in pairs if outcome.words]
+    body = [
+        blocks.header(request.name),
+        blocks.context(f"{len(before) + 1:,} of {len(listed):,}" if place.entry in listed else ""),
+        blocks.rich(paragraph(span("\n".join(moves), bold=True))) if moves else None,
+        *_runs(comparison, request),
+        blocks.context(" ".join(_notes(comparison, request))),
+        blocks.actions([*paging, chart if comparison.candidates else None]),
+    ]
+    return blocks.modal("Request", body, close="Back", state=place.value)
+
+
+def _runs(comparison: Comparison, request: Request) -> Iterator[Json | None]:
+    """Slack shows no table in a modal."""
+    rows = table_rows(request)
+    for run, (label, outcome) in enumerate(zip(comparison.labels, request.outcomes, strict=True)):
+        yield blocks.divider()
+        if outcome.totals is None:
+            yield blocks.rich(paragraph(span(label, bold=True), span("\nNot in this run")))
+            continue
+        lines = [cell_line(row, row.cells[run]) for row in rows]
+        yield blocks.rich(paragraph(span(label, bold=True)))
+        yield blocks.fields(lines)
+        errors = errors_by_request(comparison.load[run]).get(request.name, [])
+        said = [
+            paragraph(
+                span(f"{number:,} × "),
+                span(preview(group.message, 200), code=True),
+                span(first_seen(group)),
+            )
+            for number, group in errors[:_ERRORS_SHOWN]
+        ]
+        if rest := errors[_ERRORS_SHOWN:]:
+            said.append(paragraph(span(f"And {count(len(rest), 'rarer message')}. The export has all.")))
+        yield blocks.rich(blocks.bullets(said)) if said else None
+
+
+def _notes(comparison: Comparison, request: Request) -> Iterator[str]:
+    totals = [one.totals for one in request.outcomes if one.totals]
+    if comparison.candidates and any((one.requests or 0) < FEWEST_REQUESTS for one in totals):
+        yield f"A change is tested only with {FEWEST_REQUESTS} of these requests counted in each run."
+    if any(candidate.window_s for candidate in comparison.candidates):
+        yield "The figures are of whole runs, and the changes of the part that was compared."
+    if not all(one.exact for one in totals):
+        yield "† The tool's own percentile."

@@ -1,0 +1,125 @@
+"""From the names on a command line to runs. A name is a path if one exists, and otherwise a stored run."""
+
+import asyncio
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from bot.runs import read_files
+from bot.runs.eligibility import check_count, check_sides, repeated
+from bot.runs.read_files import Gathered, Loaded
+from handlers.cli.file_options import FileOptions
+from handlers.cli.parallel import at_once, in_turn
+from handlers.startup.settings import Settings
+from storage.errors import NotFoundError, UserError
+from storage.formats.common.result_file import ResultFile
+from storage.formats.find import find_files
+from storage.model.runs import Run
+
+
+def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> list[Run]:
+    paths = [find_files(name) for name in typed]
+    companions = _companions(files for files in paths if files)
+    stored: list[Run] = []
+    if names := [name for name, files in zip(typed, paths, strict=True) if files is None]:
+        from handlers.cli.stored import describe
+
+        stored = asyncio.run(describe(settings, names))
+    reader = _Reader(settings, options, with_text=False)
+    reader.fetch([file for files in paths for file in files or () if file.path not in companions])
+    return [
+        run
+        for files in paths
+        for run in ([one.run for one in reader.read(files, companions)] if files else [stored.pop(0)])
+    ]
+
+
+def to_compare(
+    settings: Settings, typed: Sequence[str], options: FileOptions, *, with_text: bool
+) -> Gathered:
+    paths = [_paths(name) for name in typed]
+    stored = Gathered([], [])
+    if names := [name for name, parts in zip(typed, paths, strict=True) if parts is None]:
+        from handlers.cli.stored import fetch
+
+        all_stored = len(names) == len(typed)
+        stored = asyncio.run(fetch(settings, names, all_stored=all_stored, with_text=with_text))
+        if all_stored:
+            return stored
+
+    companions = _companions(files for parts in paths for files in parts or ())
+    reader, sides = _Reader(settings, options, with_text=with_text), []
+    groups = [(files, companions if len(parts) == 1 else ()) for parts in paths if parts for files in parts]
+    reader.fetch([f for files, skipped in groups for f in files if f.path not in skipped], _load_analysis)
+    for parts in paths:
+        if parts is None:
+            sides.append(stored.sides.pop(0))
+        elif len(parts) == 1:
+            sides += [[one] for one in reader.read(parts[0], companions)]
+        else:
+            sides.append([reader.read_one(files) for files in parts])
+    if reader.repeated:
+        raise repeated(reader.repeated[0])
+    check_count(len(sides), " FILE#2 picks one run of a file.")
+    check_sides([[one.run for one in side] for side in sides])
+    return Gathered(sides, [])
+
+
+def _paths(name: str) -> list[list[ResultFile]] | None:
+    """One path, or several that are joined by + to be pooled."""
+    if files := find_files(name):
+        return [files]
+    parts = {part: find_files(part) for part in name.split("+")}
+    if not any(parts.values()):
+        return None
+    if missing := [part for part, found in parts.items() if not found]:
+        raise NotFoundError(
+            "no_file", f"There is no file or folder at “{missing[0]}”, in {name}. Check the path."
+        )
+    return [parts[part] or [] for part in name.split("+")]
+
+
+def _companions(found: Iterable[list[ResultFile]]) -> set[Path]:
+    """A shell pattern such as results/* names them too."""
+    return {companion.path for files in found for file in files for companion in file.companions}
+
+
+def _load_analysis() -> None:
+    """SciPy takes about as long to import as a large file does to read."""
+    import bot.analysis.kinds  # noqa: F401
+
+
+class _Reader:
+    def __init__(self, settings: Settings, options: FileOptions, *, with_text: bool) -> None:
+        self._settings, self._options, self._with_text = settings, options, with_text
+        self._seen: set[tuple[Path, str | None]] = set()
+        self._fetched: dict[ResultFile, list[Loaded]] = {}
+        self.repeated: list[Run] = []
+
+    def fetch(self, files: Sequence[ResultFile], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Reads all files that will be asked for, which is faster than one after the other."""
+        settings, wanted = self._settings, list(dict.fromkeys(self._with_options(files)))
+        read = partial(
+            read_files.read, labels=self._options.labels, limits=settings.limits, with_text=self._with_text
+        )
+        # Handing text from one process to another takes longer than reading it.
+        results = in_turn(read, wanted) if self._with_text else at_once(read, wanted, meanwhile)
+        self._fetched = {file: runs for file, (runs, _) in zip(wanted, results, strict=True)}
+
+    def read(self, files: Sequence[ResultFile], skipped: Collection[Path] = ()) -> Iterator[Loaded]:
+        for file in self._with_options([file for file in files if file.path not in skipped]):
+            for loaded in self._fetched[file]:
+                if (identity := (file.path.resolve(), loaded.run.variant)) in self._seen:
+                    self.repeated.append(loaded.run)
+                self._seen.add(identity)
+                yield loaded
+
+    def read_one(self, files: Sequence[ResultFile]) -> Loaded:
+        first, *rest = self.read(files)
+        if rest:
+            raise UserError("usage", f"{files[0].name} holds several runs. To pool one, pick it with FILE#2.")
+        return first
+
+    def _with_options(self, files: Sequence[ResultFile]) -> list[ResultFile]:
+        projects, options = self._settings.config.projects, self._options
+        return [projects.mapped(file, options.labels) for file in options.applied(list(files))]

@@ -1,0 +1,1 @@
+"""Reads the settings, and opens the database, Slack and the model."""

@@ -1,0 +1,1 @@
+"""What all readers share: bytes, JSON, limits, values and secrets."""

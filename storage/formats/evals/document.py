@@ -1,0 +1,141 @@
+"""From a file's bytes to parsed JSON, however it was compressed, encoded or saved."""
+
+import codecs
+import gzip
+import json
+import re
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from storage.errors import UnusableError
+from storage.formats.common.archive import Archive
+from storage.formats.common.json_text import broken_json, parse_json, parse_line
+from storage.formats.common.limits import MEGABYTE, Limits, gunzipped, too_large
+from storage.formats.common.row_count import check_lines, check_lists
+from storage.formats.tables.records import table_of
+from storage.formats.tables.table import Table
+from storage.text import preview
+
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_FENCED = re.compile(r"(\s*)```\w*(\r?\n.*)```\s*", re.DOTALL)
+_COMMENTS = re.compile(r"(\s*+(//|#).*\n)+")
+
+
+@dataclass(frozen=True)
+class Document:
+    """What a reader is given: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
+
+    whole: dict[str, Any]
+    records: list[Any]
+    lines: list[int] | None = None
+    sheet: Table | None = None
+    archive: Archive | None = None
+    name: str = ""
+    """The file's name, without its folder."""
+    companions: tuple[tuple[str, bytes], ...] = ()
+    mapping: tuple[tuple[str, str], ...] = ()
+    limits: Limits = Limits()  # noqa: RUF009
+
+    def place(self, index: int) -> str:
+        return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
+
+    @property
+    def first(self) -> dict[str, Any]:
+        return self.records[0] if self.records and isinstance(self.records[0], dict) else {}
+
+    @cached_property
+    def table(self) -> Table | None:
+        """The sheet, or the JSON laid out as one."""
+        return self.sheet or table_of(self.whole, self.records, self.lines)
+
+
+def unpacked(path: Path, limits: Limits) -> bytes:
+    """The content of a file that has passed `check_size`, gunzipped if need be."""
+    content = BytesIO()
+    with path.open("rb") as raw:
+        stream = gunzipped(raw)
+        try:
+            # The file may still be growing.
+            while content.tell() <= limits.bytes and (part := stream.read(MEGABYTE)):
+                content.write(part)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise UnusableError(
+                "unreadable", "The gzip data is damaged or cut off. Compress the file again."
+            ) from None
+    if content.tell() > limits.bytes:
+        raise too_large(limits.bytes)
+    return content.getvalue()
+
+
+def unwrapped(text: str) -> str:
+    """Without the code fence of a chat, or comments above JSON. Line numbers stay as they are."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    if (comments := _COMMENTS.match(text)) and is_json(text[comments.end() :]):
+        return "\n" * comments[0].count("\n") + text[comments.end() :]
+    return text
+
+
+def is_json(text: str) -> bool:
+    """By how it starts. A table's first cell can open with a bracket too, as in `[provider] prompt`."""
+    return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|-?\d+\s*[,\]]\s*[\d\]]|$))', text))
+
+
+def parse(content: bytes, limits: Limits) -> Document | None:
+    """JSON or JSON Lines; None for a file with nothing in it."""
+    return parse_text(unwrapped(decoded(content)), limits)
+
+
+def parse_text(text: str, limits: Limits) -> Document | None:
+    if not text or text.isspace():
+        return None
+    if not is_json(text):
+        raise UnusableError(
+            "unknown_format",
+            f"This is not JSON or JSON Lines: it starts with “{preview(text, 30)}”. "
+            "Send the JSON that the tool writes.",
+        )
+    check_lists(text, limits)
+    try:
+        value = parse_json(text, limits)
+    except json.JSONDecodeError as error:
+        if error.msg == "Extra data":
+            return _json_lines(text, limits)
+        raise broken_json(error, error.lineno) from None
+    whole, records = (value, [value]) if isinstance(value, dict) else ({}, value)
+    return Document(whole, records, limits=limits)
+
+
+def decoded(content: bytes) -> str:
+    """Unicode as its byte order mark or its first character shows, else UTF-8, else Windows-1252."""
+    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
+    if encoding is None and b"\0" in content[:2]:
+        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
+    if encoding:
+        return content.decode(encoding, "replace")
+    try:
+        return content.decode("utf-8").lstrip("\ufeff")
+    except UnicodeDecodeError:
+        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+
+
+def _json_lines(text: str, limits: Limits) -> Document:
+    check_lines(text, limits)
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    records, numbers, number, start = [], [], 1, 0
+    # Not splitlines(): it breaks at characters that JSON allows inside a string, and keeps every empty line.
+    for line in re.finditer(".+", text):
+        number, start = number + line.start() - start, line.end()
+        for record in parse_line(line[0], number, limits):
+            records.append(record)
+            numbers.append(number)
+    return Document({}, records, numbers, limits=limits)

@@ -1,0 +1,202 @@
+"""Reads a result file of any known format into named, labelled runs."""
+
+import json
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from storage.errors import UnusableError
+from storage.formats.common.archive import Archive
+from storage.formats.common.found import Found
+from storage.formats.common.limits import Limits, check_items, check_size
+from storage.formats.common.result_file import ResultFile
+from storage.formats.common.short_names import distinct, slug
+from storage.formats.evals import (
+    deepeval,
+    inspect_ai,
+    langsmith,
+    lm_eval,
+    native,
+    openai_evals,
+    plain_table,
+    promptfoo,
+    promptfoo_csv,
+    pydantic_evals,
+    ragas,
+)
+from storage.formats.evals.document import Document, decoded, is_json, parse, parse_text, unpacked, unwrapped
+from storage.formats.evals.reader import Reader
+from storage.formats.labelling import labelled, naming, picked
+from storage.formats.tables import delimited, workbook
+from storage.formats.tables.mapping import Pairs
+from storage.model.labels import Labels
+from storage.model.runs import Notice, Results
+from storage.text import listing
+
+if TYPE_CHECKING:
+    from hashlib import _Hash
+
+_JSON_TOOLS = (
+    promptfoo.READER,
+    inspect_ai.READER,
+    deepeval.READER,
+    pydantic_evals.READER,
+    lm_eval.READER,
+    openai_evals.READER,
+)
+# Tried in order. Ours follows the tools', whose rows can also have an `id`; a plain table takes what is left.
+READERS = (
+    *_JSON_TOOLS,
+    native.READER,
+    promptfoo_csv.READER,
+    langsmith.READER,
+    ragas.READER,
+    plain_table.READER,
+)
+_TRIED = listing([*dict.fromkeys(reader.name for reader in READERS)], len(READERS))
+_ZIP, _OLD_OFFICE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+
+
+@dataclass(frozen=True)
+class Contents:
+    runs: list[Results]
+    digest: str
+
+
+class Chunk(NamedTuple):
+    found: Found
+    digest: str
+
+
+def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
+    """`labels` override the file's own."""
+    with naming(file):
+        check_size([one.path for one in (file, *file.companions)], limits)
+        content = unpacked(file.path, limits)
+        companions = _companions(file, limits)
+        digest = digest_of(sha256(content), companions, file.mapping)
+        documents = [
+            replace(document, name=file.base_name, companions=companions, mapping=file.mapping, limits=limits)
+            for document in _documents(content, limits)
+        ]
+        del content
+        try:
+            format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
+        except UnusableError as error:
+            if error.code != "no_items":
+                raise
+            raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
+        check_items(sum(len(one.items) for one in found), limits)
+        runs = [
+            Results(labelled(one, format_name, file, labels, limits), one.items)
+            for one in picked(found, file.pick)
+        ]
+        if any(not items and run.status == "completed" for run, items in runs):
+            raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
+        return Contents(runs, digest)
+
+
+def read_chunk(path: Path, limits: Limits) -> Chunk:
+    """Items in our own format, for a running batch."""
+    with naming(ResultFile(path, None)):
+        check_size([path], limits)
+        content = unpacked(path, limits)
+        document = parse(content, limits)
+        if document is None or not document.records:
+            raise UnusableError("empty", "The chunk holds no items. Send JSON Lines, one item a line.")
+        if reader := tool_of(document):
+            raise UnusableError(
+                "unknown_format",
+                f"These are {reader.name} results, and a chunk holds items in runcompare's own format. "
+                "Upload the file whole once the run has finished.",
+            )
+        if native.recognises(document) and native.has_header(document):
+            raise UnusableError(
+                "bad_value",
+                "The chunk starts with a header. Send only items: labels are set when the run is created.",
+            )
+        return Chunk(native.read_items(document), sha256(content).hexdigest())
+
+
+def tool_of(document: Document) -> Reader | None:
+    """The tool that wrote this JSON, if one did."""
+    return next((tool for tool in _JSON_TOOLS if tool.recognises(document)), None)
+
+
+def _companions(file: ResultFile, limits: Limits) -> tuple[tuple[str, bytes], ...]:
+    companions = []
+    for companion in file.companions:
+        with naming(companion):
+            companions.append((companion.base_name, unpacked(companion.path, limits)))
+    return tuple(sorted(companions))
+
+
+def digest_of(digest: "_Hash", companions: tuple[tuple[str, bytes], ...], mapping: Pairs) -> str:
+    """Adds to the content's hash all else that decides the items. It is stored, so it cannot change."""
+    if companions or mapping:
+        digest.update(json.dumps([mapping, [(n, sha256(c).hexdigest()) for n, c in companions]]).encode())
+    return digest.hexdigest()
+
+
+def _documents(content: bytes, limits: Limits) -> list[Document]:
+    """One, or one for each sheet of a workbook."""
+    if content.startswith(_OLD_OFFICE):
+        raise UnusableError(
+            "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
+        )
+    if content.startswith(_ZIP):
+        archive = Archive(content, limits)
+        if not workbook.is_workbook(archive):
+            return [Document({}, [], archive=archive)]
+        archive.verify()
+        sheets = workbook.tables(content, limits)
+        return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
+    text = unwrapped(decoded(content))
+    if is_json(text) or not text or text.isspace():
+        return [parse_text(text, limits) or Document({}, [])]
+    if sheet := delimited.table(text, limits):
+        return [Document({}, [], sheet=sheet)]
+    raise _unknown_format()
+
+
+def _read(document: Document) -> tuple[str, list[Found]]:
+    if not (document.records or document.sheet or document.archive):
+        return native.READER.name, [Found([])]
+    for reader in READERS:
+        if reader.recognises(document):
+            return reader.name, reader.read(document) or [Found([])]
+    raise _unknown_format()
+
+
+def _read_sheets(documents: list[Document]) -> tuple[str, list[Found]]:
+    """Each sheet of items is a run. Workbooks also hold sheets of notes and averages."""
+    formats, sheets, refusals = [], {}, {}
+    for document in documents:
+        title = document.sheet.title if document.sheet else ""
+        try:
+            format_name, found = _read(document)
+        except UnusableError as error:
+            if error.code not in ("no_items", "no_column", "empty"):
+                raise
+            refusals[title] = error
+        else:
+            formats.append(format_name)
+            sheets[title] = found
+    if not sheets:
+        raise next(iter(refusals.values()))
+    runs = [(title, one) for title, found in sheets.items() for one in found]
+    if len(sheets) > 1:
+        variants = distinct(slug(f"{title} {one.variant or ''}") for title, one in runs)
+        runs = [(title, replace(one, variant=v)) for (title, one), v in zip(runs, variants, strict=True)]
+    names = listing([f"“{title}”" for title in refusals])
+    left_out = (Notice("sheets", f"No results of items were found in the sheet {names}."),) if names else ()
+    return formats[0], [replace(one, warnings=one.warnings + left_out) for _, one in runs]
+
+
+def _unknown_format() -> UnusableError:
+    return UnusableError(
+        "unknown_format",
+        f"This is in no format that runcompare reads (tried {_TRIED}). "
+        "Send the file as the tool wrote it, or a table with headings and one row for each item.",
+    )

@@ -1,0 +1,213 @@
+"""Inspect's logs, as JSON or as an .eval archive. One log is one task on one model."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from storage.errors import UnusableError
+from storage.formats.common import quantities, values
+from storage.formats.common.archive import Archive
+from storage.formats.common.configuration import labels_of
+from storage.formats.common.found import Found, at
+from storage.formats.common.limits import Limits, check_items
+from storage.formats.common.short_names import slug, tags_of
+from storage.formats.common.values import BadValueError, mapping, sequence
+from storage.formats.evals.document import Document, parse
+from storage.formats.evals.messages import content_text, conversation
+from storage.formats.evals.pass_threshold import with_verdicts
+from storage.formats.evals.reader import Reader
+from storage.model.runs import Check, Item, Notice
+from storage.text import shorten
+
+Json = dict[str, Any]
+# A log that is being written, or whose process was killed, has only the second.
+_HEADERS = ("header.json", "_journal/start.json")
+_STATUS = {"success": "completed", "error": "failed", "cancelled": "stopped"}
+_GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
+_SCORING = ("scorer", "scorers")
+_TOKEN_PARTS = ("input_tokens", "output_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+_LONGEST_ERROR = 2000
+_UNFINISHED = Notice("unfinished", "The log has no end: the run was killed, or is still going.")
+_NO_EVENTS = Notice(
+    "judge_included", "The log lists no model calls, so a judge on the same model is in its tokens and cost."
+)
+
+
+def recognises(document: Document) -> bool:
+    if document.archive:
+        return any(name in _HEADERS for name in document.archive.names)
+    spec = document.whole.get("eval")
+    return isinstance(spec, dict) and {"task", "model"} <= spec.keys()
+
+
+def read(document: Document) -> list[Found]:
+    with at("the log's header"):
+        header, samples = _parts(document)
+        spec = mapping(header.get("eval"), "eval")
+        dataset = mapping(spec.get("dataset"), "dataset")
+        model, task = values.text(spec.get("model")) or "", values.text(spec.get("task")) or ""
+        order = {
+            values.identifier(i): n for n, i in enumerate(sequence(dataset.get("sample_ids"), "sample_ids"))
+        }
+        settings = {
+            **mapping(spec.get("task_args"), "task_args"),
+            **mapping(spec.get("model_generate_config"), "model_generate_config"),
+            **mapping(mapping(header.get("plan"), "plan").get("config"), "config"),
+            "model": model,
+            "task": task,
+        }
+    attempts = []
+    for number, sample in enumerate(samples, 1):
+        with at(f"sample {number:,}"):
+            fields = mapping(sample, "a sample")
+            attempts.append((values.whole(fields.get("epoch"), "epoch") or 0, _item(fields, model)))
+    status = _STATUS.get(str(header.get("status")))
+    if not attempts and (status == "completed" or header.get("results")):
+        raise UnusableError(
+            "empty", "This Inspect log holds averages and no samples. Run it without --no-log-samples."
+        )
+    # Samples are stored as they finished; the order of the dataset reads better.
+    attempts.sort(key=lambda attempt: (order.get(attempt[1].id, len(order)), attempt[0]))
+    items, warnings = with_verdicts([item for _, item in attempts])
+    if status is None:
+        warnings += (_UNFINISHED,)
+    if any(item.tokens and item.calls is None for item in items):
+        warnings += (_NO_EVENTS,)
+    labels = labels_of(dataset.get("name") or task, settings, status or "stopped")
+    title = "-".join(slug(name.rsplit("/", 1)[-1]) for name in (task, model))
+    return [Found(items, labels, warnings=warnings, title=title)]
+
+
+def _parts(document: Document) -> tuple[Json, Iterable[Any]]:
+    if not (archive := document.archive):
+        return document.whole, sequence(document.whole.get("samples"), "samples")
+    limits = document.limits
+    header = _member(archive, next(name for name in _HEADERS if name in archive.names), limits)
+    samples = [name for name in archive.names if re.fullmatch(r"samples/.+\.json", name)]
+    check_items(len(samples), limits)
+    return header, (_member(archive, name, limits) for name in samples)
+
+
+def _member(archive: Archive, name: str, limits: Limits) -> Json:
+    document = parse(archive.read(name), limits)
+    return document.whole if document else {}
+
+
+def _item(sample: Json, model: str) -> Item:
+    if (item_id := values.identifier(sample.get("id"))) is None:
+        raise BadValueError("id", sample.get("id"), "given")
+    attachments = mapping(sample.get("attachments"), "attachments")
+    events = list(_own_events(sequence(sample.get("events"), "events")))
+    calls = [event for event in events if event.get("event") == "model"]
+    outputs = [mapping(call.get("output"), "output") for call in calls]
+    usages = [mapping(output.get("usage"), "usage") for output in outputs]
+    if not sample.get("events"):
+        usages = [mapping(mapping(sample.get("model_usage"), "model_usage").get(model), "model_usage")]
+    times = [
+        values.number(call.get("working_time") or output.get("time"), "working_time")
+        for call, output in zip(calls, outputs, strict=True)
+    ]
+    tokens = _sum(map(_tokens, usages))
+    return Item(
+        id=item_id,
+        input=conversation(_resolved(sample.get("input"), attachments)),
+        output=_output(_resolved(mapping(sample.get("output"), "output"), attachments)),
+        expected=sample.get("target") or None,
+        error=_error(sample.get("error"), calls),
+        # Other programs that write this format fill in negative times where they have none.
+        duration_s=None if any(time and time < 0 for time in times) else _sum(times),
+        cost=_sum(values.amount(usage.get("total_cost"), "total_cost") for usage in usages),
+        tokens=None if tokens is None else round(tokens),
+        calls=len(events) if sample.get("events") else None,
+        cached=any(call.get("cache") == "read" for call in calls),
+        tags=tags_of(sample.get("metadata")),
+        checks=tuple(_checks(sample, attachments)),
+    )
+
+
+def _own_events(events: list[Any]) -> Iterator[Json]:
+    """The model and tool calls of the system under test. Those made in a scorer are the judge's."""
+    scoring_spans: set[str] = set()
+    in_scoring_step = False
+    for event in events:
+        kind = mapping(event, "events").get("event")
+        if kind == "span_begin" and (
+            event.get("type") in _SCORING or str(event.get("parent_id")) in scoring_spans
+        ):
+            scoring_spans.add(str(event.get("id")))
+        elif kind == "step" and event.get("type") in _SCORING:
+            in_scoring_step = event.get("action") != "end"
+        elif (
+            kind in ("model", "tool")
+            and not in_scoring_step
+            and str(event.get("span_id")) not in scoring_spans
+        ):
+            yield event
+
+
+def _tokens(usage: Json) -> float | None:
+    total = values.whole(usage.get("total_tokens"), "total_tokens")
+    return total or _sum(values.whole(usage.get(part), part) for part in _TOKEN_PARTS)
+
+
+def _sum(figures: Iterable[float | None]) -> float | None:
+    known = [figure for figure in figures if figure is not None]
+    return sum(known) if known else None
+
+
+def _resolved(value: Any, attachments: Json) -> Any:
+    if isinstance(value, dict):
+        return {key: _resolved(part, attachments) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_resolved(part, attachments) for part in value]
+    if isinstance(value, str) and value.startswith("attachment://"):
+        return attachments.get(value.removeprefix("attachment://"), value)
+    return value
+
+
+def _output(output: Json) -> Any:
+    choices = sequence(output.get("choices"), "choices")
+    message = mapping(mapping(choices[0], "choices").get("message"), "message") if choices else {}
+    return output.get("completion") or content_text(message.get("content")) or None
+
+
+def _error(error: Any, calls: list[Json]) -> str | None:
+    if not error:
+        return None
+    message = values.text(error.get("message") if isinstance(error, dict) else error) or "The sample failed."
+    # This message quotes the whole request, headers and all. The call's own says what went wrong.
+    if message.startswith("ModelGenerateError") and calls and calls[-1].get("error"):
+        message = str(calls[-1]["error"])
+    return message if len(message) <= _LONGEST_ERROR else shorten(message, _LONGEST_ERROR)
+
+
+def _checks(sample: Json, attachments: Json) -> Iterator[Check]:
+    # The first version of the log had one scorer.
+    scores = sample.get("scores") or ({"score": sample["score"]} if sample.get("score") else None)
+    for scorer, score in mapping(scores, "scores").items():
+        value = mapping(score, scorer).get("value")
+        reason = values.text(_resolved(mapping(score, scorer).get("explanation"), attachments))
+        if isinstance(value, list):
+            value = {str(number): part for number, part in enumerate(value, 1)}
+        named = (
+            {f"{scorer}.{k}": part for k, part in value.items()}
+            if isinstance(value, dict)
+            else {scorer: value}
+        )
+        for name, part in named.items():
+            yield _check(name, part, reason)
+
+
+def _check(name: str, value: Any, reason: str | None) -> Check:
+    if isinstance(value, str) and value in _GRADES:
+        return Check(name, score=_GRADES[value], reason=reason)
+    if isinstance(value, bool) or values.is_flag_word(value):
+        return Check(name, score=float(bool(values.flag(value, name))), reason=reason)
+    try:
+        return Check(name, score=quantities.score(value, name), reason=reason)
+    except BadValueError:
+        # A scorer may return any label. It says nothing of passing.
+        return Check(name, reason=": ".join(filter(None, (values.text(value), reason))))
+
+
+READER = Reader("inspect", recognises, read)

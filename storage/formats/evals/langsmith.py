@@ -1,0 +1,26 @@
+"""The table that the LangSmith SDK's `evaluate` returns, saved through pandas."""
+
+from storage.formats.common.found import Found
+from storage.formats.evals.document import Document
+from storage.formats.evals.reader import Reader
+from storage.formats.tables import headings
+from storage.formats.tables.columns import Preset
+from storage.formats.tables.runs import runs_of
+
+# The column called `id` is the trace, which is new in every run.
+_PRESET = Preset((("id", "example_id"), ("duration_s", "execution_time"), ("ignore", "id")))
+
+
+def recognises(document: Document) -> bool:
+    names = document.table.headings if document.table else []
+    keys = set(map(headings.key, names))
+    grouped = any(name.lower().startswith(("feedback.", "inputs.")) for name in names)
+    return "exampleid" in keys and grouped
+
+
+def read(document: Document) -> list[Found]:
+    assert document.table
+    return runs_of(document.table, document.mapping, _PRESET)
+
+
+READER = Reader("langsmith", recognises, read)

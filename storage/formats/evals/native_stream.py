@@ -1,0 +1,134 @@
+"""JSON Lines in our own format, a block at a time, so that a run's text need never be in memory whole."""
+
+import codecs
+import gzip
+import zlib
+from collections.abc import Iterator
+from hashlib import sha256
+from io import BytesIO
+from itertools import chain, islice
+from operator import attrgetter
+from pathlib import Path
+
+from storage.errors import UnusableError
+from storage.formats.common.found import Found, at
+from storage.formats.common.json_text import parse_line
+from storage.formats.common.limits import MEGABYTE, Limits, check_depth, check_items, check_size, gunzipped
+from storage.formats.common.progress import Progress, share_read
+from storage.formats.common.result_file import ResultFile
+from storage.formats.evals import native
+from storage.formats.evals.document import Document
+from storage.formats.evals.files import digest_of, tool_of
+from storage.formats.evals.native_plain import plain_item
+from storage.formats.labelling import labelled, picked
+from storage.model.labels import Labels
+from storage.model.runs import Item, Run
+
+_BLOCK = MEGABYTE // 2
+_LONGEST_LINE = 16 * MEGABYTE
+# No tool's reader looks at more records than these to know its own.
+_FEWEST_RECORDS = 3
+_RECORDS_LOOKED_AT = 20
+_FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
+
+
+class NotStreamedError(Exception):
+    """Only the whole file can show how it is to be read. Forget its items so far, and use `read_file`."""
+
+
+class Stream:
+    """Gives the items that `read_file` would. After the last, it knows the run and the digest."""
+
+    def __init__(self, file: ResultFile, limits: Limits, progress: Progress) -> None:
+        self._file, self._limits, self._progress = file, limits, progress
+        self._hash = sha256()
+        self._header = Found([])
+        self._unknown: set[str] = set()
+        self._surely_ours = False
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self._hash.copy(), (), self._file.mapping)
+
+    def run(self, labels: Labels) -> Run:
+        (found,) = picked([native.under(self._header, [], self._unknown)], self._file.pick)
+        return labelled(found, native.READER.name, self._file, labels, self._limits)
+
+    def __iter__(self) -> Iterator[list[Item]]:
+        blocks = self._blocks(self._file.path)
+        first = next(blocks, [])
+        headed = self._recognise(first)
+        number, count = 1 + headed, 0
+        for lines in chain([first[headed:]], blocks):
+            items = [
+                item
+                for place, line in enumerate(lines, number)
+                if (item := plain_item(line) or self._unusual(line, place))
+            ]
+            number, count = number + len(lines), count + len(items)
+            check_items(count, self._limits)
+            for field in _FREE_FIELDS:
+                if not {dict, list}.isdisjoint(map(type, map(field, items))):
+                    check_depth(map(field, items), self._limits, level=2)
+            yield items
+
+    def _recognise(self, lines: list[bytes]) -> bool:
+        """Returns whether the first line is a header."""
+        if self._file.companions or len(lines) < _FEWEST_RECORDS or not lines[0].startswith(b"{"):
+            raise NotStreamedError
+        try:
+            parsed = (parse_line(line.decode(), 0, self._limits) for line in lines)
+            head = Document({}, list(islice(chain.from_iterable(parsed), _RECORDS_LOOKED_AT)))
+        except UnusableError:
+            raise NotStreamedError from None
+        if len(head.records) < _FEWEST_RECORDS or tool_of(head) or not native.recognises(head):
+            raise NotStreamedError
+        headed = native.has_header(head)
+        self._surely_ours = headed or native.has_checks(head.records)
+        if self._file.mapping and not self._surely_ours:
+            raise NotStreamedError
+        if headed:
+            self._header = native.read_header(head)
+        return headed
+
+    def _unusual(self, line: bytes, number: int) -> Item | None:
+        for record in parse_line(line.decode(), number, self._limits):
+            try:
+                with at(f"line {number:,}"):
+                    item = native.read_item(record, self._unknown)
+            except UnusableError:
+                if self._surely_ours:
+                    raise
+                raise NotStreamedError from None
+            # A field of another name makes it a table.
+            if self._unknown and not self._surely_ours:
+                raise NotStreamedError
+            return item
+        return None
+
+    def _blocks(self, path: Path) -> Iterator[list[bytes]]:
+        with path.open("rb") as raw:
+            stream, mark = gunzipped(raw), codecs.BOM_UTF8
+            try:
+                if not stream.peek(4).removeprefix(mark).startswith(b"{"):
+                    return
+                check_size([path], self._limits)
+                while block := stream.read(_BLOCK):
+                    block += (end := stream.readline(_LONGEST_LINE))
+                    if len(end) == _LONGEST_LINE:
+                        raise NotStreamedError
+                    self._hash.update(block)
+                    yield _lines(block.removeprefix(mark))
+                    self._progress(share_read(raw))
+            except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError):
+                raise NotStreamedError from None
+
+
+def _lines(block: bytes) -> list[bytes]:
+    if not block.isascii():
+        # One byte that is not UTF-8 changes how all the others are read.
+        block.decode()
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Several times faster than split().
+    return BytesIO(block).readlines()

@@ -1,0 +1,25 @@
+"""Verdicts for the tools that record only scores, on a scale whose full marks are 1."""
+
+from msgspec.structs import replace
+
+from storage.model.runs import Check, Item, Notice
+from storage.text import listing, preview
+
+
+def with_verdicts(items: list[Item]) -> tuple[list[Item], tuple[Notice, ...]]:
+    """A score passes at 1. A check with a score outside 0 to 1 has another scale, and no verdicts."""
+    scores = {
+        (c.name, c.score) for item in items for c in item.checks if c.passed is None and c.score is not None
+    }
+    other_scale = {name for name, score in scores if not 0 <= score <= 1}
+    partial = {name for name, score in scores if 0 < score < 1} - other_scale
+
+    def judged(check: Check) -> Check:
+        if check.score is None or check.passed is not None or check.name in other_scale:
+            return check
+        return replace(check, passed=check.score == 1)
+
+    names = listing([f"“{preview(name, 40)}”" for name in sorted(partial)])
+    text = f"The file sets no pass mark, so partial credit in {names} counts as not passed."
+    notices = (Notice("partial_credit", text),) if partial else ()
+    return [replace(item, checks=tuple(map(judged, item.checks))) for item in items], notices

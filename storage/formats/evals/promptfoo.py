@@ -1,0 +1,308 @@
+"""promptfoo's results: JSON of versions 1 to 3, and JSON Lines. Each prompt and provider is a run."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from storage.formats.common import values
+from storage.formats.common.configuration import plain_address
+from storage.formats.common.found import Found, at
+from storage.formats.common.short_names import brief, distinct, slug, tags_of
+from storage.formats.common.values import mapping, sequence
+from storage.formats.evals.document import Document
+from storage.formats.evals.reader import Reader
+from storage.model.runs import Check, Item, Notice
+from storage.text import preview, short_hash
+
+Json = dict[str, Any]
+_PROVIDER_ERROR = 2
+
+
+class Column(NamedTuple):
+    """One run, as promptfoo lays it out."""
+
+    provider: str
+    prompt: str
+    template: str = ""
+
+
+class Test(NamedTuple):
+    """What tells one test from another. Its position does not: that shifts when tests are added."""
+
+    description: str | None
+    variables: str
+    assertions: str
+
+
+class Row(NamedTuple):
+    test: Test
+    item: Item
+    position: int | None
+
+
+def recognises(document: Document) -> bool:
+    return _summary(document) is not None
+
+
+def read(document: Document) -> list[Found]:
+    summary = _summary(document) or {}
+    with at("the list of prompts"):
+        declared = _declared(summary)
+    groups: dict[int | Column, list[Row]] = defaultdict(list)
+    columns: dict[int | Column, Column] = {}
+    for index, record in enumerate(summary["results"]):
+        with at(f"result {index + 1:,}"):
+            record = mapping(record, "a result")
+            column = _column(record)
+            key = values.whole(record.get("promptIdx"), "promptIdx")
+            if key is None:
+                key = next((n for n, c in enumerate(declared) if c[:2] == column[:2]), None)
+            if key is not None and key < len(declared):
+                column = column._replace(template=declared[key].template)
+            group = column if key is None else key
+            columns.setdefault(group, column)
+            groups[group].append(_row(record))
+
+    order = sorted(groups, key=lambda group: (0, group) if isinstance(group, int) else (1, 0))
+    return runs_of([columns[group] for group in order], [groups[group] for group in order])
+
+
+def runs_of(columns: list[Column], groups: list[list[Row]]) -> list[Found]:
+    ids = _ids([row for rows in groups for row in rows])
+    return [
+        _run(column, rows, ids, variant)
+        for column, rows, variant in zip(columns, groups, _variants(columns), strict=True)
+    ]
+
+
+def _summary(document: Document) -> Json | None:
+    outer = document.whole
+    inner = outer.get("results")
+    if isinstance(inner, dict) and isinstance(inner.get("results"), list):
+        return inner
+    if isinstance(inner, list) and (
+        {"evalId", "prompts"} <= outer.keys()
+        or ({"stats", "version"} <= outer.keys() and not inner)
+        or (inner and _is_result(inner[0], {"stats", "version"} <= outer.keys()))
+    ):
+        return outer
+    return {"results": document.records} if _is_result(document.first, in_summary=False) else None
+
+
+def _is_result(record: Any, in_summary: bool) -> bool:
+    """Scripts of people's own write `results` beside `stats` and `version` too."""
+    keys = record.keys() if isinstance(record, dict) else set()
+    return {"promptIdx", "success"} <= keys or (in_summary and ("vars" in keys or "testCase" in keys))
+
+
+def _declared(summary: Json) -> list[Column]:
+    head = mapping(mapping(summary.get("table"), "table").get("head"), "head")
+    prompts = sequence(summary.get("prompts") or head.get("prompts"), "prompts")
+    entries = [{"label": entry} if isinstance(entry, str) else mapping(entry, "prompts") for entry in prompts]
+    return [
+        _column({"provider": entry.get("provider"), "prompt": entry})._replace(
+            template=values.text(entry.get("raw")) or ""
+        )
+        for entry in entries
+    ]
+
+
+def _column(record: Json) -> Column:
+    provider = record.get("provider")
+    if isinstance(provider, dict):
+        provider = provider.get("label") or provider.get("id")
+    prompt = mapping(record.get("prompt"), "prompt")
+    return Column(
+        plain_address(values.text(provider) or ""),
+        values.text(prompt.get("label") or prompt.get("display")) or "",
+    )
+
+
+def _row(record: Json) -> Row:
+    case = mapping(record.get("testCase"), "testCase")
+    response = mapping(record.get("response"), "response")
+    grading = mapping(record.get("gradingResult"), "gradingResult")
+    usage = mapping(response.get("tokenUsage"), "tokenUsage")
+    # promptfoo adds variables of its own, such as __repeatIndex, that differ between runs of one test.
+    variables = {
+        name: value
+        for name, value in mapping(case.get("vars") or record.get("vars"), "vars").items()
+        if not name.startswith("__") and name != "_conversation"
+    }
+    test = Test(
+        values.text(case.get("description") or record.get("description")),
+        values.id_from_input(variables) if variables else "",
+        short_hash(case.get("assert") or [], 8),
+    )
+    error = _error(record, response, grading)
+    checks = () if error else _checks(grading)
+    passed = values.flag(record.get("success"), "success")
+    if passed is False and _only_the_judge_failed(checks):
+        passed = None
+    latency_ms = values.amount(record.get("latencyMs"), "latencyMs")
+    calls = usage.get("numRequests", mapping(record.get("tokenUsage"), "tokenUsage").get("numRequests"))
+    expected = variables.pop("expected", None)
+    item = Item(
+        id="",
+        input=variables or None,
+        output=response.get("output"),
+        expected=expected,
+        error=error,
+        duration_s=None if latency_ms is None else latency_ms / 1000,
+        cost=values.amount(record.get("cost", response.get("cost")), "cost"),
+        tokens=_tokens(usage),
+        calls=values.whole(calls, "numRequests"),
+        cached=bool(values.flag(response.get("cached"), "cached")),
+        tags=tags_of(mapping(case.get("metadata"), "metadata")),
+        checks=checks,
+        passed=passed,
+        untested=bool(passed) and not checks and grading.get("reason") in (None, "No assertions"),
+    )
+    return Row(test, item, values.whole(record.get("testIdx"), "testIdx"))
+
+
+def _error(record: Json, response: Json, grading: Json) -> str | None:
+    """`error` is also filled when an assertion merely fails."""
+    message = values.text(record.get("error") or response.get("error"))
+    reason = values.whole(record.get("failureReason"), "failureReason")
+    if reason == _PROVIDER_ERROR or (not reason and message and not grading):
+        return message or "The call failed."
+    return None
+
+
+def _tokens(usage: Json) -> int | None:
+    total = values.whole(usage.get("total"), "tokenUsage.total")
+    if total is None and {"prompt", "completion"} <= usage.keys():
+        parts = [values.whole(usage[key], f"tokenUsage.{key}") for key in ("prompt", "completion")]
+        return None if None in parts else sum(part or 0 for part in parts)
+    return total
+
+
+def _checks(grading: Json) -> tuple[Check, ...]:
+    listed = sequence(grading.get("componentResults"), "componentResults")
+    if not listed and grading.get("assertion"):
+        listed = [grading]
+    results = []
+    index = 0
+    while index < len(listed):
+        results.append(mapping(listed[index], "componentResults"))
+        # An assert-set is followed by its children again. It counts once.
+        index += 1 + len(sequence(results[-1].get("componentResults"), "componentResults"))
+    return tuple(map(_check, _check_names(results), results))
+
+
+def _check(name: str, result: Json) -> Check:
+    reason = values.text(result.get("reason"))
+    # promptfoo does not check this setting, so one that is no number must not refuse the file.
+    given = _assertion(result).get("threshold")
+    threshold = values.number(given, "threshold") if type(given) in (int, float) else None
+    if mapping(result.get("metadata"), "metadata").get("graderError"):
+        return Check(name, reason=reason, threshold=threshold)
+    passed, score = values.flag(result.get("pass"), "pass"), values.number(result.get("score"), "score")
+    return Check(name, passed, score, None if reason == "Assertion passed" else reason, threshold)
+
+
+def _check_names(results: list[Json]) -> Iterator[str]:
+    """Its metric, else what it asserts. Never its position, which would pair it with another check."""
+    metrics = [values.text(_assertion(result).get("metric")) for result in results]
+    sharing = Counter(metrics)
+    seen: Counter[str] = Counter()
+    for metric, result in zip(metrics, results, strict=True):
+        name = (
+            metric
+            if metric and sharing[metric] == 1
+            else " · ".join(filter(None, (metric, _asserted(result))))
+        )
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name} #{seen[name]}"
+
+
+def _assertion(result: Json) -> Json:
+    metadata = mapping(result.get("metadata"), "metadata")
+    return mapping(result.get("assertion") or metadata.get("assertionSet"), "assertion")
+
+
+def _asserted(result: Json) -> str:
+    if children := sequence(result.get("componentResults"), "componentResults"):
+        kind = values.text(_assertion(result).get("type")) or "assert-set"
+        return f"{kind} #{short_hash(sorted(_asserted(mapping(c, 'componentResults')) for c in children), 6)}"
+    assertion = _assertion(result)
+    kind, value = values.text(assertion.get("type")) or "assertion", values.text(assertion.get("value"))
+    return f"{kind} “{brief(value, 30)}”" if value else kind
+
+
+def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
+    verdicts = {check.passed for check in checks}
+    return None in verdicts and False not in verdicts
+
+
+def _ids(rows: list[Row]) -> dict[Test, str]:
+    """The description, or else the variables; longer only where that does not tell two tests apart."""
+    by_name: dict[str, set[Test]] = defaultdict(set)
+    for row in rows:
+        by_name[row.test.description or row.test.variables or f"test #{row.test.assertions}"].add(row.test)
+    ids = {}
+    for name, tests in by_name.items():
+        sharing = Counter(test.variables for test in tests)
+        for test in tests:
+            parts = [name]
+            if len(sharing) > 1:
+                parts.append(test.variables)
+            if sharing[test.variables] > 1:
+                parts.append(f"#{test.assertions}")
+            ids[test] = " · ".join(filter(None, parts))
+    return ids
+
+
+def _run(column: Column, rows: list[Row], ids: dict[Test, str], variant: str | None) -> Found:
+    # Rows are stored as they finished; the order of the tests reads better.
+    rows = sorted(rows, key=lambda row: row.position or 0)
+    # A cost of 0 throughout is how promptfoo writes a price that it does not know.
+    priced = any(row.item.cost for row in rows)
+    items = [replace(row.item, id=ids[row.test], cost=row.item.cost if priced else None) for row in rows]
+    config = {"model": column.provider, "prompt": preview(column.prompt, 60)}
+    if column.prompt and (text := column.template or column.prompt) != config["prompt"]:
+        config["prompt"] += f" #{short_hash(text, 6)}"
+    nameless = Counter(row.test for row in rows if not row.test.description and not row.test.variables)
+    warnings = []
+    if any(number > 1 for number in nameless.values()):
+        message = "Tests with no description and no variables were taken as repeats. Give each a description."
+        warnings.append(Notice("no_ids", message))
+    return Found(items, {"config": {k: v for k, v in config.items() if v}}, variant, tuple(warnings))
+
+
+def _variants(columns: list[Column]) -> list[str | None]:
+    """Short, typeable names, made of whatever differs between the runs."""
+    if len(columns) < 2:
+        return [None] * len(columns)
+    providers = list(dict.fromkeys(column.provider for column in columns))
+    prompts = list(dict.fromkeys(column.prompt for column in columns))
+    models = [slug(_model(provider)) for provider in providers]
+    if len(set(models)) < len(models):
+        models = [slug(provider) for provider in providers]
+    names = []
+    for column in columns:
+        parts = [models[providers.index(column.provider)]] if len(providers) > 1 else []
+        if len(prompts) > 1:
+            parts.append(_prompt_name(column.prompt) or f"prompt{prompts.index(column.prompt) + 1}")
+        names.append("-".join(filter(None, parts)))
+    return [*distinct(names)]
+
+
+def _model(provider: str) -> str:
+    """`openai:chat:gpt-4o` is gpt-4o; `ollama:llama3:8b` keeps its tag."""
+    return re.sub(r"^[\w-]+:(//)?((chat|completion|messages|responses):)?", "", provider).rsplit("/", 1)[-1]
+
+
+def _prompt_name(label: str) -> str:
+    """A short label or a file's stem. A prompt's own text is no name: editing it must not start a series."""
+    if file := re.match(r"(?:file://)?([\w./-]+\.\w{1,5})(?::|$)", label):
+        return slug(PurePosixPath(file[1]).stem)
+    return slug(label) if len(label) <= 24 and "{" not in label else ""
+
+
+READER = Reader("promptfoo", recognises, read)

@@ -1,0 +1,1 @@
+"""Reads large delimited tables in batches of columns."""

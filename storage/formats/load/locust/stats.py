@@ -1,0 +1,118 @@
+"""Locust's _stats.csv, and the _failures.csv beside it. Locust keeps no samples."""
+
+import math
+from collections import Counter, defaultdict
+
+import numpy as np
+from msgspec.structs import replace
+
+from storage.errors import UnusableError
+from storage.formats.common.byte_stream import Source
+from storage.formats.load.csv.header import Header
+from storage.formats.load.csv.table import Batch, Table
+from storage.formats.load.found import FoundLoad
+from storage.formats.load.names import OTHER_NAMES, Codes, bare_name, error_messages, fold_ids
+from storage.formats.load.recorder import most_frequent_first
+from storage.formats.load.summaries import by_request, summary_names, summary_run
+from storage.model.load import ErrorGroup, LoadTotals
+from storage.model.runs import Notice
+
+TOTAL = "Aggregated"
+_FIGURES = ("averageresponsetime", "50%", "90%", "95%", "99%", "maxresponsetime", "requestss")
+
+
+def recognises_stats(header: Header) -> bool:
+    return header.has("name", "requestcount") and bool(header.first("failurecount", "averageresponsetime"))
+
+
+def recognises_failures(header: Header) -> bool:
+    return header.has("method", "name", "error", "occurrences")
+
+
+def read_stats(source: Source, header: Header) -> list[FoundLoad]:
+    header.require("Type", "Failure Count")
+    rows: list[tuple[str, LoadTotals]] = []
+    numbers = ("requestcount", "failurecount", "medianresponsetime", *_FIGURES)
+    for batch in Table(source, header, numbers, ("type", "name")):
+        rows += zip(full_names(batch, "type"), _totals(batch), strict=True)
+    totals = [one for name, one in rows if name == TOTAL]
+    if len(totals) != 1:
+        raise UnusableError(
+            "bad_value",
+            f"Locust's statistics should have one “{TOTAL}” row, and this file has {len(totals)}. "
+            "It may be cut off or joined with another. Send the file as Locust wrote it.",
+        )
+    total = totals[0]
+    duration = total.requests / total.throughput_rps if total.requests and total.throughput_rps else None
+    rows = [(name, replace(one, duration_s=duration)) for name, one in rows if name != TOTAL and one.requests]
+    names = summary_names(name for name, _ in rows)
+    found = summary_run(replace(total, duration_s=duration, by_request=by_request(rows, names)), names)
+    if (listed := sum(one.requests or 0 for _, one in rows)) != total.requests:
+        text = (
+            f"The rows add up to {listed:,} requests, and “{TOTAL}”, which is shown, says {total.requests:,}."
+        )
+        found = found.noting(Notice("rows_differ", text))
+    return [found]
+
+
+def with_failures(found: FoundLoad, source: Source, header: Header) -> FoundLoad:
+    """After the history, which gives the run's start."""
+    traffic = found.traffic
+    names, messages = known_names(traffic.names), error_messages()
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    began: dict[str, float] = {}
+    for batch in Table(source, header, ("occurrences",), ("method", "name", "error", "firstseen")):
+        seen = np.full(len(batch), np.inf)
+        if traffic.started_at is not None and all(batch.texts("firstseen")):
+            seen = batch.times("firstseen") / 1000 - traffic.started_at
+        columns = full_names(batch, "method"), batch.texts("error"), batch.counts("occurrences"), seen
+        for name, error, times, first in zip(*columns, strict=True):
+            counts[message := messages.text(error)][names.text(name)] += int(times)
+            began[message] = min(began.get(message, math.inf), max(float(first), 0))
+    # Locust writes its files at slightly different moments.
+    errors = (traffic.reported and traffic.reported.errors) or 0
+    if (listed := sum(each.total() for each in counts.values())) > 1.2 * errors + 10:
+        raise UnusableError(
+            "bad_value", f"It lists {listed:,} failures and the run has {errors:,}, so it is of another run."
+        )
+    end = (traffic.duration_s or math.inf) + 5
+    groups = [
+        ErrorGroup(
+            message,
+            each.total(),
+            began[message] if began[message] < end else None,
+            dict(sorted(each.items())),
+        )
+        for message, each in counts.items()
+    ]
+    return found.having(errors=most_frequent_first(groups)).noting(*messages.notices())
+
+
+def full_names(batch: Batch, method: str) -> list[str]:
+    pairs = zip(batch.texts(method), batch.texts("name"), strict=True)
+    return [f"{verb.strip()} {name.strip()}".strip() for verb, name in pairs]
+
+
+def known_names(names: tuple[str, ...]) -> Codes:
+    """Gives a companion's rows the names that the statistics have, and their places among them as codes."""
+    known = set(names)
+
+    def tidy(raw: str) -> str:
+        name = bare_name(raw)
+        return next((one for one in (name, fold_ids(name)) if one in known), OTHER_NAMES)
+
+    codes = Codes("request name", tidy, len(names) + 1, OTHER_NAMES)
+    for name in names:
+        codes.code_of(name)
+    return codes
+
+
+def _totals(batch: Batch) -> list[LoadTotals]:
+    counts, failures = batch.counts("requestcount").tolist(), batch.counts("failurecount").tolist()
+    keys = [key if key != "50%" or batch.header.has(key) else "medianresponsetime" for key in _FIGURES]
+    figures = np.array([batch.amounts(key, required=False) for key in keys]).T.tolist()
+    rows = []
+    for count, failed, row in zip(counts, failures, figures, strict=True):
+        mean, p50, p90, p95, p99, longest, rate = (None if math.isnan(value) else value for value in row)
+        rows.append(LoadTotals(count, failed, mean, p50, p90, p95, p99, longest, throughput_rps=rate))
+    return rows

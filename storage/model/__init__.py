@@ -1,0 +1,1 @@
+"""The values that are stored: runs, items, their numbers, and reviews."""

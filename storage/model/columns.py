@@ -1,0 +1,155 @@
+"""An eval run's numbers, apart from its text, so that comparing never reads outputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import accumulate, chain
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from storage.model.packing import pack, unpack
+from storage.model.runs import Item
+from storage.text import fingerprint_bytes
+
+VERSION = 1
+UNKNOWN = -1
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Bools = NDArray[np.bool_]
+_Key = TypeVar("_Key", str, int)
+_Member = TypeVar("_Member")
+_NO_HASH = bytes(8)
+
+
+@dataclass(frozen=True)
+class Columns:
+    """A row is one attempt at an item. Verdicts are 1, 0 or UNKNOWN; an unknown number is NaN."""
+
+    ids: list[str]
+    check_names: list[str]
+    tag_names: list[str]
+
+    # One entry a row. `item` indexes `ids`; a hash is 0 where there is no text.
+    item: Ints
+    input_hash: NDArray[np.uint64]
+    output_hash: NDArray[np.uint64]
+    outcome: NDArray[np.int8]
+    error: Bools
+    cached: Bools
+    untested: Bools
+    duration: Floats
+    cost: Floats
+    tokens: Floats
+    calls: Floats
+
+    # One entry a check. Rows with an error have none.
+    check_row: Ints
+    check_name: Ints
+    check_passed: NDArray[np.int8]
+    check_score: Floats
+    check_threshold: Floats
+
+    # One entry a tag.
+    tag_row: Ints
+    tag_name: Ints
+
+    @classmethod
+    def of(cls, items: Sequence[Item]) -> Self:
+        error = np.array([item.error is not None for item in items], np.bool_)
+        checks, check_row, check = _flattened([item.checks if item.error is None else () for item in items])
+        tags, tag_row, tag = _flattened([item.tags for item in items])
+        ids, item_codes = _coded([item.id for item in items])
+        check_names, check_codes = _coded([one.name for one in checks])
+        tag_names, tag_codes = _coded(tags)
+        check_passed = _verdicts([one.passed for one in checks])[check]
+
+        # As `Item.outcome` has it: each of these overrides those before it.
+        outcome, own = np.full(len(items), UNKNOWN, np.int8), _verdicts([item.passed for item in items])
+        outcome[check_row[check_passed == 1]] = 1
+        outcome[check_row[check_passed == 0]] = 0
+        outcome[own != UNKNOWN] = own[own != UNKNOWN]
+        outcome[error] = 0
+        return cls(
+            ids=ids,
+            check_names=check_names,
+            tag_names=tag_names,
+            item=item_codes,
+            input_hash=_hashes([item.input for item in items]),
+            output_hash=_hashes([item.output for item in items]),
+            outcome=outcome,
+            error=error,
+            cached=np.array([item.cached for item in items], np.bool_),
+            untested=np.array([item.untested for item in items], np.bool_),
+            duration=np.array([item.duration_s for item in items], np.float64),
+            cost=np.array([item.cost for item in items], np.float64),
+            tokens=np.array([item.tokens for item in items], np.float64),
+            calls=np.array([item.calls for item in items], np.float64),
+            check_row=check_row,
+            check_name=check_codes[check],
+            check_passed=check_passed,
+            check_score=np.array([one.score for one in checks], np.float64)[check],
+            check_threshold=np.array([one.threshold for one in checks], np.float64)[check],
+            tag_row=tag_row,
+            tag_name=tag_codes[tag],
+        )
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of one after those of the other. An id that several have becomes a repeat."""
+        merged: dict[str, Any] = {}
+        for names, codes in (("ids", "item"), ("check_names", "check_name"), ("tag_names", "tag_name")):
+            merged[names], recoded = _coded([name for part in parts for name in getattr(part, names)])
+            merged[codes] = recoded[_shifted(parts, codes, names)]
+        merged |= {rows: _shifted(parts, rows, "item") for rows in ("check_row", "tag_row")}
+        for name in (field.name for field in fields(cls) if field.name not in merged):
+            merged[name] = np.concatenate([getattr(part, name) for part in parts])
+        return cls(**merged)
+
+    def to_bytes(self) -> bytes:
+        return pack(VERSION, vars(self))
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        columns = unpack(VERSION, data)
+        # The first release stored no thresholds.
+        columns.setdefault("check_threshold", np.full(len(columns["check_row"]), np.nan))
+        return cls(**columns)
+
+
+def _coded(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
+    """The different names, in the order in which they come, and each name's place among them."""
+    distinct = list(dict.fromkeys(names))
+    if len(distinct) == len(names):
+        return distinct, np.arange(len(names))
+    codes = dict(zip(distinct, range(len(distinct)), strict=True))
+    return distinct, np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
+
+
+def _flattened(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, Ints]:
+    """Members, and for each member of each group in turn, the group's place and its own among the members.
+
+    Readers give many items the very same tuple, whose members are then looked at only once.
+    """
+    identities = list(map(id, groups))
+    distinct, which = list(dict(zip(identities, groups, strict=True)).values()), _coded(identities)[1]
+    sizes = np.fromiter(map(len, distinct), np.int64, len(distinct))
+    rows = np.repeat(np.arange(len(groups)), sizes[which])
+    shifts = np.cumsum(sizes)[which] - np.cumsum(sizes[which])
+    return list(chain.from_iterable(distinct)), rows, np.arange(len(rows)) + shifts[rows]
+
+
+def _shifted(parts: Sequence[Columns], places: str, within: str) -> Ints:
+    """A column of places within another, for when the parts of that other one stand end to end."""
+    starts = accumulate((len(getattr(part, within)) for part in parts), initial=0)
+    return np.concatenate([getattr(part, places) + start for part, start in zip(parts, starts, strict=False)])
+
+
+def _hashes(values: list[object]) -> NDArray[np.uint64]:
+    hashes = [_NO_HASH if value is None or value == "" else fingerprint_bytes(value) for value in values]
+    return np.frombuffer(b"".join(hashes), ">u8").astype(np.uint64)
+
+
+def _verdicts(values: list[bool | None]) -> NDArray[np.int8]:
+    return np.array([UNKNOWN if value is None else value for value in values], np.int8)

@@ -1,0 +1,154 @@
+"""Runs, items and checks as immutable values.
+
+Items, totals and notices are stored as JSON under these field names: add fields with defaults, never rename.
+"""
+
+from collections.abc import Collection
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+from storage.model.load import LoadTotals
+from storage.text import as_text
+
+Status = Literal["running", "completed", "stopped", "failed"]
+
+
+class Check(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One evaluation of an item. With neither a verdict nor a score it is unscored."""
+
+    name: str
+    passed: bool | None = None
+    score: float | None = None
+    reason: str | None = None
+    threshold: float | None = None
+    """The score that it took to pass, where the tool records one."""
+
+
+class Item(Struct, frozen=True, omit_defaults=True, gc=False):
+    """One attempt at one dataset row. An id that occurs again in a run is a repeat."""
+
+    id: str
+    input: Any = None
+    output: Any = None
+    expected: Any = None
+    error: str | None = None
+    duration_s: float | None = None
+    cost: float | None = None
+    tokens: int | None = None
+    calls: int | None = None
+    cached: bool = False
+    tags: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    passed: bool | None = None
+    """The tool's own verdict."""
+    untested: bool = False
+    """The tool calls it a pass only because there was nothing to check."""
+
+    @property
+    def outcome(self) -> bool | None:
+        """Whether the item passes; None when nothing says."""
+        if self.error is not None:
+            return False
+        if self.passed is not None:
+            return self.passed
+        verdicts = [check.passed for check in self.checks if check.passed is not None]
+        return all(verdicts) if verdicts else None
+
+
+class Notice(Struct, frozen=True):
+    """Something a reader of the figures should know."""
+
+    code: str
+    text: str
+
+
+class Totals(Struct, frozen=True):
+    """The whole run, as recorded. None is unknown."""
+
+    items: int = 0
+    errors: int = 0
+    items_passed: int | None = None
+    checks_passed: int | None = None
+    checks_total: int | None = None
+    pass_rate: float | None = None
+    total_cost: float | None = None
+    avg_duration_s: float | None = None
+    total_tokens: int | None = None
+    total_calls: int | None = None
+    distinct_items: int = 0
+    checks_score_only: int = 0
+    checks_unscored: int = 0
+    items_judged: int = 0
+    """The denominator of `pass_rate` in a run with verdicts but no checks."""
+    cached: int = 0
+    missing: dict[str, int] = {}
+    """For each total above that is known in part, the number of items without the figure."""
+    load: LoadTotals | None = None
+    """A load run's figures. Its `items` and `errors` then count requests, and the rest is unknown."""
+
+    @property
+    def row_noun(self) -> str:
+        """What `items` counts."""
+        return "request" if self.load else "attempt" if 0 < self.distinct_items < self.items else "item"
+
+
+class Series(NamedTuple):
+    """What the runs that may serve as each other's baseline have in common. Empty means unnamed."""
+
+    project: str
+    kind: str
+    dataset: str
+    variant: str
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    """Everything about a run but its items."""
+
+    id: int | None = None
+    name: str
+    project: str = "default"
+    dataset: str | None = None
+    variant: str | None = None
+    kind: str = "eval"
+    format: str = "runcompare"
+    status: Status = "completed"
+    branch: str | None = None
+    commit: str | None = None
+    link: str | None = None
+    pull_request: str | None = None
+    config: dict[str, Any] = {}
+    totals: Totals = Totals()
+    warnings: tuple[Notice, ...] = ()
+    created_at: float | None = None
+    finished_at: float | None = None
+
+    @property
+    def short_id(self) -> str | None:
+        return None if self.id is None else f"r{self.id}"
+
+    @property
+    def key(self) -> int:
+        """The id of a run that is known to be stored."""
+        assert self.id is not None
+        return self.id
+
+    @property
+    def series(self) -> Series:
+        return Series(self.project, self.kind, self.dataset or "", self.variant or "")
+
+    @property
+    def setting(self) -> str | None:
+        """The same for reruns. Where no configuration is recorded, nothing is known to be a rerun."""
+        # As text, because a value given as a flag is text where the same value in a file is a number.
+        return as_text({key: as_text(value) for key, value in self.config.items()}) if self.config else None
+
+    def on_main_branch(self, main_branches: Collection[str]) -> bool:
+        return self.pull_request is None and (self.branch is None or self.branch in main_branches)
+
+
+class Results(NamedTuple):
+    """A run together with its items, as read from a file."""
+
+    run: Run
+    items: list[Item]
