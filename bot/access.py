@@ -8,7 +8,7 @@ from storage.errors import UserError
 from storage.text import shorten
 
 
-async def seen_from(context: Context, channel: str | None) -> Context:
+async def context_for_channel(context: Context, channel: str | None) -> Context:
     """The context in which no query finds a run that may not be shown there."""
     if not context.projects.any_limited:
         return context

@@ -46,7 +46,7 @@ class Context:
     """How long a batch may stay running."""
     charts_in_thread: bool = False
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
-    in_hand: set[asyncio.Task[Any]] = field(default_factory=set)
+    pending_commands: set[asyncio.Task[Any]] = field(default_factory=set)
     """Commands that may have been acknowledged, and are not recorded yet."""
     indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))
     searches: LRUCache[tuple[str, str], Ints] = field(default_factory=lambda: LRUCache(32))

@@ -20,10 +20,10 @@ from bot.comparisons import worker_calls
 from bot.context import Context
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack, SlackError
-from bot.delivery.upkeep import keep_up
+from bot.delivery.upkeep import run_upkeep
 from bot.delivery.worker import Worker
 from bot.processes import Pool, Runner
-from bot.runs.source_sync import poll_for_ever
+from bot.runs.source_sync import poll_forever
 from handlers.api import routes
 from handlers.api.health import Health
 from handlers.slack import authorize, listeners
@@ -72,11 +72,11 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
         working = asyncio.create_task(worker.run())
         stack.push_async_callback(lambda: working)
         stack.callback(worker.stop)
-        stack.push_async_callback(_finish, context.in_hand, timing.drain)
+        stack.push_async_callback(_finish, context.pending_commands, timing.drain)
         keep_s = settings.runcompare_keep_days and settings.runcompare_keep_days * 24 * 3600
         chores = [
-            keep_up(context, timing.upkeep, keep_s),
-            *(poll_for_ever(context, name) for name in context.sources),
+            run_upkeep(context, timing.upkeep, keep_s),
+            *(poll_forever(context, name) for name in context.sources),
         ]
         await stack.enter_async_context(_in_the_background([*chores, _warm_up(pools.analyst)]))
 

@@ -31,7 +31,7 @@ class Page:
             web.get("/files/{file}", self._file),
             web.get("/page/state", self._state),
             web.post("/page/attach", self._attach),
-            web.post("/page/{deed}", self._act),
+            web.post("/page/{action}", self._act),
         ]
 
     async def _index(self, _request: web.Request) -> web.FileResponse:
@@ -96,7 +96,7 @@ class Page:
     async def _act(self, request: web.Request) -> web.Response:
         person, body = self._person, await request.json()
         try:
-            match request.match_info["deed"]:
+            match request.match_info["action"]:
                 case "say":
                     await person.say(
                         self._workspace.channels[body["channel"]], body["text"], body.get("thread")

@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend. Any other exception is a fault of ours."""
+"""Mistakes that a user can fix. Any other exception is a fault of ours."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from bot.ai.guard import Guard
 from bot.ai.prompt import Brief, Case
 from bot.ai.schema import Answer, ModelError
-from bot.analysis.evals.item_index import WORSE, Mark
+from bot.analysis.evals.item_index import WORSE, ItemFlag
 from bot.findings.report import Part, Reading, ReadingKind, Report
 from bot.findings.rules import FEWEST_ACTIONS, MOST_ACTIONS, explore, urgent_actions, write_report
 from storage.text import count, listing
@@ -99,7 +99,7 @@ def _themes(brief: Brief, answer: Answer, guard: Guard) -> Iterator[str]:
 
 def _named(brief: Brief, case: Case) -> str:
     notes = [brief.comparison.labels[case.run]] if case.run != brief.focus.run else []
-    notes += [] if case.marks & WORSE else ["improved" if Mark.IMPROVED in case.marks else "not worse"]
+    notes += [] if case.marks & WORSE else ["improved" if ItemFlag.IMPROVED in case.marks else "not worse"]
     return case.id + (f" ({', '.join(notes)})" if notes else "")
 
 
@@ -110,8 +110,8 @@ def _readings(brief: Brief, answer: Answer, guard: Guard) -> Iterator[Reading]:
             # The direction of an item's change is code's too, and an error is no matter of wording.
             impossible = {
                 "improvement": bool(case.marks & WORSE),
-                "regression": Mark.IMPROVED in case.marks and not case.marks & WORSE,
-                "wording": bool(case.marks & (Mark.NEW_ERROR | Mark.CRITICAL)),
+                "regression": ItemFlag.IMPROVED in case.marks and not case.marks & WORSE,
+                "wording": bool(case.marks & (ItemFlag.NEW_ERROR | ItemFlag.CRITICAL)),
             }
             if not impossible[reading.kind]:
                 yield Reading(

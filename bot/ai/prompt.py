@@ -10,7 +10,7 @@ import numpy as np
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.evals.entry import Entry, Side
-from bot.analysis.evals.item_index import CHANGED, WORSE, ItemIndex, Mark, selected
+from bot.analysis.evals.item_index import CHANGED, WORSE, ItemFlag, ItemIndex, selected
 from bot.conclusions import headline
 from bot.findings.facts import facts_of, focus_of
 from bot.findings.report import Fact
@@ -58,7 +58,7 @@ class Case(NamedTuple):
     entry: int
     run: int
     id: str
-    marks: Mark
+    marks: ItemFlag
     shown: dict[str, Any]
 
 
@@ -79,12 +79,14 @@ class Brief:
 
 def sample_of(index: ItemIndex) -> Sample:
     worse, changed = selected(index.marks, WORSE), selected(index.marks, CHANGED)
-    improved = np.setdiff1d(selected(index.marks, Mark.IMPROVED), worse)
+    improved = np.setdiff1d(selected(index.marks, ItemFlag.IMPROVED), worse)
     order = [*worse[:MOST_ITEMS].tolist(), *improved[:MOST_ITEMS].tolist(), *changed[:MOST_ITEMS].tolist()]
     return Sample(list(dict.fromkeys(order))[:MOST_ITEMS], len(changed))
 
 
-def brief_of(comparison: Comparison, sample: Sample | None, entries: Sequence[Entry], tokens: int) -> Brief:
+def build_brief(
+    comparison: Comparison, sample: Sample | None, entries: Sequence[Entry], tokens: int
+) -> Brief:
     """With no sample, no item text is in it. It takes as many items as fit in about `tokens`."""
     focus = focus_of(comparison)
     facts = {f"F{n}": fact for n, fact in enumerate(facts_of(comparison, focus), 1)}
@@ -120,11 +122,13 @@ def brief_of(comparison: Comparison, sample: Sample | None, entries: Sequence[En
 def _case(comparison: Comparison, focus: Candidate, place: int, entry: Entry) -> Case:
     def weight(run: int) -> tuple[bool, bool, bool, bool]:
         marks = entry.sides[run].marks
-        return bool(marks & WORSE), Mark.IMPROVED in marks, bool(marks & CHANGED), run == focus.run
+        return bool(marks & WORSE), ItemFlag.IMPROVED in marks, bool(marks & CHANGED), run == focus.run
 
     run = max(range(1, len(entry.sides)), key=weight)
     item, before, after = entry.item, entry.sides[0], entry.sides[run]
-    outputs = [as_text(side.telling.output or "") if side.attempts else "" for side in (before, after)]
+    outputs = [
+        as_text(side.deciding_attempt.output or "") if side.attempts else "" for side in (before, after)
+    ]
     # Long outputs often agree at first, so the excerpts start shortly before they part.
     start = max(len(commonprefix(outputs)) - _OUTPUT // 4, 0) if max(map(len, outputs)) > _OUTPUT else 0  # noqa: RUF071
     shown = {
@@ -141,7 +145,7 @@ def _case(comparison: Comparison, focus: Candidate, place: int, entry: Entry) ->
 def _answer(side: Side, output: str, start: int) -> dict[str, Any]:
     if not side.attempts:
         return {"status": "not in this run"}
-    item = side.telling
+    item = side.deciding_attempt
     lacking = [
         check
         for check in item.checks

@@ -113,6 +113,6 @@ def _decimals(value: float, places: int, significant: int = 1) -> str:
     return f"{value:,.{places}f}"
 
 
-def deed(metric: Metric, change: float) -> str:
+def describe_change(metric: Metric, change: float) -> str:
     """What a run does, to follow its name: `is 78% cheaper`."""
     return (metric.rose if change > 0 else metric.fell).format(amount(metric, change))

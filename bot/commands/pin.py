@@ -2,7 +2,7 @@
 
 from bot.analysis.run_names import describe_run, describe_series
 from bot.commands.request import Request, enqueue_answer, subscribed_projects
-from bot.comparisons.store import load
+from bot.comparisons.store import load_comparison
 from bot.context import Context
 from bot.jobs import Note
 from bot.runs.catalogue import require_run
@@ -17,7 +17,7 @@ async def pin(context: Context, request: Request, name: str) -> None:
 
 
 async def pin_from_summary(context: Context, request: Request, comparison_id: str, position: int) -> None:
-    await _pin(context, request, (await load(context, comparison_id)).comparison.runs[position])
+    await _pin(context, request, (await load_comparison(context, comparison_id)).comparison.runs[position])
 
 
 async def unpin(context: Context, request: Request, name: str) -> None:

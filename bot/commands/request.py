@@ -25,7 +25,7 @@ class Request:
         return shorten(self.asker.name, 40) or "Someone"
 
 
-async def ask_for(context: Context, request: Request, job: Answer) -> None:
+async def queue_answer(context: Context, request: Request, job: Answer) -> None:
     async with context.posting() as connection:
         await enqueue_answer(connection, request, job)
 

@@ -11,7 +11,7 @@ from bot.analysis.evals.item_index import CHANGED, FILTERS, UNREVIEWED, ItemInde
 from bot.comparisons.findings import written_by_ai
 from bot.comparisons.items import entries_at, index_of
 from bot.comparisons.search import entries_with
-from bot.comparisons.store import Stored, load
+from bot.comparisons.store import Stored, load_comparison
 from bot.conclusions import tallies
 from bot.context import Context
 from bot.processes import Runner
@@ -31,7 +31,7 @@ _CHARACTERS_A_REQUEST = 40
 
 
 async def view_of(context: Context, place: Place, user: str) -> Json:
-    stored = await load(context, place.comparison)
+    stored = await load_comparison(context, place.comparison)
     if place.show == "explore":
         return await _runner(context, stored).run(explore.form, stored.comparison, place)
     if stored.comparison.load:
@@ -64,7 +64,7 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
 
 async def drawing_of(context: Context, place: Place, entered: Mapping[str, Sequence[str]]) -> Drawing:
     """Never in a worker process, where it could wait past the three seconds that a form's answer has."""
-    stored = await load(context, place.comparison)
+    stored = await load_comparison(context, place.comparison)
     return await asyncio.to_thread(explore.drawing_of, *stored, entered)
 
 

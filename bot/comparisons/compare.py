@@ -7,7 +7,7 @@ import msgspec
 from bot.analysis.policy import Policy
 from bot.comparisons import worker_calls
 from bot.comparisons.baseline import Sides, reruns_before
-from bot.comparisons.store import Stored, load
+from bot.comparisons.store import Stored, load_comparison
 from bot.context import Context
 from bot.projects import GateOptions
 from bot.runs.catalogue import columns_of
@@ -28,7 +28,7 @@ async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None 
     async with context.database.read() as connection:
         known = await comparisons.find(connection, key)
     if known:
-        return await load(context, known)
+        return await load_comparison(context, known)
     comparison = await context.analyst.run(
         worker_calls.compare, await inputs_of(context, sides, policy, earlier)
     )

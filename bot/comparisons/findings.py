@@ -18,7 +18,7 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
     if model is None:
         return write_report(stored.comparison)
     from bot.ai.compose import write_with
-    from bot.ai.prompt import brief_of, sample_of
+    from bot.ai.prompt import build_brief, sample_of
 
     settings = short_hash(model.settings, 16)
     async with context.database.write() as connection:
@@ -40,7 +40,7 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
         except NotFoundError:
             # A run has been deleted since its summary was posted.
             return write_report(stored.comparison)
-    report = await write_with(model, brief_of(stored.comparison, sample, entries, model.prompt_tokens))
+    report = await write_with(model, build_brief(stored.comparison, sample, entries, model.prompt_tokens))
     async with context.database.write() as connection:
         await reports.put(connection, stored.id, settings, msgspec.json.encode(report).decode())
     return report

@@ -1,6 +1,6 @@
 """Gathers what the Home tab shows."""
 
-from bot.comparisons.store import load
+from bot.comparisons.store import load_comparison
 from bot.context import Context
 from bot.views import home
 from storage.database import comparisons, runs
@@ -11,7 +11,10 @@ async def overview(context: Context) -> home.Overview:
         heads = await runs.series_heads(connection, context.main_branches)
         pinned, newest = await runs.pinned(connection), await runs.newest(connection, (), home.RUNS)
         posted = await comparisons.recently_posted(connection, 4 * home.COMPARISONS)
-    stored = [await load(context, key) for key in dict.fromkeys(message.comparison_id for message in posted)]
+    stored = [
+        await load_comparison(context, key)
+        for key in dict.fromkeys(message.comparison_id for message in posted)
+    ]
     shown = [
         one
         for one in stored

@@ -6,7 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.actions import Place
 from bot.comparisons.browse import rows_at
-from bot.comparisons.store import load
+from bot.comparisons.store import load_comparison
 from bot.context import Context
 from bot.jobs import Asker, edit_again
 from storage.database import comparisons, reviews
@@ -19,7 +19,7 @@ _MESSAGES_EDITED = 20
 
 async def mark(context: Context, place: Place, person: Asker, judgement: Judgement) -> None:
     key = _, entry, run, _ = _key(place, person)
-    stored = await load(context, place.comparison)
+    stored = await load_comparison(context, place.comparison)
     (row,) = await rows_at(context, stored, [entry])
     change_key = row.entry.change_key(run, stored.comparison.runs[run].project)
     review = Review(

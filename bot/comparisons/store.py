@@ -19,7 +19,7 @@ class Stored(NamedTuple):
     comparison: Comparison
 
 
-async def load(context: Context, comparison_id: str) -> Stored:
+async def load_comparison(context: Context, comparison_id: str) -> Stored:
     async with context.database.read() as connection:
         found = await comparisons.get(connection, comparison_id)
     if found is None and comparison_id == SAMPLE_ID:
@@ -36,6 +36,6 @@ async def load(context: Context, comparison_id: str) -> Stored:
 async def check_comparison(context: Context, comparison_id: str, channel: str | None) -> None:
     """A button may be older than the limit, or in a message that someone forwarded."""
     if context.projects.any_limited:
-        for side in (await load(context, comparison_id)).comparison.sides:
+        for side in (await load_comparison(context, comparison_id)).comparison.sides:
             for run in side:
                 check_project(context, run.project, channel)

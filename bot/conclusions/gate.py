@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from bot.analysis import audit
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.evals.audit import little_quality, low_overlap, no_quality, other_inputs
-from bot.analysis.figures import amount, deed, figure, moved, span
+from bot.analysis.figures import amount, describe_change, figure, moved, span
 from bot.conclusions import headline
 from bot.conclusions.requirements import Miss, misses
 from storage.text import count
@@ -92,7 +92,7 @@ def _failures(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     yield from (signal.text for signal in candidate.signals if signal.fails)
     for metric, value, change in headline.moves(comparison, candidate, "changed"):
         if change.direction == "worse":
-            yield f"{label} {deed(metric, value)} (95% interval {span(metric, change)})."
+            yield f"{label} {describe_change(metric, value)} (95% interval {span(metric, change)})."
 
 
 def _unresolved(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
@@ -116,6 +116,6 @@ def _small(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label = comparison.labels[candidate.run]
     for metric, value, change in headline.moves(comparison, candidate, "small_shift", "equivalent"):
         if change.is_("worse", "small_shift"):
-            yield f"{label} {deed(metric, value)}, which is less than the margin."
+            yield f"{label} {describe_change(metric, value)}, which is less than the margin."
         elif change.state == "equivalent" and metric.key in candidate.quality:
             yield f"{label}'s {metric.noun} is within {amount(metric, metric.margins[1])} of the baseline's."

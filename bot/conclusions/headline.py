@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import amount, deed, figure, moved
+from bot.analysis.figures import amount, describe_change, figure, moved
 from bot.analysis.load import words as load_words
 from bot.analysis.load_metrics import P95
 from bot.analysis.metrics import Metric
@@ -60,7 +60,8 @@ def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
     """The weightiest first."""
     name = comparison.labels[candidate.run]
     known = [
-        deed(metric, value) for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
+        describe_change(metric, value)
+        for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
     ]
     hints = listing(
         [
@@ -88,8 +89,8 @@ def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
 def unvoted(comparison: Comparison, candidate: Candidate, direction: str) -> list[str]:
     """Scores that plainly moved, on a scale that has no known margin."""
     return [
-        f"{comparison.labels[candidate.run]} {deed(metric, change.change)}, whose scale has no margin "
-        "to judge by."
+        f"{comparison.labels[candidate.run]} {describe_change(metric, change.change)}, whose scale has no "
+        "margin to judge by."
         for metric in comparison.scores
         if not (change := candidate.change(metric)).state
         and change.direction == direction

@@ -6,7 +6,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.figures import deed
+from bot.analysis.figures import describe_change
 from bot.analysis.metrics import ERROR_RATE, Metric
 from bot.conclusions import gate, headline
 from bot.conclusions.requirements import misses
@@ -77,7 +77,7 @@ class _Choice:
             return f"{label} {listing(worse, 2)}."
         if comparison.load and not self._quality(candidate, "better"):
             moves = headline.moves(comparison, candidate, "changed")
-            if slower := [deed(m, value) for m, value, one in moves if one.direction == "worse"]:
+            if slower := [describe_change(m, value) for m, value, one in moves if one.direction == "worse"]:
                 return f"{label} {listing(slower, 2)}."
         if tally.real and not self._quality(candidate, "better"):
             return f"{label} has {count(tally.real, 'item')} marked as a real regression."
@@ -85,7 +85,7 @@ class _Choice:
 
     def _quality(self, candidate: Candidate, direction: str) -> list[str]:
         return [
-            deed(metric, value)
+            describe_change(metric, value)
             for metric, value, change in headline.moves(self._comparison, candidate, "changed")
             if metric.quality and change.direction == direction
         ]
@@ -132,7 +132,9 @@ class _Choice:
         if ground:
             worse = [run for run in rivals if self._cost(run, ground) > 0]
             reasons += [
-                f"{self._labels[run]} {deed(ground, self._candidates[run].change(ground).change or 0)}."
+                f"{self._labels[run]} "
+                + describe_change(ground, self._candidates[run].change(ground).change or 0)
+                + "."
                 for run in worse[:2]
             ]
             rivals = [run for run in rivals if run not in worse]
@@ -170,7 +172,7 @@ class _Choice:
         label, tally = self._labels[candidate.run], self._tallies[candidate.run]
         better = self._quality(candidate, "better")
         gains = better + [
-            deed(metric, value)
+            describe_change(metric, value)
             for metric, value, change in headline.moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "better" and not (metric.quality and change.state == "changed")
         ]
@@ -195,7 +197,7 @@ class _Choice:
         else:
             choice = f"{label}."
         losses = [
-            deed(metric, value)
+            describe_change(metric, value)
             for metric, value, change in headline.moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "worse"
         ]

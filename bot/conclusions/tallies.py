@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.evals.item_index import WORSE, ItemIndex, Mark
+from bot.analysis.evals.item_index import WORSE, ItemFlag, ItemIndex
 from bot.conclusions.keep import Tallies, Tally
 from storage.model.reviews import Review
 from storage.text import count, listing, preview, shorten
@@ -22,13 +22,13 @@ def standing(reviews: Iterable[Review]) -> list[Review]:
 def tallies(reviews: Iterable[Review]) -> Tallies:
     counts: dict[int, Counter[str]] = {}
     for review in standing(reviews):
-        own, marks = counts.setdefault(review.run, Counter()), Mark(review.marks)
+        own, marks = counts.setdefault(review.run, Counter()), ItemFlag(review.marks)
         if review.judgement == "regression":
             own["real"] += 1
         else:
-            own["acceptable" if Mark.GOT_WORSE in marks else "others_accepted"] += 1
-            own["regressed_accepted"] += Mark.REGRESSED in marks
-            own["errors_accepted"] += Mark.NEW_ERROR in marks
+            own["acceptable" if ItemFlag.GOT_WORSE in marks else "others_accepted"] += 1
+            own["regressed_accepted"] += ItemFlag.REGRESSED in marks
+            own["errors_accepted"] += ItemFlag.NEW_ERROR in marks
     return {run: Tally(**own) for run, own in counts.items()}
 
 
@@ -37,7 +37,7 @@ def tally_text(comparison: Comparison, reviews: Sequence[Review]) -> str:
         return ""
     real = sum(review.judgement == "regression" for review in marks)
     worse = sum(candidate.got_worse for candidate in comparison.candidates)
-    left = worse - sum(bool(review.marks & Mark.GOT_WORSE) for review in marks)
+    left = worse - sum(bool(review.marks & ItemFlag.GOT_WORSE) for review in marks)
     people = listing(list(dict.fromkeys(who(review) for review in reviews)), 3)
     rest = f"{left:,} of {count(worse, 'worse item')} left to review" if left else "nothing left to review"
     return f"{len(marks) - real:,} acceptable, {count(real, 'real regression')}, {rest}. By {people}."

@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from bot.analysis.comparison import Change, Comparison
-from bot.analysis.figures import deed
+from bot.analysis.figures import describe_change
 from bot.analysis.metrics import Metric
 from bot.analysis.points import Points
 from bot.conclusions import headline
@@ -63,14 +63,14 @@ def trend_of(
             if at is None
             else f" That began at {_name(runs[at])}."
         )
-        lines.append(f"The newest runs {_plural(deed(metric, value))}{small}.{hedge}{began}")
+        lines.append(f"The newest runs {_plural(describe_change(metric, value))}{small}.{hedge}{began}")
         onsets += [] if at is None else [Onset(metric.key, at)]
 
     jumps = [
         (at, metric, value) for at, step in enumerate(steps, 1) if step for metric, value in _jumps(step)
     ]
     for at, metric, value in [jump for jump in jumps if Onset(jump[1].key, jump[0]) not in onsets][-3:]:
-        lines.append(f"Against the run before it, {_name(runs[at])} {deed(metric, value)}.")
+        lines.append(f"Against the run before it, {_name(runs[at])} {describe_change(metric, value)}.")
         onsets.append(Onset(metric.key, at))
 
     worse = {change.state for *_, change in moved if change.direction == "worse"}
@@ -102,8 +102,8 @@ def _name(run: Run) -> str:
     return f"{run.name[:60]} ({run.short_id})"
 
 
-def _plural(deed: str) -> str:
-    verb, _, rest = deed.partition(" ")
+def _plural(phrase: str) -> str:
+    verb, _, rest = phrase.partition(" ")
     return f"{ {'is': 'are', 'has': 'have'}.get(verb, verb.removesuffix('s')) } {rest}"
 
 

@@ -6,7 +6,7 @@ import time
 from msgspec.structs import replace
 
 from bot import monitoring
-from bot.comparisons.store import load
+from bot.comparisons.store import load_comparison
 from bot.conclusions import headline
 from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import BusyError, RefusedError, SlackError
@@ -85,7 +85,7 @@ async def _fail(
     monitoring.JOBS.labels(job.kind, "failed").inc()
     if isinstance(payload, Answer) and payload.asker:
         try:
-            await attempt.slack.whisper(job.channel, payload.asker, replies.note(text))
+            await attempt.slack.post_ephemeral(job.channel, payload.asker, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the asker of job %s: %s", job.id, undelivered)
     async with attempt.context.posting() as connection:
@@ -122,7 +122,7 @@ async def _gist(attempt: Attempt, payload: Payload) -> str:
     if isinstance(payload, Note):
         return f"\n\n{payload.text}"
     if comparison_id := attempt.job.progress.get("comparison"):
-        comparison = (await load(attempt.context, comparison_id)).comparison
+        comparison = (await load_comparison(attempt.context, comparison_id)).comparison
         rating = [headline.rating(comparison)] if comparison.verdict else []
         return "\n".join(["\n", *rating, *headline.lines(comparison)])
     return ""

@@ -210,7 +210,7 @@ class Slack:
     async def publish_home(self, user: str, view: Json) -> None:
         await _call(self.client.views_publish(user_id=user, view=view))
 
-    async def whisper(
+    async def post_ephemeral(
         self, channel: str, asker: Asker, message: Message, thread_ts: str | None = None
     ) -> None:
         """Only the asker sees it. A response_url works where the bot is no member, but soon expires."""

@@ -16,7 +16,7 @@ from storage.text import fold, shorten
 log = logging.getLogger(__name__)
 
 
-async def keep_up(context: Context, every_s: float, keep_s: float | None) -> None:
+async def run_upkeep(context: Context, every_s: float, keep_s: float | None) -> None:
     started = time.time()
     while True:
         try:

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from contextlib import suppress
 
-from bot.access import seen_from
+from bot.access import context_for_channel
 from bot.context import Context
 from bot.delivery.attempt import Attempt, Timing
 from bot.delivery.outcomes import try_once
@@ -89,7 +89,7 @@ class Worker:
         renewing = asyncio.create_task(_renew(Attempt(self._context, self._slack, self._timing, job), done))
         try:
             # A job sees only what may be shown where it posts.
-            context = await seen_from(self._context, job.channel) if job.channel else self._context
+            context = await context_for_channel(self._context, job.channel) if job.channel else self._context
             await try_once(Attempt(context, self._slack, self._timing, job))
         except outbox.LeaseLostError:
             log.warning("Job %s was taken over by another worker", job.id)

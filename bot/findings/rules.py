@@ -79,7 +79,7 @@ def _advice(comparison: Comparison, focus: Candidate) -> str:
         what = {"threshold": "breached threshold", "verdicts": "failing items"}.get(
             failures[0].code, "critical failure"
         )
-        return f"Mend the {what} in {name} before anything else."
+        return f"Fix the {what} in {name} before anything else."
     if any(warning.code == "incomplete" for warning in comparison.warnings):
         return "Get complete runs before deciding anything."
     if established := worse("changed", "small_shift"):

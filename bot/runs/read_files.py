@@ -153,6 +153,6 @@ def _check_names(columns: Columns, limits: Limits) -> None:
     check_names("tag", columns.tag_names, limits)
 
 
-class Gathered(NamedTuple):
+class LoadedSides(NamedTuple):
     sides: list[list[Loaded]]
     earlier: list[Loaded]

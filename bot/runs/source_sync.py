@@ -14,7 +14,7 @@ from bot.context import Context, Source
 from bot.jobs import Fetch, enqueue
 from bot.runs.ingest import Intake, store_files
 from bot.runs.resolve import choose
-from bot.views.picker import Elsewhere
+from bot.views.picker import SourceOnlyRun
 from storage.database import runs, source_runs
 from storage.database.outbox import Priority
 from storage.database.source_runs import Listed
@@ -34,7 +34,7 @@ _PATIENCE_S = 20
 _LONGEST_ID = 2000
 
 
-async def poll_for_ever(context: Context, name: str) -> None:
+async def poll_forever(context: Context, name: str) -> None:
     """With polling off, the source is still listed once, so that its history is known."""
     every = context.sources[name].poll_s
     while True:
@@ -151,11 +151,11 @@ async def bring(context: Context, names: Sequence[str]) -> list[str]:
     return brought
 
 
-async def search(context: Context, text: str) -> list[Elsewhere]:
+async def search(context: Context, text: str) -> list[SourceOnlyRun]:
     async with context.database.read() as connection:
         found = await source_runs.search(connection, list(context.sources), one_line(text), _OFFERED)
     return [
-        Elsewhere(
+        SourceOnlyRun(
             Run(
                 name=one.name,
                 project=one.project or one.source,

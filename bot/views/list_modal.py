@@ -36,7 +36,7 @@ def framed(
         if shown
         else f"No such {frame.noun}{found}"
     )
-    paging = turners(
+    paging = paging_buttons(
         place.at(page=place.page - 1) if place.page else None,
         place.at(page=place.page + 1) if last < total else None,
     )
@@ -53,7 +53,7 @@ def framed(
     return blocks.form(blocks.modal(frame.title, body, state=place.value), Form.SEARCH, "Search")
 
 
-def turners(back: Place | None, on: Place | None, noun: str = "page") -> list[Json]:
+def paging_buttons(back: Place | None, on: Place | None, noun: str = "page") -> list[Json]:
     steps = ((f"‹ Previous {noun}", "previous", back), (f"Next {noun} ›", "next", on))
     return [blocks.button(label, Action.UPDATE.id(name), to.value) for label, name, to in steps if to]
 

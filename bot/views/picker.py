@@ -14,7 +14,7 @@ from storage.text import shorten
 BASELINE, CANDIDATES, CHANNEL = Action.FIND.id("baseline"), Action.FIND.id("candidates"), "channel"
 
 
-class Elsewhere(NamedTuple):
+class SourceOnlyRun(NamedTuple):
     """A run that a source has listed, and that is fetched if it is chosen."""
 
     run: Run
@@ -45,7 +45,7 @@ def form(origin: Origin, command: str) -> Json:
     )
 
 
-def options(runs: Sequence[Run], elsewhere: Sequence[Elsewhere] = ()) -> list[Json]:
+def options(runs: Sequence[Run], elsewhere: Sequence[SourceOnlyRun] = ()) -> list[Json]:
     """An option's value is the name that reaches its run."""
     stored = [
         blocks.option(

@@ -191,7 +191,7 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
         noun = "run" if kind == "fetch" else "post"
         yield Finding(
             "problem",
-            f"{count(number, noun)} {what} ({error}). Mend the cause, then run `runcompare resend`; or "
+            f"{count(number, noun)} {what} ({error}). Fix the cause, then run `runcompare resend`; or "
             "add --dismiss.",
         )
 
@@ -233,11 +233,11 @@ async def _model(settings: Settings) -> AsyncIterator[Finding]:
             )
             yield Finding("ok", f"{why}, so rules write the reports.")
             return
-        from bot.ai.prompt import brief_of
+        from bot.ai.prompt import build_brief
         from bot.ai.schema import ModelError
 
         try:
-            await model.ask(brief_of(sample.analysis()[0].comparison(), None, [], model.prompt_tokens))
+            await model.ask(build_brief(sample.analysis()[0].comparison(), None, [], model.prompt_tokens))
         except ModelError as error:
             yield Finding("problem", f"A made-up comparison got no report, because {error}.")
         else:

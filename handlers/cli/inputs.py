@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bot.runs import read_files
 from bot.runs.eligibility import check_count, check_sides, repeated
-from bot.runs.read_files import Gathered, Loaded
+from bot.runs.read_files import Loaded, LoadedSides
 from handlers.cli.file_options import FileOptions
 from handlers.cli.parallel import at_once, in_turn
 from handlers.startup.settings import Settings
@@ -36,9 +36,9 @@ def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> l
 
 def to_compare(
     settings: Settings, typed: Sequence[str], options: FileOptions, *, with_text: bool
-) -> Gathered:
+) -> LoadedSides:
     paths = [_paths(name) for name in typed]
-    stored = Gathered([], [])
+    stored = LoadedSides([], [])
     if names := [name for name, parts in zip(typed, paths, strict=True) if parts is None]:
         from handlers.cli.stored import fetch
 
@@ -62,7 +62,7 @@ def to_compare(
         raise repeated(reader.repeated[0])
     check_count(len(sides), " FILE#2 picks one run of a file.")
     check_sides([[one.run for one in side] for side in sides])
-    return Gathered(sides, [])
+    return LoadedSides(sides, [])
 
 
 def _paths(name: str) -> list[list[ResultFile]] | None:

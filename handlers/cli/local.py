@@ -89,14 +89,14 @@ async def _ask(
     settings: Settings, analysis: "Analysis", comparison: Comparison, items: list[list[Item]]
 ) -> Report:
     from bot.ai.compose import write_with
-    from bot.ai.prompt import brief_of, sample_of
+    from bot.ai.prompt import build_brief, sample_of
 
     async with open_model(settings) as model:
         assert model
         index = analysis.index()
         sample = sample_of(index) if model.reads_items else None
         entries = entries_from(index, sample.entries if sample else [], items)
-        return await write_with(model, brief_of(comparison, sample, entries, model.prompt_tokens))
+        return await write_with(model, build_brief(comparison, sample, entries, model.prompt_tokens))
 
 
 async def _export(

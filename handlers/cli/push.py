@@ -56,7 +56,7 @@ async def push_files(
     async with aiohttp.ClientSession(
         headers=headers, timeout=timeout, trust_env=not is_loopback(url)
     ) as session:
-        status, body = await _insist(
+        status, body = await _request_with_retries(
             f"{api}/runs",
             lambda to: _post(session, to, [*query.items(), *(("map", pair) for pair in given.map)], files),
         )
@@ -99,10 +99,10 @@ async def _report(
         async with session.get(url, params=query, allow_redirects=False) as response:
             return await _reply(response)
 
-    return (await _insist(f"{api}/compare", get))[1]
+    return (await _request_with_retries(f"{api}/compare", get))[1]
 
 
-async def _insist(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply:
+async def _request_with_retries(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply:
     waits, patience = list(_WAITS_S), list(_WAITS_WHILE_BUSY_S)
     while True:
         try:

@@ -42,11 +42,11 @@ def analysis() -> tuple[Analysis, list[list[Item]]]:
 def payloads() -> dict[str, tuple[str, Json]]:
     """By name: whether it is a message or a view, and itself."""
     analysed, items = analysis()
-    comparison, index, place = analysed.comparison(), analysed.index(), Place("specimen")
+    comparison, index, place = analysed.comparison(), analysed.index(), Place("sample")
     row = item_list.Row(0, entries_from(index, [0], items)[0], {}, {})
     messages = {
-        "summary": Summary("specimen", comparison, Intro()).versions()[0],
-        "report": thread.message("specimen", comparison, write_report(comparison)),
+        "summary": Summary("sample", comparison, Intro()).versions()[0],
+        "report": thread.message("sample", comparison, write_report(comparison)),
     }
     runs = comparison.runs
     views = {
@@ -59,7 +59,7 @@ def payloads() -> dict[str, tuple[str, Json]]:
         "item": item_view.view(comparison, place, row, item_view.Neighbours(0, 3, None, 1), (), ""),
         "chart form": explore.form(comparison, place),
         "picker": picker.form(Origin(), "/compare"),
-        "Home": home.view(home.Overview(runs, runs, runs, [("specimen", comparison)]), "/compare"),
+        "Home": home.view(home.Overview(runs, runs, runs, [("sample", comparison)]), "/compare"),
     }
     return {name: ("message", one._asdict()) for name, one in messages.items()} | {
         name: ("view", view) for name, view in views.items()

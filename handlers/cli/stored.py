@@ -8,7 +8,7 @@ from bot.context import Context
 from bot.processes import Inline
 from bot.runs.catalogue import columns_of, find_runs
 from bot.runs.ingest import Intake, store_files
-from bot.runs.read_files import Gathered, Loaded, unpacked
+from bot.runs.read_files import Loaded, LoadedSides, unpacked
 from bot.runs.resolve import choose
 from bot.views.api_json import run_json
 from handlers.cli import progress, terminal
@@ -68,13 +68,15 @@ async def describe(settings: Settings, names: Sequence[str]) -> list[Run]:
         return await find_runs(context, names)
 
 
-async def fetch(settings: Settings, names: Sequence[str], *, all_stored: bool, with_text: bool) -> Gathered:
+async def fetch(
+    settings: Settings, names: Sequence[str], *, all_stored: bool, with_text: bool
+) -> LoadedSides:
     """Where all runs are stored, one named alone brings its baseline, and earlier reruns come too."""
     async with _opened(settings, names[0]) as context:
         sides: Sides = await choose(context, names)
         sides = await with_baseline(context, sides) if all_stored else sides
         earlier = await reruns_before(context, sides) if all_stored else []
-        return Gathered(
+        return LoadedSides(
             [[await _loaded(context, run, with_text) for run in side] for side in sides],
             [await _loaded(context, run, False) for run in earlier],
         )

@@ -59,9 +59,9 @@ async def _refuse(slack: Slack, body: Body, text: str) -> BoltResponse:
         if body.get("view", {}).get("type") == "modal":
             await slack.replace_view(body["view"]["id"], notice)
         elif is_request(event := body.get("event", {})):
-            await slack.whisper(
+            await slack.post_ephemeral(
                 event["channel"], Asker(event["user"], "", None), note, event.get("thread_ts")
             )
         elif channel := channel_of(body):
-            await slack.whisper(channel, asker_of(body), note, thread_of(body))
+            await slack.post_ephemeral(channel, asker_of(body), note, thread_of(body))
     return BoltResponse(status=200, body="")

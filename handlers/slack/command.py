@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable
 
-from bot.access import seen_from
+from bot.access import context_for_channel
 from bot.commands import compare
 from bot.commands.pin import pin, unpin
 from bot.commands.request import Request
@@ -26,7 +26,7 @@ async def answer(context: Context, request: Request, text: str) -> Message | Non
     async def parse_and_run() -> Message | None:
         command = parse(text, context.command)
         try:
-            return await _run(await seen_from(context, request.channel), request, command)
+            return await _run(await context_for_channel(context, request.channel), request, command)
         except UserError as error:
             choices = [(choice.label, spell(command, choice.typed, choice.name)) for choice in error.choices]
             unknown = error.code == "unknown_run" and not choices

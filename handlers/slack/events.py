@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
-from bot.access import seen_from
-from bot.commands.request import Request, ask_for
+from bot.access import context_for_channel
+from bot.commands.request import Request, queue_answer
 from bot.comparisons.home_overview import overview
 from bot.context import Context
 from bot.delivery.slack import Slack
@@ -35,7 +35,7 @@ def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
     async def on_home(event: Body) -> None:
         if event.get("tab") == "home":
             await slack.publish_home(
-                event["user"], home.view(await overview(await seen_from(bot, None)), bot.command)
+                event["user"], home.view(await overview(await context_for_channel(bot, None)), bot.command)
             )
 
 
@@ -63,7 +63,7 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
             )
             for one in files
         ]
-        await ask_for(context, request, TakeFiles(sent, as_typed(text).replace("`", "")))
+        await queue_answer(context, request, TakeFiles(sent, as_typed(text).replace("`", "")))
     elif reply := await answer(context, request, text.removeprefix(context.command)):
         # Slack shows a private reply only in a thread that already has replies.
-        await ask_for(context, replace(request, thread_ts=inside), Reply(*reply))
+        await queue_answer(context, replace(request, thread_ts=inside), Reply(*reply))

@@ -54,12 +54,12 @@ def spell(command: Command, typed: str, meant: str) -> str:
         mark = next((mark for mark in "\"'`" if mark not in name), "`")
         return mark + name.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") + mark
 
-    def mended(name: str) -> str:
+    def corrected(name: str) -> str:
         return (
             meant if name == typed else "+".join(meant if part == typed else part for part in name.split("+"))
         )
 
-    names = [quoted(mended(name)) for name in command.names or [""]]
+    names = [quoted(corrected(name)) for name in command.names or [""]]
     return " ".join(names if command.verb == "compare" else [command.verb, *names])
 
 

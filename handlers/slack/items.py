@@ -3,7 +3,7 @@
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.actions import Action, FieldError, Form, Place
-from bot.commands.request import ask_for
+from bot.commands.request import queue_answer
 from bot.comparisons import browse, review
 from bot.context import Context
 from bot.delivery.slack import Slack
@@ -113,7 +113,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
 
         async def shared() -> Json:
             view = await view_of(body, place)
-            await ask_for(context, await request_of(slack, body, place.channel, place.thread), Share(place))
+            await queue_answer(
+                context, await request_of(slack, body, place.channel, place.thread), Share(place)
+            )
             said = "Shared to the thread." if place.thread else "Sent to your direct message with runcompare."
             return {**view, "blocks": [*view["blocks"], blocks.context(f"✓ {said}")]}
 
@@ -128,7 +130,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             field = error.code if isinstance(error, FieldError) else "runs"
             await ack(response_action="errors", errors={field: error.message})
             return
-        await ask_for(context, await request_of(slack, body, place.channel, place.thread), Draw(drawing))
+        await queue_answer(context, await request_of(slack, body, place.channel, place.thread), Draw(drawing))
         await ack()
 
 

@@ -7,7 +7,7 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.actions import Action, Drawing, Place
 from bot.commands.pin import pin_from_summary
-from bot.commands.request import ask_for
+from bot.commands.request import queue_answer
 from bot.context import Context
 from bot.delivery.slack import RefusedError, Slack, SlackError
 from bot.faults import report_fault
@@ -28,10 +28,10 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     for module in (events, items, picker):
         module.register(app, context, slack)
 
-    async def whisper(body: Body, reply: Message | None) -> None:
+    async def reply_privately(body: Body, reply: Message | None) -> None:
         if reply:
             request = await request_of(slack, body)
-            await slack.whisper(request.channel, request.asker, reply, request.thread_ts)
+            await slack.post_ephemeral(request.channel, request.asker, reply, request.thread_ts)
 
     @app.command(context.command)
     async def on_command(ack: AsyncAck, body: Body) -> None:
@@ -43,20 +43,20 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             return
         # Recorded before it is acknowledged, where that is quick, so that a crash cannot lose it silently.
         work = asyncio.create_task(answer(context, await request_of(slack, body), text))
-        context.in_hand.add(work)
-        work.add_done_callback(context.in_hand.discard)
+        context.pending_commands.add(work)
+        work.add_done_callback(context.pending_commands.discard)
         # Under load it is acknowledged at once: a crash is rarer than a burst.
-        done, _ = await asyncio.wait([work], timeout=0 if len(context.in_hand) > 1 else _QUICK_S)
+        done, _ = await asyncio.wait([work], timeout=0 if len(context.pending_commands) > 1 else _QUICK_S)
         if done and (reply := work.result()):
             await ack({**reply.fields, "response_type": "ephemeral"})
             return
         await ack()
-        await whisper(body, await work)
+        await reply_privately(body, await work)
 
     @app.action(ids(Action.COMMAND))
     async def on_choice(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await whisper(body, await answer(context, await request_of(slack, body), value_of(action)))
+        await reply_privately(body, await answer(context, await request_of(slack, body), value_of(action)))
 
     @app.action(ids(Action.PIN))
     async def on_menu(ack: AsyncAck, body: Body, action: Body) -> None:
@@ -64,23 +64,23 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         place = Place.read(value_of(action))
         if place.show == "export":
             request = await request_of(slack, body, thread_ts=replies_of(body))
-            await ask_for(context, request, Export(place.comparison))
+            await queue_answer(context, request, Export(place.comparison))
         else:
             pinning = pin_from_summary(
                 context, await request_of(slack, body), place.comparison, place.run or 0
             )
-            await whisper(body, await explained(pinning))
+            await reply_privately(body, await explained(pinning))
 
     @app.action(ids(Action.RETRY))
     async def on_retry(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
         job = Retry(Place.read(value_of(action)).comparison, body["message"]["ts"])
-        await ask_for(context, await request_of(slack, body), job)
+        await queue_answer(context, await request_of(slack, body), job)
 
     @app.action(ids(Action.DRAW))
     async def on_draw(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await ask_for(context, await request_of(slack, body), Draw(Drawing.read(value_of(action))))
+        await queue_answer(context, await request_of(slack, body), Draw(Drawing.read(value_of(action))))
 
     @app.action(ids(Action.LINK))
     async def on_link(ack: AsyncAck) -> None:
@@ -102,6 +102,6 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             if body.get("view", {}).get("type") == "modal":
                 await slack.replace_view(body["view"]["id"], replies.notice_view(text))
             elif "trigger_id" in body:
-                await whisper(body, replies.note(text))
+                await reply_privately(body, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the user: %s", undelivered)

@@ -6,7 +6,7 @@ from html import unescape
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
-from bot.access import seen_from
+from bot.access import context_for_channel
 from bot.actions import Action, Form, Origin
 from bot.commands import compare
 from bot.context import Context
@@ -32,7 +32,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     @app.options(ids(Action.FIND))
     async def on_typing(ack: AsyncAck, body: Body) -> None:
         seen, text = (
-            await seen_from(context, Origin.read(body["view"]["private_metadata"]).channel),
+            await context_for_channel(context, Origin.read(body["view"]["private_metadata"]).channel),
             body.get("value") or "",
         )
         await ack(
@@ -50,7 +50,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
         names = [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]]
         work = asyncio.create_task(
-            explained(compare.compare(await seen_from(context, request.channel), request, names))
+            explained(compare.compare(await context_for_channel(context, request.channel), request, names))
         )
         # A run may first have to be fetched from its source.
         done, _ = await asyncio.wait([work], timeout=PATIENCE_S)
@@ -59,4 +59,4 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             return
         await ack()
         if mistake := await work:
-            await slack.whisper(request.channel, request.asker, mistake)
+            await slack.post_ephemeral(request.channel, request.asker, mistake)

@@ -52,7 +52,7 @@ def labelled(
     found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels, limits: Limits
 ) -> Run:
     title = found.title if isinstance(found, Found) else None
-    name = title if title and file.says_nothing else file.run_name
+    name = title if title and file.has_generic_name else file.run_name
     fields = overlay({"name": one_line(name)[: min(MAX_NAME, limits.name)]}, overlay(found.labels, labels))
     check_lengths(fields, limits.name)
     if found.variant:

@@ -43,11 +43,11 @@ def open_source(name: str, table: Mapping[str, Any], base: Path) -> RunSource:
         # Another package's words could hold anything. Those of a failed import are safe, and say most.
         cause = f"{type(error).__name__}: {error}" if isinstance(error, ImportError) else type(error).__name__
         raise options.error(
-            "type", f"leads to {point.value}, which failed ({cause}). Mend or upgrade its package."
+            "type", f"leads to {point.value}, which failed ({cause}). Fix or upgrade its package."
         ) from error
     if not isinstance(source, RunSource):
         raise options.error(
             "type",
-            f"leads to {point.value}, which gave nothing with list_finished and fetch. Mend its package.",
+            f"leads to {point.value}, which gave nothing with list_finished and fetch. Fix its package.",
         )
     return source

@@ -104,7 +104,7 @@ class World:
     async def settle(self):
         """Until the commands that were acknowledged are recorded, and the outbox is empty."""
         async with asyncio.timeout(60):
-            while (self.context and self.context.in_hand) or self.sql(
+            while (self.context and self.context.pending_commands) or self.sql(
                 "select 1 from outbox where state = 'pending'"
             ):
                 await asyncio.sleep(0.02)
@@ -138,11 +138,11 @@ class World:
         }
         return await run_command(*arguments, cwd=self.folder, env=own | (env or {}))
 
-    async def answer_to(self, deed, channel=None):
+    async def answer_to(self, action, channel=None):
         """The one message, public or private, that something done in a channel leads to."""
         channel = channel or self.channel
         before = len(channel.messages)
-        await deed
+        await action
         await self.workspace.until(lambda: channel.messages[before:])
         await self.settle()
         (message,) = [message for message in channel.messages[before:] if "thread_ts" not in message]
@@ -168,21 +168,21 @@ class World:
     def thread(self, message):
         return [reply for reply in self.channel.messages if reply.get("thread_ts") == message["ts"]]
 
-    async def reply_to(self, message, deed):
+    async def reply_to(self, message, action):
         """The one reply in a message's thread that something done leads to."""
         await self.settle()
         before = len(self.thread(message))
-        await deed
+        await action
         await self.workspace.until(lambda: self.thread(message)[before:])
         await self.settle()
         (reply,) = self.thread(message)[before:]
         return reply
 
-    async def changed(self, deed, person=None):
+    async def changed(self, action, person=None):
         """The view on top, once something done has changed it."""
         person = person or self.you
         before = person.modals[-1]["hash"] if person.modals else None
-        await deed
+        await action
 
         def new_view():
             top = person.modals[-1] if person.modals else None

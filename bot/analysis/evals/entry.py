@@ -3,29 +3,29 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from bot.analysis.evals.item_index import ItemIndex, Mark
+from bot.analysis.evals.item_index import ItemFlag, ItemIndex
 from storage.model.runs import Item
 from storage.text import as_text, short_hash
 
 SOME_ATTEMPTS = 20
 _MOVES = (
-    (Mark.CRITICAL, "critical failure"),
-    (Mark.REGRESSED, "regressed"),
-    (Mark.GOT_WORSE, "got worse"),
-    (Mark.IMPROVED, "improved"),
+    (ItemFlag.CRITICAL, "critical failure"),
+    (ItemFlag.REGRESSED, "regressed"),
+    (ItemFlag.GOT_WORSE, "got worse"),
+    (ItemFlag.IMPROVED, "improved"),
 )
 
 
 class Side(NamedTuple):
     """The item in one run."""
 
-    marks: Mark
+    marks: ItemFlag
     attempts: list[Item]
     repeats: int
     """A list loads only the first few attempts, so this can be more than there are."""
 
     @property
-    def telling(self) -> Item:
+    def deciding_attempt(self) -> Item:
         """The attempt that decides the outcome."""
         return next((item for item in self.attempts if item.outcome is False), self.attempts[0])
 
@@ -34,9 +34,9 @@ class Side(NamedTuple):
         """A symbol and words, so that nothing rests on colour."""
         if not self.attempts:
             return "– not in this run"
-        if Mark.ERRORED in self.marks:
+        if ItemFlag.ERRORED in self.marks:
             text = "⚠ error"
-        elif Mark.FAILED in self.marks:
+        elif ItemFlag.FAILED in self.marks:
             text = "✗ failed"
         elif any(item.outcome and not item.untested for item in self.attempts):
             text = "✓ passed"
@@ -47,7 +47,7 @@ class Side(NamedTuple):
         if self.repeats == len(self.attempts) > 1:
             passes = sum(item.outcome is True for item in self.attempts)
             text += f" ({passes:,} of {self.repeats:,} repeats passed)"
-        return text + (", flaky" if Mark.FLAKY in self.marks else "")
+        return text + (", flaky" if ItemFlag.FLAKY in self.marks else "")
 
     @property
     def move(self) -> str | None:
@@ -69,7 +69,7 @@ class Entry(NamedTuple):
 
     def change_key(self, run: int, project: str) -> str:
         """The same wherever this item gave these two outputs. It is stored."""
-        told = [side.telling if side.attempts else None for side in (self.sides[0], self.sides[run])]
+        told = [side.deciding_attempt if side.attempts else None for side in (self.sides[0], self.sides[run])]
         return short_hash(
             [project, self.item.id, *(item and [item.input, item.output, item.error] for item in told)], 16
         )
@@ -86,7 +86,9 @@ def entries_from(
     def side(entry: int, run: int) -> Side:
         rows = index.rows_of(entry, run)
         return Side(
-            Mark(int(index.marks[entry, run])), [items[run][row] for row in rows[:most_attempts]], len(rows)
+            ItemFlag(int(index.marks[entry, run])),
+            [items[run][row] for row in rows[:most_attempts]],
+            len(rows),
         )
 
     return [Entry([side(entry, run) for run in range(len(items))]) for entry in wanted]

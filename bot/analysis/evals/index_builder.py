@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.analysis.evals.item_index import FILTERS, ItemIndex, Mark, selected
+from bot.analysis.evals.item_index import FILTERS, ItemFlag, ItemIndex, selected
 from bot.analysis.evals.matching import Items, Pairing
 from storage.model.columns import Bools, Ints
 
@@ -35,19 +35,19 @@ class Entries:
         self._marks = np.zeros((len(self._ids), len(self._sides)), np.uint16)
         self._pairings = pairings
         for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
-            self._mark(run, entry, Mark.PRESENT)
-            self._mark(run, entry[side.failed], Mark.FAILED)
-            self._mark(run, entry[side.error_share > 0], Mark.ERRORED)
-            self._mark(run, entry[side.flaky], Mark.FLAKY)
-            self._mark(run, np.flatnonzero(self._marks[:, run] == 0), Mark.UNMATCHED)
+            self._mark(run, entry, ItemFlag.PRESENT)
+            self._mark(run, entry[side.failed], ItemFlag.FAILED)
+            self._mark(run, entry[side.error_share > 0], ItemFlag.ERRORED)
+            self._mark(run, entry[side.flaky], ItemFlag.FLAKY)
+            self._mark(run, np.flatnonzero(self._marks[:, run] == 0), ItemFlag.UNMATCHED)
         for run, pairing in enumerate(pairings, 1):
-            self._mark(run, pairing.in_base[pairing.regressed], Mark.REGRESSED)
-            self._mark(run, pairing.in_base[pairing.improved], Mark.IMPROVED)
-            self._mark(run, pairing.in_base[pairing.got_worse], Mark.GOT_WORSE)
-            self._mark(run, pairing.in_base[pairing.new_error], Mark.NEW_ERROR)
-            self._mark(run, pairing.in_base[pairing.output_changed], Mark.OUTPUT_CHANGED)
-            self._mark(run, pairing.in_base[pairing.moves.pair], Mark.CHECK_CHANGED)
-            self._mark(run, self._entry_of[run][critical[run - 1]], Mark.CRITICAL)
+            self._mark(run, pairing.in_base[pairing.regressed], ItemFlag.REGRESSED)
+            self._mark(run, pairing.in_base[pairing.improved], ItemFlag.IMPROVED)
+            self._mark(run, pairing.in_base[pairing.got_worse], ItemFlag.GOT_WORSE)
+            self._mark(run, pairing.in_base[pairing.new_error], ItemFlag.NEW_ERROR)
+            self._mark(run, pairing.in_base[pairing.output_changed], ItemFlag.OUTPUT_CHANGED)
+            self._mark(run, pairing.in_base[pairing.moves.pair], ItemFlag.CHECK_CHANGED)
+            self._mark(run, self._entry_of[run][critical[run - 1]], ItemFlag.CRITICAL)
 
     def counts(self) -> dict[str, int]:
         return {key: len(selected(self._marks, one.mark)) for key, one in FILTERS.items()}
@@ -57,7 +57,7 @@ class Entries:
         for pairing in self._pairings:
             severity[:, pairing.in_base] += pairing.severity
         critical, failed = (
-            np.count_nonzero(self._marks & m.value, axis=1) for m in (Mark.CRITICAL, Mark.FAILED)
+            np.count_nonzero(self._marks & m.value, axis=1) for m in (ItemFlag.CRITICAL, ItemFlag.FAILED)
         )
         worst = (critical, *severity, failed)
         by_id = np.argsort(sorted(range(len(self._ids)), key=self._ids.__getitem__))
@@ -86,7 +86,7 @@ class Entries:
         for run, (side, entry) in enumerate(zip(self._sides, self._entry_of, strict=True)):
             yield run, side.columns.tag_names, entry[side.tags[0]], side.tags[1]
 
-    def _mark(self, run: int, entries: Ints, mark: Mark) -> None:
+    def _mark(self, run: int, entries: Ints, mark: ItemFlag) -> None:
         self._marks[entries, run] |= mark.value
 
 

@@ -15,7 +15,7 @@ from storage.model.packing import pack, unpack
 VERSION = 1
 
 
-class Mark(IntFlag):
+class ItemFlag(IntFlag):
     """What is true of an item in one run. The values are stored."""
 
     PRESENT = 1
@@ -32,31 +32,31 @@ class Mark(IntFlag):
     NEW_ERROR = 2048
 
 
-WORSE = Mark.CRITICAL | Mark.GOT_WORSE
-CHANGED = WORSE | Mark.IMPROVED | Mark.CHECK_CHANGED | Mark.OUTPUT_CHANGED
+WORSE = ItemFlag.CRITICAL | ItemFlag.GOT_WORSE
+CHANGED = WORSE | ItemFlag.IMPROVED | ItemFlag.CHECK_CHANGED | ItemFlag.OUTPUT_CHANGED
 UNREVIEWED = "unreviewed"
 """The one filter that people's marks narrow further."""
 
 
 class Filter(NamedTuple):
     label: str
-    mark: Mark
+    mark: ItemFlag
 
 
 # The keys stand in the buttons of old messages.
 FILTERS = {
-    "critical": Filter("Critical", Mark.CRITICAL),
-    "worse": Filter("Got worse", Mark.GOT_WORSE),
-    "regressed": Filter("Regressed", Mark.REGRESSED),
-    "improved": Filter("Improved", Mark.IMPROVED),
-    "failed": Filter("Failed", Mark.FAILED),
-    "errored": Filter("Errored", Mark.ERRORED),
-    "output": Filter("Output changed", Mark.OUTPUT_CHANGED),
-    "check": Filter("A check changed", Mark.CHECK_CHANGED),
-    "flaky": Filter("Flaky", Mark.FLAKY),
-    "unmatched": Filter("Unmatched", Mark.UNMATCHED),
+    "critical": Filter("Critical", ItemFlag.CRITICAL),
+    "worse": Filter("Got worse", ItemFlag.GOT_WORSE),
+    "regressed": Filter("Regressed", ItemFlag.REGRESSED),
+    "improved": Filter("Improved", ItemFlag.IMPROVED),
+    "failed": Filter("Failed", ItemFlag.FAILED),
+    "errored": Filter("Errored", ItemFlag.ERRORED),
+    "output": Filter("Output changed", ItemFlag.OUTPUT_CHANGED),
+    "check": Filter("A check changed", ItemFlag.CHECK_CHANGED),
+    "flaky": Filter("Flaky", ItemFlag.FLAKY),
+    "unmatched": Filter("Unmatched", ItemFlag.UNMATCHED),
     UNREVIEWED: Filter("Not reviewed", WORSE),
-    "all": Filter("All items", Mark.PRESENT),
+    "all": Filter("All items", ItemFlag.PRESENT),
 }
 
 
@@ -86,7 +86,7 @@ class ItemIndex:
         """Worst first."""
         mark, runs = FILTERS[filter_key].mark, list(range(self.marks.shape[1]))
         if candidate in runs[1:]:
-            runs = [0, candidate] if mark in (Mark.UNMATCHED, Mark.PRESENT) else [candidate]
+            runs = [0, candidate] if mark in (ItemFlag.UNMATCHED, ItemFlag.PRESENT) else [candidate]
         found = selected(self.marks, mark, runs)
         for members, code in ((self.checks, check), (self.tags, tag)):
             if code is not None:
@@ -118,7 +118,7 @@ def no_items() -> ItemIndex:
     return ItemIndex(np.zeros((0, 1), np.uint16), np.zeros(1, np.int32), np.zeros(0, np.int32))
 
 
-def selected(marks: NDArray[np.uint16], mark: Mark, runs: Sequence[int] = ()) -> Ints:
+def selected(marks: NDArray[np.uint16], mark: ItemFlag, runs: Sequence[int] = ()) -> Ints:
     """The entries that have the mark in one of the runs, or in any."""
     combined = reduce(np.bitwise_or, (marks[:, run] for run in runs or range(marks.shape[1])))
     return np.flatnonzero((combined & mark.value) > 0)

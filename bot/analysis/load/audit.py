@@ -9,7 +9,7 @@ from bot.analysis.figures import figure
 from bot.analysis.load.estimates import fewest, value_of
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.similarity import mix_difference
-from bot.analysis.load.window import Stretch
+from bot.analysis.load.window import WindowedRun
 from bot.analysis.load.words import threshold_text
 from bot.analysis.load_metrics import FEWEST_REQUESTS, P50, THROUGHPUT
 from storage.model.runs import Notice, Run
@@ -65,7 +65,7 @@ def of_sides(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[LoadSid
     )
 
 
-def counts_of(side: Sequence[Stretch]) -> Counter[str]:
+def counts_of(side: Sequence[WindowedRun]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for one in side:
         counts.update(one.counts)

@@ -19,7 +19,7 @@ from bot.analysis.load.pooling import load_of, pool, side_of
 from bot.analysis.load.signals import new_kinds, signals_of
 from bot.analysis.load.similarity import far_shorter, same_test
 from bot.analysis.load.timeline import edges_for
-from bot.analysis.load.window import Stretch, Window, can_cut
+from bot.analysis.load.window import Window, WindowedRun, can_cut
 from bot.analysis.load_metrics import ERROR_RATE, METRICS
 from bot.analysis.policy import Policy
 from bot.analysis.run_names import labels_for
@@ -76,7 +76,7 @@ class Analysis:
             [load_of(run) for run in alike if run.setting == setting]
             for setting in dict.fromkeys(run.setting for run in alike)
         ]
-        self._stretches: dict[tuple[int, int, Window | None], Stretch] = {}
+        self._stretches: dict[tuple[int, int, Window | None], WindowedRun] = {}
 
     def comparison(self) -> Comparison:
         compared = [self._candidate(run) for run in range(1, len(self._runs))]
@@ -107,10 +107,12 @@ class Analysis:
         places = [(side, n) for side in (first, second) for n in range(len(self._members[side]))]
         members = [self._members[side][n] for side, n in places]
         windows, notices = _windows(members, self._policy)
-        stretches: dict[int, list[Stretch]] = {first: [], second: []}
+        stretches: dict[int, list[WindowedRun]] = {first: [], second: []}
         for (side, n), one, window in zip(places, members, windows, strict=True):
             key = side, n, window
-            stretches[side].append(self._stretches.setdefault(key, Stretch(one.traffic, one.totals, window)))
+            stretches[side].append(
+                self._stretches.setdefault(key, WindowedRun(one.traffic, one.totals, window))
+            )
         pair = Pair(stretches[first], stretches[second], self._policy, len(self._runs) - 1, self._reruns)
         return pair, notices
 

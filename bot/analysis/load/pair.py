@@ -20,7 +20,7 @@ from bot.analysis.intervals import (
     unjudged,
 )
 from bot.analysis.load.estimates import Readings, error_estimate, fewest, level_estimate, value_of
-from bot.analysis.load.window import Reading, Stretch
+from bot.analysis.load.window import Reading, WindowedRun
 from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, FEWEST_REQUESTS, P50, P95, P99
 from bot.analysis.metrics import Metric
 from bot.analysis.policy import Policy
@@ -42,8 +42,8 @@ class _Speed(NamedTuple):
 class Pair:
     def __init__(
         self,
-        base: Sequence[Stretch],
-        cand: Sequence[Stretch],
+        base: Sequence[WindowedRun],
+        cand: Sequence[WindowedRun],
         policy: Policy,
         candidates: int,
         reruns: Sequence[Sequence[LoadTotals]] = (),

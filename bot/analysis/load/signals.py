@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bot.analysis.comparison import Change, Direction, LoadSide, Signal, Slice
-from bot.analysis.figures import deed, figure, size
+from bot.analysis.figures import describe_change, figure, size
 from bot.analysis.intervals import FAMILY_ALPHA, Estimate
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.pooling import joined_errors
@@ -72,8 +72,8 @@ def _thresholds(label: str, base: LoadSide, cand: LoadSide) -> Iterator[Signal]:
     if broken := [threshold_text(one) for one in changed if one.breached]:
         text = f"{label} newly breaches {listing(broken, 3)}."
         yield Signal("threshold", "worse", "threshold breached", text, True, True)
-    if mended := [threshold_text(one) for one in changed if not one.breached]:
-        text = f"{label} no longer breaches {listing(mended, 3)}."
+    if corrected := [threshold_text(one) for one in changed if not one.breached]:
+        text = f"{label} no longer breaches {listing(corrected, 3)}."
         yield Signal("threshold", "better", "threshold met again", text, True)
 
 
@@ -111,7 +111,7 @@ def _lifts(label: str, changes: Mapping[str, Change]) -> Iterator[Signal]:
     for metric in (P99, CPU):
         change = changes[metric.key]
         if change.state == "changed" and change.change:
-            text = f"{label} {deed(metric, change.change)}."
+            text = f"{label} {describe_change(metric, change.change)}."
             yield Signal(metric.key, change.direction, metric.word(change.change), text, True)
 
 

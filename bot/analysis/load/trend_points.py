@@ -5,7 +5,7 @@ import math
 from bot.analysis.intervals import rate_point
 from bot.analysis.load.compare import steady
 from bot.analysis.load.totals import totals_of
-from bot.analysis.load.window import Stretch, can_cut
+from bot.analysis.load.window import WindowedRun, can_cut
 from bot.analysis.load_metrics import CPU, ERROR_RATE
 from bot.analysis.points import Point, Points
 from bot.analysis.policy import Policy
@@ -19,7 +19,7 @@ def points_of(traffic: Traffic, policy: Policy) -> Points:
     """Over the steady phase, as runs are compared."""
     start, end = steady(traffic, policy)
     cut = (policy.ramp_up_s or policy.ramp_down_s) and end > start and can_cut(traffic, start)
-    reading, points = Stretch(traffic, totals_of(traffic), (start, end) if cut else None).reading(), {}
+    reading, points = WindowedRun(traffic, totals_of(traffic), (start, end) if cut else None).reading(), {}
     if reading.requests and reading.errors is not None:
         independent = max(round(reading.requests / max(reading.burstiness, 1)), 1)
         points[ERROR_RATE.key] = rate_point(min(reading.errors / reading.requests, 1), independent)

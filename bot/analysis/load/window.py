@@ -45,7 +45,7 @@ def can_cut(traffic: Traffic, start_s: float) -> bool:
     return has_percentiles and not (start_s and traffic.cumulative_percentiles)
 
 
-class Stretch:
+class WindowedRun:
     def __init__(self, traffic: Traffic, totals: LoadTotals, window: Window | None = None) -> None:
         self.traffic, self._totals, self.is_cut = traffic, totals, window is not None
         self.start_s, self.end_s = window or (0.0, traffic.duration_s or 0.0)

@@ -15,7 +15,7 @@ from bot.comparisons import trends
 from bot.comparisons.browse import rows_at
 from bot.comparisons.export import exporter_of
 from bot.comparisons.items import index_of
-from bot.comparisons.store import load
+from bot.comparisons.store import load_comparison
 from bot.conclusions.trend import Trend
 from bot.delivery import charts as pictures
 from bot.delivery.attempt import Attempt, LaterError
@@ -49,7 +49,7 @@ async def perform(attempt: Attempt, payload: jobs.Payload) -> None:
         case jobs.Retry():
             await summary.retry_report(attempt, payload)
         case jobs.Index():
-            await index_of(attempt.context, await load(attempt.context, payload.comparison))
+            await index_of(attempt.context, await load_comparison(attempt.context, payload.comparison))
         case jobs.Note():
             await attempt.post_once(replies.note(payload.text), thread_ts=payload.thread_ts)
         case jobs.Reply():
@@ -97,11 +97,11 @@ async def _reply(attempt: Attempt, payload: jobs.Reply) -> None:
     if is_direct(channel) or not payload.asker:
         await attempt.post_once(message, thread_ts=payload.thread_ts)
     else:
-        await attempt.slack.whisper(channel, payload.asker, message, payload.thread_ts)
+        await attempt.slack.post_ephemeral(channel, payload.asker, message, payload.thread_ts)
 
 
 async def _share(attempt: Attempt, payload: jobs.Share) -> None:
-    stored = await load(attempt.context, payload.place.comparison)
+    stored = await load_comparison(attempt.context, payload.place.comparison)
     (row,) = await rows_at(attempt.context, stored, [payload.place.entry or 0])
     runner = attempt.context.runner_for(row.entry.size)
     message = await runner.run(item_view.shared, stored.comparison, payload.place, row, _who(payload))
@@ -109,14 +109,14 @@ async def _share(attempt: Attempt, payload: jobs.Share) -> None:
 
 
 async def _draw(attempt: Attempt, payload: jobs.Draw) -> None:
-    comparison = (await load(attempt.context, payload.drawing.comparison)).comparison
+    comparison = (await load_comparison(attempt.context, payload.drawing.comparison)).comparison
     caption = explore.caption(comparison, payload.drawing)
     chart = pictures.Chart(lambda: charts.draw(attempt.context, comparison, payload.drawing), caption)
     await pictures.share(attempt, chart, payload.thread_ts, f"{_who(payload)} drew {caption}")
 
 
 async def _export(attempt: Attempt, payload: jobs.Export) -> None:
-    stored = await load(attempt.context, payload.comparison)
+    stored = await load_comparison(attempt.context, payload.comparison)
     stem = re.sub(r"[^\w.-]+", "-", "-vs-".join(stored.comparison.labels))[:80].strip("-.") or "comparison"
     with TemporaryDirectory(prefix="runcompare-") as folder:
 

@@ -10,7 +10,7 @@ from bot.charts import legend
 from bot.comparisons.draw import overview
 from bot.comparisons.findings import report_for
 from bot.comparisons.review import reviews_of
-from bot.comparisons.store import Stored, check_comparison, load
+from bot.comparisons.store import Stored, check_comparison, load_comparison
 from bot.comparisons.summary_plan import plan
 from bot.conclusions import headline
 from bot.delivery import charts
@@ -107,13 +107,13 @@ async def post_report(attempt: Attempt, payload: jobs.Findings) -> None:
 
 
 async def retry_report(attempt: Attempt, payload: jobs.Retry) -> None:
-    stored, channel = await load(attempt.context, payload.comparison), attempt.job.channel
+    stored, channel = await load_comparison(attempt.context, payload.comparison), attempt.job.channel
     report = await _report(attempt, stored)
     if not report.problem:
         await attempt.slack.update(channel, payload.ts, thread.message(*stored, report))
     elif payload.asker:
         again = replies.note(f"The AI failed again: {report.problem}.")
-        await attempt.slack.whisper(channel, payload.asker, again, payload.thread_ts)
+        await attempt.slack.post_ephemeral(channel, payload.asker, again, payload.thread_ts)
 
 
 async def _report(attempt: Attempt, stored: Stored) -> Report:
@@ -131,7 +131,7 @@ async def _posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stor
 async def _allowed(attempt: Attempt, comparison_id: str) -> Stored:
     """A job that is sent again may be older than a project's limit."""
     await check_comparison(attempt.context, comparison_id, attempt.job.channel)
-    return await load(attempt.context, comparison_id)
+    return await load_comparison(attempt.context, comparison_id)
 
 
 async def _summary(attempt: Attempt, stored: Stored, intro: object) -> Summary:

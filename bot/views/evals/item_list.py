@@ -113,7 +113,7 @@ def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str
 def _details(side: Side, columns: Collection[str]) -> Iterator[str]:
     if not side.attempts:
         return
-    item = side.telling
+    item = side.deciding_attempt
     yield from figures(item, columns)
     if "checks" in columns and (why := cause(item)):
         yield why

@@ -10,7 +10,7 @@ from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
 from bot.views.evals import diff_blocks
 from bot.views.evals.diff import Piece, laid_out, output_diff
-from bot.views.list_modal import turners
+from bot.views.list_modal import paging_buttons
 from storage.model.runs import Check, Item
 from storage.text import shorten
 
@@ -55,7 +55,7 @@ def full_diff(comparison: Comparison, place: Place, entry: Entry) -> Json:
 def diff_of(entry: Entry, run: int) -> list[Piece]:
     """Empty unless both runs have an output."""
     before, after = (
-        side.telling.output if side.attempts else None for side in (entry.sides[0], entry.sides[run])
+        side.deciding_attempt.output if side.attempts else None for side in (entry.sides[0], entry.sides[run])
     )
     return [] if before is None or after is None else output_diff(before, after)
 
@@ -82,7 +82,7 @@ def result(check: Check) -> str:
 
 def _paged(title: str, what: str, place: Place, pages: int, shown: Sequence[Json]) -> Json:
     page = place.text_page
-    paging = turners(
+    paging = paging_buttons(
         place.at(text_page=page - 1) if page else None,
         place.at(text_page=page + 1) if page + 1 < pages else None,
     )

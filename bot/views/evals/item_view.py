@@ -15,7 +15,7 @@ from bot.views.evals import diff_blocks
 from bot.views.evals.diff import laid_out
 from bot.views.evals.item_list import Row, cause, figures
 from bot.views.evals.item_text import answer, diff_of, question, result
-from bot.views.list_modal import turners
+from bot.views.list_modal import paging_buttons
 from storage.model.reviews import Review
 from storage.model.runs import Check, Item
 from storage.text import count, listing, one_line, preview, shorten
@@ -65,7 +65,7 @@ def view(
         if entry.sides[run].marks & CHANGED:
             body += [_marks(row, run), _review_buttons(here, row.reviews.get(run, ()), user)]
     back, on = (None if to is None else place.at(entry=to) for to in (around.back, around.on))
-    paging = turners(back, on, "item")
+    paging = paging_buttons(back, on, "item")
     share = blocks.button(
         "Share to the thread" if place.thread else "Send to me", Action.SHARE.id(), place.value
     )
@@ -93,7 +93,7 @@ def shared(comparison: Comparison, place: Place, row: Row, who: str) -> Message:
         *(_excerpt(*part, 300) for part in question(item)),
     ]
     for run, (label, side) in enumerate(zip(comparison.labels, entry.sides, strict=True)):
-        why = cause(side.telling) if side.attempts else ""
+        why = cause(side.deciding_attempt) if side.attempts else ""
         body.append(blocks.rich(paragraph(*_status(label, side), *([span(f" · {why}")] if why else []))))
         if side.marks & CHANGED:
             body += [_diff(entry, run, _DIFF // len(entry.sides))[0], _marks(row, run, 1)]
@@ -114,7 +114,7 @@ def _side(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
     yield blocks.rich(paragraph(*_status(label, side)))
     if not side.attempts:
         return
-    item = side.telling
+    item = side.deciding_attempt
     repeat = [f"Repeat {side.attempts.index(item) + 1:,} of {side.repeats:,}"] if side.repeats > 1 else []
     yield blocks.context(
         " · ".join([*repeat, *figures(item, ("duration", "cost", "tokens", "calls", "cached"))])
@@ -154,7 +154,11 @@ def _diff(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
     """And whether there is more of it."""
     pieces = diff_of(entry, run)
     if all(piece.same for piece in pieces):
-        same = entry.sides[0].telling.output == entry.sides[run].telling.output if pieces else True
+        same = (
+            entry.sides[0].deciding_attempt.output == entry.sides[run].deciding_attempt.output
+            if pieces
+            else True
+        )
         said = "The output is the baseline's" + ("." if same else ", apart from layout or the order of keys.")
         return blocks.context(said if pieces else ""), False
     pages = diff_blocks.pages(pieces, length, context_only=True)

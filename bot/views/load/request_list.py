@@ -11,7 +11,7 @@ from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
 from bot.conclusions.table import Cell, Row, cell_line
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
-from bot.views.list_modal import PAGE, Frame, common_menus, framed, turners
+from bot.views.list_modal import PAGE, Frame, common_menus, framed, paging_buttons
 from storage.errors import NotFoundError
 from storage.text import composed, count, fold, listing, preview, shorten
 
@@ -87,7 +87,7 @@ def _row(comparison: Comparison, place: Place, entry: int, request: Request) -> 
 def _one(comparison: Comparison, place: Place, request: Request, listed: Sequence[int]) -> Json:
     assert place.entry is not None
     before, after = [n for n in listed if n < place.entry], [n for n in listed if n > place.entry]
-    paging = turners(
+    paging = paging_buttons(
         place.at(entry=before[-1]) if before else None, place.at(entry=after[0]) if after else None, "request"
     )
     chart = blocks.button("Explore chart", Action.PUSH.id("explore"), place.at(show="explore").value)

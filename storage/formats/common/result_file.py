@@ -50,7 +50,7 @@ class ResultFile:
         return folder if folder and stem.lower() in GENERIC_NAMES else stem or "run"
 
     @property
-    def says_nothing(self) -> bool:
+    def has_generic_name(self) -> bool:
         """Whether nobody chose `run_name`."""
         name = self.run_name
         return not self.name or name.lower() in GENERIC_NAMES or bool(_AUTOMATIC.fullmatch(name))
