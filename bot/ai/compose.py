@@ -10,8 +10,10 @@ from bot.ai.guard import Guard
 from bot.ai.prompt import Brief, Case
 from bot.ai.schema import Answer, ModelError
 from bot.analysis.evals.item_index import WORSE, ItemFlag
+from bot.analysis.kinds import analysis_kind
+from bot.findings.kinds import findings_kind
 from bot.findings.report import Part, Reading, ReadingKind, Report
-from bot.findings.rules import FEWEST_ACTIONS, MOST_ACTIONS, explore, urgent_actions, write_report
+from bot.findings.rules import FEWEST_ACTIONS, MOST_ACTIONS, write_report
 from storage.text import count, listing
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ async def write_with(model: "Model", brief: Brief) -> Report:
 
 def compose(brief: Brief, answer: Answer) -> Report:
     comparison, guard = brief.comparison, guard_of(brief)
-    rules = write_report(comparison)
+    kind, rules = findings_kind(comparison), write_report(comparison)
     themes = list(dict.fromkeys(_themes(brief, answer, guard)))[:_MOST_THEMES]
     readings = tuple({reading.entry: reading for reading in _readings(brief, answer, guard)}.values())
     proposed = list(dict.fromkeys(filter(None, map(guard.action, answer.actions))))
@@ -39,7 +41,7 @@ def compose(brief: Brief, answer: Answer) -> Report:
 
     facts = _facts(brief, answer)
     points = [*facts, *themes, *_tally(brief, readings)]
-    actions = list(dict.fromkeys([*urgent_actions(comparison, brief.focus), *proposed]))[:MOST_ACTIONS]
+    actions = list(dict.fromkeys([*kind.urgent_actions(comparison, brief.focus), *proposed]))[:MOST_ACTIONS]
     if len(actions) < FEWEST_ACTIONS or not proposed:
         actions = list(dict.fromkeys([*actions, *rules.recommendations.points]))[:MOST_ACTIONS]
     keys = dict.fromkeys(brief.metrics.get(_ref(name), name) for name in answer.chart_metrics)
@@ -52,11 +54,11 @@ def compose(brief: Brief, answer: Answer) -> Report:
             tuple(actions),
             tuple(n for n, a in enumerate(actions) if a in proposed),
         ),
-        *explore(comparison, brief.focus, testable[:3]),
+        *kind.explore(comparison, brief.focus, testable[:3]),
         items_read=len(brief.cases),
         items_changed=brief.changed,
         readings=readings,
-        of_load=bool(comparison.load),
+        of_load=not analysis_kind(comparison).HAS_ITEMS,
     )
 
 

@@ -77,6 +77,10 @@ class Brief:
     prompt: str
 
 
+NO_ITEMS = Sample([], 0)
+"""The sample of a comparison that has no items. Unlike None, it lets names and messages be sent."""
+
+
 def sample_of(index: ItemIndex) -> Sample:
     worse, changed = selected(index.marks, WORSE), selected(index.marks, CHANGED)
     improved = np.setdiff1d(selected(index.marks, ItemFlag.IMPROVED), worse)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import ENDINGS, Candidate, ConfigChange
 from bot.analysis.metrics import MEASURES, Metric
-from storage.errors import UnusableError
 from storage.model.runs import Notice, Run
 from storage.text import as_text, count, listing, preview, shorten
 
@@ -40,23 +39,6 @@ def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
         text = f"† The tool's own percentiles, since {listing(own)} came with no samples."
         notices.append(Notice("own_percentiles", text))
     return notices
-
-
-def check_kinds(runs: Sequence[Run]) -> None:
-    """A job that failed before it had results leaves a run of no real kind."""
-    load, other = (next((r for r in runs if (r.kind == "load") == wanted), None) for wanted in (True, False))
-    if load and other:
-        ours, theirs = (shorten(r.name, 60) + (f" ({r.short_id})" if r.id else "") for r in (load, other))
-        if not other.totals.items:
-            raise UnusableError(
-                "no_requests",
-                f"{theirs} holds no requests to set against {ours}. Choose a run that has some.",
-            )
-        raise UnusableError(
-            "mixed_kinds",
-            f"{ours} is a load test and {theirs} is an evaluation, so they share no figures. "
-            "Choose runs of one kind.",
-        )
 
 
 def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:

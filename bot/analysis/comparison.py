@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from bot.analysis import load_metrics as load_measures
+from bot.analysis import load_metrics
 from bot.analysis.metrics import (
     ERROR_RATE,
     MEASURES,
@@ -31,9 +31,12 @@ Direction = Literal["better", "worse", "none"]
 MAX_RUNS = 5
 ENDINGS = {"stopped": "stopped early", "failed": "failed", "running": "is still running"}
 
+_MEASURES = {"eval": MEASURES, "load": load_metrics.MEASURES}
+_METRICS = {"eval": METRICS, "load": load_metrics.METRICS}
+
 
 def measures_of(kind: str) -> tuple[Measure, ...]:
-    return load_measures.MEASURES if kind == "load" else MEASURES
+    return _MEASURES[kind]
 
 
 class Change(Struct, frozen=True):
@@ -186,7 +189,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
 
     @property
     def quality(self) -> dict[str, Change]:
-        """What says whether the answers are as good: the pass rate, or else the scores."""
+        """Returns the changes that stand for quality: the pass rate, else the scores, else the error rate."""
         if PASS_RATE.key not in self.metrics:
             return {ERROR_RATE.key: self.metrics[ERROR_RATE.key]}
         pass_rate = self.metrics[PASS_RATE.key]
@@ -254,9 +257,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
     @property
     def metrics(self) -> list[Metric]:
         """Quality first, with the project's margins."""
-        first, *rest = (
-            metric.under(self.policy) for metric in (load_measures.METRICS if self.load else METRICS)
-        )
+        first, *rest = (metric.under(self.policy) for metric in _METRICS[self.kind])
         return [first, *self.scores, *rest]
 
     def metric(self, key: str) -> Metric:

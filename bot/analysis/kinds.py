@@ -1,25 +1,93 @@
-"""Hands runs to the analysis of their kind."""
+"""How the analysis differs between evaluation runs and load tests.
+
+Each folder that treats the two differently has a `kinds.py` like this one: a protocol, and a module for each
+kind that implements it. Shared code asks that module, and never tests the kind itself.
+"""
 
 from collections.abc import Sequence
-from typing import cast
+from typing import Any, Protocol
 
-from bot.analysis.audit import check_kinds
-from bot.analysis.evals import compare as evals
-from bot.analysis.load import compare as load
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals import kind as evals
+from bot.analysis.evals.item_index import ItemIndex
+from bot.analysis.load import kind as load
+from bot.analysis.points import Points
 from bot.analysis.policy import Policy
+from bot.analysis.run_names import describe_run
+from storage.errors import UnusableError
 from storage.model.columns import Columns
 from storage.model.load import Traffic
 from storage.model.runs import Run
 
-Side = Sequence[tuple[Run, Columns | Traffic]]
-Earlier = Sequence[tuple[Run, Columns | Traffic | None]]
-"""An earlier load run's totals are all that is needed of it."""
-Analysis = evals.Analysis | load.Analysis
+Numbers = Columns | Traffic
+Side = Sequence[tuple[Run, Numbers]]
+"""One run, or reruns to be pooled."""
+Earlier = Sequence[tuple[Run, Numbers | None]]
+"""Earlier runs, oldest first. They come without numbers where the kind learns from totals alone."""
+
+
+class Analysis(Protocol):
+    def comparison(self) -> Comparison: ...
+
+    def index(self) -> ItemIndex | None:
+        """Returns None for a kind that has no items."""
+
+
+class Kind(Protocol):
+    NOUN: str
+    """What a run is made of, in the singular."""
+    HAS_ITEMS: bool
+    """Runs have items with text, and so a comparison has an item index."""
+    RANKS_VARIANTS: bool
+    """The runs of one file are variants, to be ranked. Otherwise they follow each other in time."""
+    LEARNS_FROM_TOTALS: bool
+    """The totals of earlier runs are enough to learn drift from."""
+
+    def unpack(self, packed: bytes) -> Numbers: ...
+
+    def analyse(self, sides: Any, policy: Policy, earlier: Any) -> Analysis:
+        """`sides` and `earlier` hold numbers of this kind, as `unpack` returns them."""
+
+    def trend_points(self, packed: bytes, policy: Policy) -> Points:
+        """Returns one run's own figures, each with its interval."""
+
+    def cut_short(self, run: Run, beside: Run) -> bool:
+        """Tells whether a run that claims to be complete looks as if it stopped early, next to another."""
+
+    def same_test(self, one: Run, other: Run) -> bool | None:
+        """Tells from their totals whether two runs are of one test. None if only their items can tell."""
+
+    def may_have_reruns(self, run: Run) -> bool:
+        """Tells whether other runs with this run's configuration count as its reruns."""
+
+
+KINDS: dict[str, Kind] = {"eval": evals, "load": load}
+
+
+def analysis_kind(subject: Run | Comparison) -> Kind:
+    return KINDS[subject.kind]
 
 
 def analysis_of(sides: Sequence[Side], policy: Policy, earlier: Earlier = ()) -> Analysis:
     runs = [run for side in sides for run, _ in side]
     check_kinds(runs)
-    if runs[0].kind == "load":
-        return load.Analysis(cast("Sequence[load.Side]", sides), policy, [run for run, _ in earlier])
-    return evals.Analysis(cast("Sequence[evals.Side]", sides), policy, cast("evals.Side", earlier))
+    return analysis_kind(runs[0]).analyse(sides, policy, earlier)
+
+
+def check_kinds(runs: Sequence[Run]) -> None:
+    """Refuses a mix of kinds."""
+    first = {run.kind: run for run in reversed(runs)}
+    if len(first) < 2:
+        return
+    test, evaluation = describe_run(first["load"]), describe_run(first["eval"])
+    # A job that failed before it had any results is stored as an evaluation, whatever it was.
+    if not first["eval"].totals.items:
+        raise UnusableError(
+            "no_requests",
+            f"{evaluation} holds no requests to set against {test}. Choose a run that has some.",
+        )
+    raise UnusableError(
+        "mixed_kinds",
+        f"{test} is a load test and {evaluation} is an evaluation, so they share no figures. "
+        "Choose runs of one kind.",
+    )

@@ -72,8 +72,8 @@ MEASURES = (
     Measure("p99_ms", "p99", "ms", P99),
     Measure("max_ms", "Maximum", "ms"),
     Measure("cpu_percent", "CPU", "percent", CPU),
-    Measure("users", "Users", "count"),
-    Measure("duration_s", "Duration", "clock"),
+    Measure("users", "Users", "count", shows_change=False),
+    Measure("duration_s", "Duration", "clock", shows_change=False),
 )
 BY_KEY = {measure.key: measure for measure in MEASURES}
 OF_WHOLE_RUN = ("cpu", "users", "duration_s")

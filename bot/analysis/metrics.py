@@ -1,4 +1,4 @@
-"""Each measurement, declared once. The table, chart, findings and JSON all read these."""
+"""The metrics of evaluation runs. The analysis, tables, charts, findings and exports all read `MEASURES`."""
 
 import math
 from dataclasses import dataclass, replace
@@ -69,6 +69,21 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class PerItem:
+    """Says where a figure that each item records is kept, and how it adds up."""
+
+    field: str
+    """The field of `Item`, which is also the heading in a CSV export."""
+    column: str
+    """The field of `Columns`, which is also the stored key of a person's choice of list columns."""
+    title: str
+    averaged: bool = False
+    """The total is the mean over the answered items. Otherwise it is the sum over all."""
+    in_list: bool = True
+    """The item list offers it as a column."""
+
+
+@dataclass(frozen=True)
 class Measure:
     """A whole-run total, and the metric that judges it, if one does."""
 
@@ -78,14 +93,16 @@ class Measure:
     metric: Metric | None = None
     minor: bool = False
     """The summary's table leaves it out."""
+    shows_change: bool = True
+    """False for a figure that describes the test's set-up and not its result."""
+    per_item: PerItem | None = None
 
     @property
     def key(self) -> str:
         return self.metric.key if self.metric else self.total
 
     def of(self, totals: Totals | LoadTotals) -> float | None:
-        value: float | None = getattr(getattr(totals, "load", None) or totals, self.total, None)
-        return value
+        return totals.figure(self.total)
 
 
 PASS_RATE = Metric(
@@ -144,12 +161,24 @@ DURATION = Metric(
 MEASURES = (
     Measure("pass_rate", "Percentage passed", "rate", PASS_RATE),
     Measure("errors", "Total errors", "count", ERROR_RATE),
-    Measure("total_cost", "Total cost", "dollars", COST),
-    Measure("avg_duration_s", "Avg request duration", "seconds", DURATION),
-    Measure("total_tokens", "Total tokens", "count"),
-    Measure("total_calls", "Total calls", "count"),
+    Measure("total_cost", "Total cost", "dollars", COST, per_item=PerItem("cost", "cost", "Cost")),
+    Measure(
+        "avg_duration_s",
+        "Avg request duration",
+        "seconds",
+        DURATION,
+        per_item=PerItem("duration_s", "duration", "Duration", averaged=True),
+    ),
+    Measure("total_tokens", "Total tokens", "count", per_item=PerItem("tokens", "tokens", "Tokens")),
+    Measure(
+        "total_calls", "Total calls", "count", per_item=PerItem("calls", "calls", "Calls", in_list=False)
+    ),
 )
 METRICS = tuple(measure.metric for measure in MEASURES if measure.metric)
+PER_ITEM = {one: one.per_item for one in sorted(MEASURES, key=lambda m: m.unit != "seconds") if one.per_item}
+"""The measures that each item records, in the order in which an item shows them: times first."""
+MEAN_METRICS = {one.metric: one.per_item.column for one in MEASURES if one.metric and one.per_item}
+"""The metrics that compare a mean over the matched items, each with its field of `Columns`."""
 
 SCORE = "score:"
 """With a check's name, the key of the metric of its scores."""

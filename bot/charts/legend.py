@@ -5,18 +5,17 @@ from collections.abc import Sequence
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from bot.actions import Drawing
 from bot.analysis.comparison import Change, Comparison
-from bot.analysis.load.requests import Request, requests_of
-from bot.analysis.load_metrics import OVERLAID
-from bot.analysis.metrics import ERROR_RATE, PASS_RATE, SCORE, Metric, Unit
-from bot.conclusions.table import leading_scores
+from bot.analysis.metrics import SCORE, Metric, Unit
+from bot.conclusions.kinds import conclusions_kind
 from storage.text import shorten
 
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9")
+MOST_METRICS = 6
+"""In a chart that someone chooses."""
 _LONGEST = 18
-_SLICE_BARS = 20
+MOST_BARS = 20
 # The Latin, Greek and Cyrillic letters that matplotlib's own font has.
 _DRAWABLE = re.compile("[ -~\u00a1-\u024f\u0391-\u03a1\u03a3-\u03ce\u0400-\u045f]+")
 
@@ -34,16 +33,9 @@ class Panel(NamedTuple):
 
 
 def panels(comparison: Comparison) -> list[Panel]:
-    """Errors get a panel only if there are some, and scores only where they stand in for the pass rate."""
-    runs, shown = comparison.runs, all_panels(comparison)
-    if comparison.load:
-        usual = [panel for panel in shown if panel.key in (*OVERLAID, "p50")]
-        return [panel for panel in usual if any(value is not None for value in panel.values)] or usual
-    scores = [] if any(run.totals.pass_rate is not None for run in runs) else leading_scores(comparison)
-    unwanted = {metric.key for metric in comparison.scores if metric not in scores}
-    unwanted |= {PASS_RATE.key} if scores else set()
-    unwanted |= set() if any(run.totals.errors for run in runs) else {ERROR_RATE.key}
-    return [panel for panel in shown if panel.metric and panel.key not in unwanted]
+    """Returns the panels of the summary's chart."""
+    keys = conclusions_kind(comparison).charted_keys(comparison)
+    return [panel for panel in all_panels(comparison) if panel.key in keys]
 
 
 def all_panels(comparison: Comparison) -> list[Panel]:
@@ -81,25 +73,11 @@ def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list
     for run, one in sorted(found, key=lambda pair: pair[1].order):
         changes.setdefault((one.name, one.metric), {})[run] = one.change
     rows = []
-    for number, ((name, key), by_run) in enumerate(list(changes.items())[: _SLICE_BARS // len(runs)], 1):
+    for number, ((name, key), by_run) in enumerate(list(changes.items())[: MOST_BARS // len(runs)], 1):
         name += f" · {key.removeprefix(SCORE)}" if key.startswith(SCORE) else ""
         title = drawable(name, 44) or f"{family.capitalize()} {number}"
         rows.append(SliceRow(title, "score" if key.startswith(SCORE) else "rate", by_run, shorten(name, 44)))
     return rows
-
-
-def request_rows(comparison: Comparison, drawing: Drawing) -> list[tuple[str, Request]]:
-    """The drawing's request, or else the worst ones, each with its title."""
-    runs = drawing.runs or range(len(comparison.runs))
-    requests = [one for one in requests_of(comparison) if drawing.request in (None, one.name)]
-    return [
-        (drawable(request.name, 44) or f"Request {number}", request)
-        for number, request in enumerate(requests[: _SLICE_BARS // max(len(runs), 2)], 1)
-    ]
-
-
-def request_note(name: str) -> str:
-    return f"of {drawable(name, 32) or 'one request'}"
 
 
 def drawable(text: str, length: int) -> str | None:

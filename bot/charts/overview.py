@@ -1,6 +1,7 @@
 """The summary's chart: each run's figures, and each change with its interval against the margin."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
@@ -13,7 +14,17 @@ from bot.charts.legend import COLOURS, Panel, all_panels, names, panels
 _BARS_WIDTH, _CHANGES_LEFT = 2.05, 2.4
 
 
-def draw(comparison: Comparison, metrics: Sequence[str] = (), runs: Sequence[int] = ()) -> bytes:
+class Style(NamedTuple):
+    relative_basis: str
+    absolute_basis: str
+    """The headings over the changes of relative metrics, and of the others."""
+    full_scale: bool
+    """The bars of rates and scores run to 1, and not to the largest value."""
+
+
+def draw(
+    comparison: Comparison, style: Style, metrics: Sequence[str] = (), runs: Sequence[int] = ()
+) -> bytes:
     """Of these metrics and runs, or of the usual ones."""
     shown = [panel for panel in all_panels(comparison) if panel.key in metrics] or panels(comparison)
     runs = runs or range(len(comparison.runs))
@@ -29,20 +40,19 @@ def draw(comparison: Comparison, metrics: Sequence[str] = (), runs: Sequence[int
 
     for panel in shown:
         metric = panel.metric
-        basis = "Change per matched item" if metric and metric.relative else "Change on matched items"
-        basis = "Change, as compared" if comparison.load else basis
+        basis = style.relative_basis if metric and metric.relative else style.absolute_basis
         bottom = canvas.panel(
             panel.title, body, (basis if 0 in runs else "Change from the baseline") if metric else ""
         )
-        _bars(axes(EDGE, bottom, _BARS_WIDTH), comparison, panel, runs)
+        _bars(axes(EDGE, bottom, _BARS_WIDTH), comparison, panel, runs, style)
         if metric:
             _changes(axes(_CHANGES_LEFT, bottom, WIDTH - EDGE - _CHANGES_LEFT), comparison, metric, runs)
     return canvas.png()
 
 
-def _bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int]) -> None:
+def _bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int], style: Style) -> None:
     longest = max(abs(panel.values[run] or 0) for run in runs) or 1.0
-    longest = max(longest, 1.0) if panel.unit in ("rate", "score") and not comparison.load else longest
+    longest = max(longest, 1.0) if panel.unit in ("rate", "score") and style.full_scale else longest
     lettered = names(comparison) != comparison.labels
     axes.set_xlim(-0.18 if lettered else 0, 1.8)
     for row, run in enumerate(runs):

@@ -20,22 +20,20 @@ from bot.views.blocks import Json
 from bot.views.evals import item_list, item_text, item_view
 from bot.views.evals.item_list import Page, Row
 from bot.views.evals.item_view import Neighbours
+from bot.views.kinds import views_kind
 from bot.views.list_modal import PAGE
-from bot.views.load import request_list
 from storage.database import reviews
 from storage.errors import NotFoundError
 from storage.model.columns import Ints
 from storage.model.reviews import Review
-
-_CHARACTERS_A_REQUEST = 40
 
 
 async def view_of(context: Context, place: Place, user: str) -> Json:
     stored = await load_comparison(context, place.comparison)
     if place.show == "explore":
         return await _runner(context, stored).run(explore.form, stored.comparison, place)
-    if stored.comparison.load:
-        return await _runner(context, stored).run(request_list.view, stored.comparison, place)
+    if whole_list := views_kind(stored.comparison).WHOLE_LIST:
+        return await _runner(context, stored).run(whole_list, stored.comparison, place)
     if place.filter not in FILTERS:
         raise NotFoundError(
             "unknown_filter", "This button is from a newer runcompare. Compare the runs again."
@@ -69,8 +67,7 @@ async def drawing_of(context: Context, place: Place, entered: Mapping[str, Seque
 
 
 def _runner(context: Context, stored: Stored) -> Runner:
-    names = sum(len(run.totals.load.by_request) for run in stored.comparison.runs if run.totals.load)
-    return context.runner_for(_CHARACTERS_A_REQUEST * names)
+    return context.runner_for(views_kind(stored.comparison).text_size(stored.comparison))
 
 
 async def choose_columns(context: Context, user: str, columns: list[str]) -> None:

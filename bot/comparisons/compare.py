@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
+from bot.analysis.kinds import analysis_kind
 from bot.analysis.policy import Policy
 from bot.comparisons import worker_calls
 from bot.comparisons.baseline import Sides, reruns_before
@@ -42,5 +43,8 @@ async def inputs_of(
     context: Context, sides: Sides, policy: Policy, earlier: Sequence[Run]
 ) -> worker_calls.Inputs:
     packed = [list(zip(side, await columns_of(context, side), strict=True)) for side in sides]
-    past = [(run, b"" if run.kind == "load" else (await columns_of(context, [run]))[0]) for run in earlier]
+    past = [
+        (run, b"" if analysis_kind(run).LEARNS_FROM_TOTALS else (await columns_of(context, [run]))[0])
+        for run in earlier
+    ]
     return worker_calls.Inputs(packed, policy, past)

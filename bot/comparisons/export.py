@@ -7,6 +7,7 @@ from pathlib import Path
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.item_index import ItemIndex
+from bot.analysis.kinds import analysis_kind
 from bot.comparisons import worker_calls
 from bot.comparisons.browse import rows_at
 from bot.comparisons.findings import written_by_ai
@@ -20,7 +21,7 @@ from bot.processes import Runner
 from bot.views import export_html
 from bot.views.evals import export_csv
 from bot.views.evals.item_list import Row
-from bot.views.load import export_csv as export_load
+from bot.views.kinds import views_kind
 from storage.model.reviews import Review
 
 _AT_ONCE = 250
@@ -31,15 +32,18 @@ class Exporter:
     comparison: Comparison
     report: Report | None
     reviews: Sequence[Review]
-    index: ItemIndex
+    index: ItemIndex | None
+    """None for a kind that has no items."""
     rows: Callable[[Sequence[int]], Awaitable[list[Row]]]
     runner: Runner
 
     async def write_csv(self, path: Path) -> None:
-        comparison, total = self.comparison, len(self.index.marks)
-        if comparison.load:
-            await asyncio.to_thread(path.write_bytes, await self.runner.run(export_load.csv, comparison))
+        comparison = self.comparison
+        if write_whole := views_kind(comparison).WHOLE_CSV:
+            await asyncio.to_thread(path.write_bytes, await self.runner.run(write_whole, comparison))
             return
+        assert self.index
+        total = len(self.index.marks)
         compared = [one.name for c in comparison.candidates for one in c.slices if one.family == "check"]
         scores = [metric.key.partition(":")[2] for metric in comparison.scores]
         checks = list(dict.fromkeys([*self.index.check_names, *compared, *scores]))[
@@ -52,7 +56,7 @@ class Exporter:
                 await asyncio.to_thread(file.write, await self.runner.run(export_csv.body, rows, checks))
 
     async def write_html(self, path: Path) -> None:
-        total = len(self.index.marks)
+        total = len(self.index.marks) if self.index else 0
         shown = range(min(total, export_html.MOST_ITEMS))
         rows = [row for first in shown[::_AT_ONCE] for row in await self.rows(shown[first:][:_AT_ONCE])]
         chart = (
@@ -68,7 +72,7 @@ async def exporter_of(context: Context, stored: Stored) -> Exporter:
         stored.comparison,
         report or (write_report(stored.comparison) if stored.comparison.candidates else None),
         await reviews_of(context, stored.id),
-        await index_of(context, stored),
+        await index_of(context, stored) if analysis_kind(stored.comparison).HAS_ITEMS else None,
         lambda places: rows_at(context, stored, places, None),
         context.importer,
     )

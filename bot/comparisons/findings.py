@@ -2,6 +2,7 @@
 
 import msgspec
 
+from bot.analysis.kinds import analysis_kind
 from bot.comparisons.items import entries_at, index_of
 from bot.comparisons.store import Stored
 from bot.context import Context
@@ -18,7 +19,7 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
     if model is None:
         return write_report(stored.comparison)
     from bot.ai.compose import write_with
-    from bot.ai.prompt import build_brief, sample_of
+    from bot.ai.prompt import NO_ITEMS, build_brief, sample_of
 
     settings = short_hash(model.settings, 16)
     async with context.database.write() as connection:
@@ -31,8 +32,8 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
             return None
         await reports.claim(connection, stored.id, settings, job.id)
 
-    sample, entries = None, []
-    if model.reads_items:
+    sample, entries = NO_ITEMS if model.reads_items else None, []
+    if model.reads_items and analysis_kind(stored.comparison).HAS_ITEMS:
         try:
             index = await index_of(context, stored)
             sample = sample_of(index)

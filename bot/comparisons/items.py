@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.analysis.evals.entry import SOME_ATTEMPTS, Entry, entries_from
-from bot.analysis.evals.item_index import ItemIndex, no_items
+from bot.analysis.evals.item_index import ItemIndex
 from bot.comparisons import worker_calls
 from bot.comparisons.compare import inputs_of
 from bot.comparisons.store import Stored
@@ -17,8 +17,6 @@ from storage.model.runs import Item, Run
 
 async def index_of(context: Context, stored: Stored) -> ItemIndex:
     """It is written after the summary is posted, or here if a click comes first."""
-    if stored.comparison.load:
-        return no_items()
     if known := context.indexes.get(stored.id):
         return known
     comparison = stored.comparison

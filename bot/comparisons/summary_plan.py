@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from bot.analysis.comparison import MAX_RUNS, Comparison
+from bot.analysis.kinds import analysis_kind
 from bot.analysis.run_names import describe_run, describe_series, origin
 from bot.comparisons import trends
 from bot.comparisons.baseline import Sides, baseline_of
@@ -65,9 +66,7 @@ async def _announcement(
 ) -> Plan:
     first = subjects[0]
     standings, any_news = await _matrix(context, subjects) if subjects[1:] else ([], False)
-    each = [[run] for run in ([one.run for one in standings] if subjects[MAX_RUNS:] else subjects)]
-    if first.kind == "load" and subjects[MAX_RUNS:]:
-        each = each[bool(named) - MAX_RUNS :]
+    each = [[run] for run in _to_compare(subjects, standings, room=MAX_RUNS - bool(named))]
     chosen: Sides
     if named:
         chosen = [[named], *each]
@@ -96,10 +95,18 @@ async def _announcement(
     return Plan(stored, intro, any_news if known else turned or _is_news(stored.comparison))
 
 
+def _to_compare(subjects: list[Run], standings: Sequence[matrix.Standing], room: int) -> list[Run]:
+    """Where a file has more runs than can be compared, puts the best variants or the last runs first."""
+    if len(subjects) <= MAX_RUNS:
+        return subjects
+    ranked = [one.run for one in standings]
+    return ranked if analysis_kind(subjects[0]).RANKS_VARIANTS else ranked[-room:]
+
+
 async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.Standing], bool]:
     """Ranked, and whether any is news."""
     standings, any_news = [], False
-    for run in sorted(subjects, key=matrix.rank):
+    for run in matrix.ranked(subjects):
         standing, news = matrix.Standing(_bare(run)), True
         if baseline := await baseline_of(context, [run]):
             with suppress(UnusableError):
@@ -138,8 +145,8 @@ async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Side
     if baseline := await baseline_of(context, side):
         basis = "the pinned baseline" if baseline.basis == "pinned" else "the main line's previous run"
         return [[baseline.run], side], f"Against {basis}"
-    noun = "requests" if run.totals.load else "items"
-    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these {noun}"
+    noun = analysis_kind(run).NOUN
+    note = f"No baseline yet: {describe_series(run)} has no earlier main-line run of these {noun}s"
     if run.branch and run.branch not in context.main_branches:
         note += f" (the main line is {' or '.join(context.main_branches)})"
     return [side], note

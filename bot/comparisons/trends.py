@@ -6,20 +6,20 @@ from itertools import pairwise
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import moved
+from bot.analysis.kinds import analysis_kind
 from bot.analysis.points import Points
-from bot.analysis.policy import Policy
 from bot.analysis.run_names import describe_run, describe_series
-from bot.comparisons.baseline import Sides, cut_short, is_alike
+from bot.comparisons import worker_calls
+from bot.comparisons.baseline import Sides, is_alike
 from bot.comparisons.compare import compare_runs
-from bot.conclusions import gate, headline
+from bot.conclusions import gate
+from bot.conclusions.moves import moves
 from bot.conclusions.trend import FEWEST_RUNS, POOLED, RUNS, Trend, trend_of
 from bot.context import Context
 from bot.runs.catalogue import columns_of, no_such_project
-from bot.runs.read_files import unpacked
 from bot.runs.resolve import choose_one, match_project
 from storage.database import runs
 from storage.errors import Choice, NotFoundError, UnusableError, UserError
-from storage.model.columns import Columns
 from storage.model.runs import Run
 from storage.text import listing
 
@@ -118,13 +118,13 @@ def _leaves_it_open(comparison: Comparison, *, ongoing: bool) -> bool:
 async def _drift(context: Context, line: Sequence[Run]) -> str:
     if not (ends := await _ends(context, line)):
         return ""
-    moves = headline.moves(ends, ends.candidates[0], "changed")
+    found = moves(ends, ends.candidates[0], "changed")
     steps = (
-        [step for a, b in pairwise(line) if (step := await _compared(context, [[a], [b]]))] if moves else []
+        [step for a, b in pairwise(line) if (step := await _compared(context, [[a], [b]]))] if found else []
     )
     slow = [
         f"{metric.noun} {moved(metric, value)}"
-        for metric, value, change in moves
+        for metric, value, change in found
         if change.direction == "worse"
         and len(steps) == len(line) - 1
         and all(
@@ -145,7 +145,9 @@ async def _line(context: Context, head: Run) -> tuple[list[Run], Run | None]:
         earlier = await runs.main_line_before(connection, head, context.main_branches, RUNS - 1)
         pin = await runs.pin_of(connection, head.series)
     line = [
-        run for run in reversed(earlier) if not cut_short(run, head) and await is_alike(context, run, head)
+        run
+        for run in reversed(earlier)
+        if not analysis_kind(head).cut_short(run, head) and await is_alike(context, run, head)
     ]
     return [*line, head], pin if pin and await is_alike(context, pin, head) else None
 
@@ -162,18 +164,8 @@ async def _compared(context: Context, sides: Sides) -> Comparison | None:
 
 async def _points(context: Context, run: Run) -> Points:
     (packed,) = await columns_of(context, [run])
-    return await context.analyst.run(_points_of, run, packed, context.projects.policy_for([run]))
-
-
-def _points_of(run: Run, packed: bytes, policy: Policy) -> Points:
-    from bot.analysis.evals import trend_points
-    from bot.analysis.load import trend_points as load_levels
-
-    numbers = unpacked(run, packed)
-    return (
-        trend_points.points_of(numbers)
-        if isinstance(numbers, Columns)
-        else load_levels.points_of(numbers, policy)
+    return await context.analyst.run(
+        worker_calls.trend_points, run, packed, context.projects.policy_for([run])
     )
 
 

@@ -4,17 +4,16 @@ SciPy and matplotlib are imported where they are used: the service itself needs 
 """
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from bot.actions import Drawing
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.matching import Items, Pairing
+from bot.analysis.kinds import Earlier, Side, analysis_kind, analysis_of
+from bot.analysis.points import Points
 from bot.analysis.policy import Policy
-from bot.runs.read_files import unpacked
 from storage.model.columns import Columns
 from storage.model.runs import Run
-
-if TYPE_CHECKING:
-    from bot.analysis.kinds import Analysis
 
 
 class Inputs(NamedTuple):
@@ -23,15 +22,20 @@ class Inputs(NamedTuple):
     sides: list[list[tuple[Run, bytes]]]
     policy: Policy
     earlier: list[tuple[Run, bytes]]
-    """Earlier load runs come with no bytes."""
+    """They come with no bytes where the kind learns from totals alone."""
 
 
 def compare(inputs: Inputs) -> Comparison:
-    return _analysis(inputs).comparison()
+    sides, earlier = _unpacked(inputs)
+    return analysis_of(sides, inputs.policy, earlier).comparison()
 
 
 def index_items(inputs: Inputs) -> bytes:
-    return _analysis(inputs).index().to_bytes()
+    """Only for runs that have items."""
+    sides, earlier = _unpacked(inputs)
+    index = analysis_of(sides, inputs.policy, earlier).index()
+    assert index
+    return index.to_bytes()
 
 
 def same_dataset(pair: Sequence[bytes]) -> bool:
@@ -39,24 +43,30 @@ def same_dataset(pair: Sequence[bytes]) -> bool:
     return Pairing(ours, theirs).same_dataset
 
 
-def draw(comparison: Comparison) -> bytes:
-    from bot.charts import overview
-    from bot.charts.load import timeline
+def trend_points(run: Run, packed: bytes, policy: Policy) -> Points:
+    return analysis_kind(run).trend_points(packed, policy)
 
-    if any(side.timed for side in comparison.load):
-        return timeline.overlay(comparison)
-    return overview.draw(comparison)
+
+def draw(comparison: Comparison) -> bytes:
+    from bot.charts.kinds import charts_kind
+
+    return charts_kind(comparison).summary(comparison)
+
+
+def draw_chosen(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
+    from bot.charts.kinds import charts_kind
+
+    return charts_kind(comparison).chosen(comparison, drawing, packed)
 
 
 def warm_up() -> None:
-    """Pays for the imports before the first person is waiting."""
-    import bot.analysis.kinds
-    import bot.charts.load.timeline  # noqa: F401
+    """Imports SciPy and matplotlib before the first person is waiting."""
+    import bot.analysis.intervals
+    import bot.charts.kinds  # noqa: F401
 
 
-def _analysis(inputs: Inputs) -> "Analysis":
-    from bot.analysis.kinds import analysis_of
-
-    sides = [[(run, unpacked(run, data)) for run, data in side] for side in inputs.sides]
-    earlier = [(run, unpacked(run, data) if data else None) for run, data in inputs.earlier]
-    return analysis_of(sides, inputs.policy, earlier)
+def _unpacked(inputs: Inputs) -> tuple[list[Side], Earlier]:
+    sides: list[Side] = [
+        [(run, analysis_kind(run).unpack(data)) for run, data in side] for side in inputs.sides
+    ]
+    return sides, [(run, analysis_kind(run).unpack(data) if data else None) for run, data in inputs.earlier]

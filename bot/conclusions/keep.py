@@ -1,32 +1,18 @@
 """The run to keep: by quality first, then the cheaper, then the faster. docs/gate.md gives the rules."""
 
 import math
-from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.figures import describe_change
-from bot.analysis.metrics import ERROR_RATE, Metric
-from bot.conclusions import gate, headline
+from bot.analysis.kinds import analysis_kind
+from bot.analysis.metrics import Metric
+from bot.conclusions import gate
+from bot.conclusions.kinds import conclusions_kind
+from bot.conclusions.moves import moves, zero_moves
 from bot.conclusions.requirements import misses
+from bot.conclusions.tallies import UNREVIEWED, Tallies, Tally
 from storage.text import count, listing
-
-
-class Tally(NamedTuple):
-    """People's marks on the items that one candidate made worse."""
-
-    acceptable: int = 0
-    real: int = 0
-    regressed_accepted: int = 0
-    errors_accepted: int = 0
-    others_accepted: int = 0
-    """Changes that code did not call worse. A real regression among those counts in `real`."""
-
-
-Tallies = Mapping[int, Tally]
-"""By the candidate's place among the runs."""
-UNREVIEWED: Tallies = MappingProxyType({})
 
 
 class Keep(NamedTuple):
@@ -43,6 +29,7 @@ class _Choice:
     def __init__(self, comparison: Comparison, tallies: Tallies) -> None:
         self._comparison, self._labels = comparison, comparison.labels
         self._candidates = {candidate.run: candidate for candidate in comparison.candidates}
+        self._kind = conclusions_kind(comparison)
         self._tallies = {run: tallies.get(run, Tally()) for run in self._candidates}
 
     def keep(self) -> Keep:
@@ -75,10 +62,10 @@ class _Choice:
             return critical[0]
         if (worse := self._quality(candidate, "worse")) and not self._all_accepted(candidate):
             return f"{label} {listing(worse, 2)}."
-        if comparison.load and not self._quality(candidate, "better"):
-            moves = headline.moves(comparison, candidate, "changed")
-            if slower := [describe_change(m, value) for m, value, one in moves if one.direction == "worse"]:
-                return f"{label} {listing(slower, 2)}."
+        if (losses := self._kind.ruling_losses(comparison, candidate)) and not self._quality(
+            candidate, "better"
+        ):
+            return f"{label} {listing(losses, 2)}."
         if tally.real and not self._quality(candidate, "better"):
             return f"{label} has {count(tally.real, 'item')} marked as a real regression."
         return None
@@ -86,7 +73,7 @@ class _Choice:
     def _quality(self, candidate: Candidate, direction: str) -> list[str]:
         return [
             describe_change(metric, value)
-            for metric, value, change in headline.moves(self._comparison, candidate, "changed")
+            for metric, value, change in moves(self._comparison, candidate, "changed")
             if metric.quality and change.direction == direction
         ]
 
@@ -117,8 +104,8 @@ class _Choice:
 
     def _slightly_better(self, run: int) -> bool:
         """In quality, by less than the margin. That decides only where cost and speed do not."""
-        moves = headline.moves(self._comparison, self._candidates[run], "small_shift") if run else []
-        return {change.direction for metric, _, change in moves if metric.quality} == {"better"}
+        found = moves(self._comparison, self._candidates[run], "small_shift") if run else []
+        return {change.direction for metric, _, change in found if metric.quality} == {"better"}
 
     def _cost(self, run: int, metric: Metric) -> float:
         change = self._candidates[run].change(metric) if run else None
@@ -138,7 +125,7 @@ class _Choice:
                 for run in worse[:2]
             ]
             rivals = [run for run in rivals if run not in worse]
-        if self._comparison.load and (doubt := self._load_doubt(rivals)):
+        if doubt := self._kind.baseline_doubt(self._comparison, [self._candidates[run] for run in rivals]):
             return Keep(None, f"None yet. {doubt}")
         if unsettled := [c for run in rivals if not (c := self._candidates[run]).quality_settled]:
             needed = max(candidate.items_needed or 0 for candidate in unsettled)
@@ -154,26 +141,15 @@ class _Choice:
         return [
             f"{metric.noun.capitalize()} is left out: it is zero in "
             f"{self._labels[0 if change.candidate else candidate.run]} only."
-            for metric, change in headline.zero_moves(self._comparison, candidate)
+            for metric, change in zero_moves(self._comparison, candidate)
         ]
-
-    def _load_doubt(self, rivals: list[int]) -> str | None:
-        """What keeps a load baseline from standing by default."""
-        if all(candidate.unverified for candidate in self._candidates.values()):
-            return self._candidates[1].unverified[0]
-        for candidate in (self._candidates[run] for run in rivals):
-            if candidate.change(ERROR_RATE).is_("better", "suspected"):
-                return f"{self._labels[0]} may fail more than {self._labels[candidate.run]}. Run both again."
-            if not candidate.quality_settled:
-                return "Nothing established favours one run, and the error rate is not settled."
-        return None
 
     def _candidate(self, candidate: Candidate, dropped: dict[int, str], ground: Metric | None) -> Keep:
         label, tally = self._labels[candidate.run], self._tallies[candidate.run]
         better = self._quality(candidate, "better")
         gains = better + [
             describe_change(metric, value)
-            for metric, value, change in headline.moves(self._comparison, candidate, "changed", "small_shift")
+            for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "better" and not (metric.quality and change.state == "changed")
         ]
         merit = f"{label} {listing(gains, 3)}." if gains else dropped.get(0, "")
@@ -187,7 +163,7 @@ class _Choice:
         else:
             waiting, noun = (
                 candidate.got_worse - tally.acceptable,
-                f"worse {'request' if self._comparison.load else 'item'}",
+                f"worse {analysis_kind(self._comparison).NOUN}",
             )
         if tally.real:
             choice = f"{label}, despite {count(tally.real, 'real regression')}."
@@ -198,7 +174,7 @@ class _Choice:
             choice = f"{label}."
         losses = [
             describe_change(metric, value)
-            for metric, value, change in headline.moves(self._comparison, candidate, "changed", "small_shift")
+            for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "worse"
         ]
         said = [choice, f"It {listing(gains, 3)}." if gains else merit]
@@ -208,8 +184,7 @@ class _Choice:
             more = (
                 f"; about {candidate.items_needed:,} items would settle it" if candidate.items_needed else ""
             )
-            what = "An equal error rate" if self._comparison.load else "Equal quality"
-            said.append(f"{what} is unproven{more}.")
+            said.append(f"{self._kind.EQUAL_QUALITY} is unproven{more}.")
         return Keep(candidate.run, " ".join(filter(None, said)))
 
     def _doubt(self, candidate: Candidate, *, on_quality: bool) -> str | None:
@@ -220,17 +195,4 @@ class _Choice:
             return gap
         if on_quality or self._all_accepted(candidate):
             return None
-        if comparison.load:
-            return next(gate.suspicions(comparison, candidate), None)
-        if (errors := candidate.new_errors - tally.errors_accepted) > 0:
-            return f"It has new errors on {count(errors, 'item')} that nobody has accepted."
-        for metric, _, change in headline.moves(comparison, candidate, "suspected"):
-            if metric.quality and change.direction == "worse":
-                more = (
-                    f": about {change.items_needed:,} items would settle this" if change.items_needed else ""
-                )
-                return f"Its {metric.noun} may be worse{more}."
-        if any(signal.direction != "better" for signal in candidate.signals):
-            waiting = candidate.got_worse - tally.acceptable
-            return f"First review the {count(waiting, 'item')} that it made worse." if waiting else None
-        return None
+        return self._kind.candidate_doubt(comparison, candidate, tally)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
 from bot.analysis.metrics import ROUNDING, Unit
+from bot.conclusions.kinds import conclusions_kind
 from storage.text import count
 
 
@@ -16,26 +17,23 @@ class Miss(NamedTuple):
 
 
 class _Requirement(NamedTuple):
-    key: str
     total: str
     noun: str
     unit: Unit
     is_sum: bool = False
 
 
-_REQUIREMENTS = (
-    _Requirement("min_pass_rate", "pass_rate", "percentage passed", "rate"),
-    _Requirement("max_errors", "errors", "error count", "count", is_sum=True),
-    _Requirement("max_cost", "total_cost", "total cost", "dollars", is_sum=True),
-    _Requirement("max_duration_s", "avg_duration_s", "average duration", "seconds"),
-)
-_FOR_LOAD = (
-    _Requirement("max_error_rate", "error_rate", "error rate", "rate"),
-    _Requirement("max_errors", "errors", "error count", "count", is_sum=True),
-    _Requirement("max_p95_ms", "p95_ms", "p95", "ms"),
-    _Requirement("max_p99_ms", "p99_ms", "p99", "ms"),
-    _Requirement("min_throughput_rps", "throughput_rps", "throughput", "rps"),
-)
+_ON_TOTALS = {
+    "min_pass_rate": _Requirement("pass_rate", "percentage passed", "rate"),
+    "max_errors": _Requirement("errors", "error count", "count", is_sum=True),
+    "max_cost": _Requirement("total_cost", "total cost", "dollars", is_sum=True),
+    "max_duration_s": _Requirement("avg_duration_s", "average duration", "seconds"),
+    "max_error_rate": _Requirement("error_rate", "error rate", "rate"),
+    "max_p95_ms": _Requirement("p95_ms", "p95", "ms"),
+    "max_p99_ms": _Requirement("p99_ms", "p99", "ms"),
+    "min_throughput_rps": _Requirement("throughput_rps", "throughput", "rps"),
+}
+"""By the field of `Policy` that holds the limit."""
 
 
 def misses(comparison: Comparison, run: int) -> list[Miss]:
@@ -44,13 +42,13 @@ def misses(comparison: Comparison, run: int) -> list[Miss]:
 
 def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
     totals, label, reruns = comparison.runs[run].totals, comparison.labels[run], len(comparison.sides[run])
-    for one in _FOR_LOAD if totals.load else _REQUIREMENTS:
-        limit: float | None = getattr(comparison.policy, one.key)
-        if limit is None:
+    for key in conclusions_kind(comparison).REQUIREMENTS:
+        limit: float | None = getattr(comparison.policy, key)
+        if limit is None or key not in _ON_TOTALS:
             continue
-        least = one.key.startswith("min_")
+        one, least = _ON_TOTALS[key], key.startswith("min_")
         wanted = f"the {'minimum' if least else 'maximum'} of {figure(limit, one.unit)}"
-        value: float | None = getattr(totals.load or totals, one.total)
+        value = totals.figure(one.total)
         noun = f"{one.noun} a run" if one.is_sum and reruns > 1 else one.noun
         if value is None:
             yield Miss(f"{label}'s {noun} is unknown, so it cannot be held to {wanted}.", False)
@@ -66,7 +64,7 @@ def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
 
 def _regressions(comparison: Comparison, run: int) -> Iterator[Miss]:
     limit = comparison.policy.max_regressed
-    if limit is None or not run or comparison.load:
+    if limit is None or not run or "max_regressed" not in conclusions_kind(comparison).REQUIREMENTS:
         return
     candidate = comparison.candidates[run - 1]
     number, verb = (

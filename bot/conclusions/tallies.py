@@ -1,16 +1,33 @@
 """People's marks, counted and put in words."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
+from types import MappingProxyType
+from typing import NamedTuple
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.item_index import WORSE, ItemFlag, ItemIndex
-from bot.conclusions.keep import Tallies, Tally
 from storage.model.reviews import Review
 from storage.text import count, listing, preview, shorten
 
 WORDS = {"acceptable": "Acceptable", "regression": "Real regression"}
+
+
+class Tally(NamedTuple):
+    """People's marks on the items that one candidate made worse."""
+
+    acceptable: int = 0
+    real: int = 0
+    regressed_accepted: int = 0
+    errors_accepted: int = 0
+    others_accepted: int = 0
+    """Changes that code did not call worse. A real regression among those counts in `real`."""
+
+
+Tallies = Mapping[int, Tally]
+"""By the candidate's place among the runs."""
+UNREVIEWED: Tallies = MappingProxyType({})
 
 
 def standing(reviews: Iterable[Review]) -> list[Review]:

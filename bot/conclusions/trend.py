@@ -11,7 +11,7 @@ from bot.analysis.comparison import Change, Comparison
 from bot.analysis.figures import describe_change
 from bot.analysis.metrics import Metric
 from bot.analysis.points import Points
-from bot.conclusions import headline
+from bot.conclusions.moves import moves
 from storage.model.runs import Run
 
 Label = Literal["Stable", "SomeIssues", "Degrading"]
@@ -49,7 +49,7 @@ def trend_of(
     metrics: Sequence[Metric],
 ) -> Trend:
     """`ends` sets the newest runs, pooled, against the oldest. Step n sets run n + 1 against run n."""
-    moved = headline.moves(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
+    moved = moves(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
     moved = [move for move in moved if move[2].state == "changed" or move[2].direction == "worse"]
     lines, onsets = [], []
     for metric, value, change in moved:
@@ -110,7 +110,7 @@ def _plural(phrase: str) -> str:
 def _jumps(step: Comparison) -> list[tuple[Metric, float]]:
     return [
         (metric, value)
-        for metric, value, change in headline.moves(step, step.candidates[0], "changed")
+        for metric, value, change in moves(step, step.candidates[0], "changed")
         if change.direction == "worse" and _is_clear(metric, change)
     ]
 

@@ -1,4 +1,4 @@
-"""The facts and advice of a report on load runs. Names and error messages are withheld like item text."""
+"""Implements `findings.kinds.Kind` for load tests. Names and error messages are withheld like item text."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,9 +7,12 @@ from bot.analysis.figures import figure, moved, span
 from bot.analysis.load.words import MOVES, changed_names, error_text, quoted, slice_text
 from bot.analysis.load_metrics import BY_KEY, OVERLAID, P50, P95
 from bot.conclusions import headline
+from bot.conclusions.moves import moves
 from bot.findings.report import READINGS, Fact, Part, Suggestion
 from storage.text import count, listing
 
+OPENING_SENTENCES: int | None = 1
+"""The facts repeat all of the others."""
 _NAMED = 4
 # These signals hold no name from the test.
 _NAMELESS = ("error_ratio", "step", "dropped", "fails_faster")
@@ -74,7 +77,7 @@ def explore(
     comparison: Comparison, focus: Candidate, wanted: Sequence[str]
 ) -> tuple[Part, Suggestion | None]:
     pair, runs = f"{comparison.labels[focus.run]} against {comparison.labels[0]}", (0, focus.run)
-    shifted = [m.key for m, _, _ in headline.moves(comparison, focus, "changed", "small_shift", "suspected")]
+    shifted = [m.key for m, _, _ in moves(comparison, focus, "changed", "small_shift", "suspected")]
     shifted += [signal.code for signal in focus.signals if signal.code in BY_KEY]
     shifted += [P50.key for signal in focus.signals if signal.code == "step"]
     shifted += [
@@ -99,6 +102,15 @@ def explore(
         points.append("These runs are summaries, so the chart shows each change against its grey margin.")
     summary = f"Look at {nouns}{' over time' * timed} for {pair}."
     return Part(summary, tuple(points)), Suggestion(keys, runs, timed)
+
+
+def advice(comparison: Comparison, focus: Candidate) -> str | None:
+    name = comparison.labels[focus.run]
+    if bad := [signal.gist for signal in focus.signals if signal.direction == "worse"]:
+        return f"Before adopting {name}, look into this: {listing(bad, 3)}."
+    if focus.unverified or not focus.quality_settled:
+        return f"Get a fairer or longer comparison before relying on {name}."
+    return None
 
 
 def _requests(focus: Candidate) -> Iterator[Fact]:

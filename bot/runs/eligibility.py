@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from bot.analysis.audit import check_kinds
 from bot.analysis.comparison import MAX_RUNS
+from bot.analysis.kinds import check_kinds
 from bot.analysis.run_names import describe_run
 from storage.errors import ConflictError, UserError
 from storage.model.runs import Run

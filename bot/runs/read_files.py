@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from bot.analysis.evals.totals import totals_of
+from bot.analysis.kinds import Numbers
 from bot.analysis.load import totals as load_totals
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, check_items, check_names
@@ -24,7 +25,6 @@ from storage.model.labels import Labels
 from storage.model.load import Traffic
 from storage.model.runs import Item, Run, Totals
 
-Numbers = Columns | Traffic
 _Kept = TypeVar("_Kept")
 _Keep = Callable[[Iterable[Item]], list[_Kept]]
 """What becomes of the items' text as it passes."""
@@ -51,10 +51,6 @@ def read(
     """The file's runs, and a digest of its content."""
     runs, digest = _read(file, labels, limits, list if with_text else _dropped, progress)
     return [Loaded(*one) for one in runs], digest
-
-
-def unpacked(run: Run, numbers: bytes) -> Numbers:
-    return Traffic.from_bytes(numbers) if run.kind == "load" else Columns.from_bytes(numbers)
 
 
 def measure(run: Run, items: list[Item]) -> tuple[Run, Columns]:

@@ -2,22 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
-from bot.actions import Drawing, FieldError, Form, Place
+from bot.actions import Drawing, Form, Place
 from bot.analysis.comparison import Comparison
-from bot.analysis.metrics import ERROR_RATE, PASS_RATE
 from bot.charts import legend
 from bot.views import blocks
 from bot.views.blocks import Json
-from bot.views.load import explore
-from bot.views.load.explore import MOST_METRICS
-from storage.text import listing, shorten
-
-_WAYS = {
-    "run": "Each run, with its change",
-    "check": "Quality by check",
-    "tag": "Quality by tag",
-    "distribution": "The spread over items",
-}
+from bot.views.kinds import views_kind
+from storage.text import listing
 
 
 def form(comparison: Comparison, place: Place) -> Json:
@@ -26,7 +17,7 @@ def form(comparison: Comparison, place: Place) -> Json:
         "Runs", blocks.several("checkboxes", "runs", options, [one["value"] for one in options])
     )
     body = [
-        *(explore.fields(comparison, place, runs) if comparison.load else [*_fields(comparison), runs]),
+        *views_kind(comparison).chart_fields(comparison, place, runs),
         blocks.context(
             f"The picture goes to {'the thread' if place.thread else 'your direct message with runcompare'}."
         ),
@@ -36,74 +27,12 @@ def form(comparison: Comparison, place: Place) -> Json:
     )
 
 
-def _fields(comparison: Comparison) -> list[Json]:
-    families = {one.family for candidate in comparison.candidates for one in candidate.slices}
-    ways = [
-        blocks.option(label, key)
-        for key, label in _WAYS.items()
-        if key in families or key not in ("check", "tag")
-    ]
-    metrics = [blocks.option(label, str(number)) for number, (_, label) in enumerate(_offered(comparison))]
-    usual = {panel.key for panel in legend.panels(comparison)}
-    chosen = [str(number) for number, (key, _) in enumerate(_offered(comparison)) if key in usual]
-    menu = blocks.several("multi_static_select", "metrics", metrics, chosen) | {
-        "max_selected_items": MOST_METRICS
-    }
-    return [
-        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
-        blocks.field("Metrics", menu, "By check and by tag always show quality.", optional=True),
-    ]
-
-
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
-    if comparison.load:
-        return explore.drawing_of(comparison_id, comparison, entered)
-    offered, (by,) = _offered(comparison), entered["by"]
-    metrics = [offered[int(number)][0] for number in entered.get("metrics", ())]
-    runs = tuple(sorted(map(int, entered["runs"])))
-    if by == "distribution":
-        metrics = [key for key in metrics if key not in (PASS_RATE.key, ERROR_RATE.key)]
-    if not metrics and by in ("run", "distribution"):
-        advice = (
-            "Choose cost, duration, tokens, calls or a score." if by == "distribution" else "Choose a metric."
-        )
-        raise FieldError("metrics", advice)
-    if by in ("check", "tag") and not legend.slice_rows(comparison, by, runs):
-        raise FieldError("runs", f"These runs have no {by}s to compare.")
-    return Drawing(comparison_id, tuple(metrics), runs).at(by=by)
+    return views_kind(comparison).chosen_chart(comparison_id, comparison, entered)
 
 
 def caption(comparison: Comparison, drawing: Drawing) -> str:
     runs = drawing.runs or range(len(comparison.runs))
-    keyed = [legend.key(comparison)]
-    if comparison.load:
-        what, stand_ins = explore.subject(comparison, drawing)
-        keyed += stand_ins
-    elif drawing.by in ("check", "tag"):
-        what = f"quality by {drawing.by}"
-        keyed += [
-            f"{row.title} is {row.name}"
-            for row in legend.slice_rows(comparison, drawing.by, runs)
-            if row.title != row.name
-        ]
-    else:
-        what = listing([label for key, label in _offered(comparison) if key in drawing.metrics], MOST_METRICS)
-        what = f"the spread of {what}" if drawing.by == "distribution" else what
-        titles = {panel.key: panel.title for panel in legend.all_panels(comparison)}
-        keyed += [
-            f"{titles[m.key]} is {m.noun}"
-            for m in comparison.scores
-            if m.key in drawing.metrics and not legend.drawable(m.noun, 99)
-        ]
-    return " · ".join(
-        filter(None, [f"{what} for {listing([comparison.labels[run] for run in runs])}", *keyed])
-    )
-
-
-def _offered(comparison: Comparison) -> list[tuple[str, str]]:
-    """The key and the name of each metric that some run has."""
-    return [
-        (panel.key, shorten(panel.metric.noun if panel.metric else panel.title.lower(), 60))
-        for panel in legend.all_panels(comparison)
-        if any(value is not None for value in panel.values)
-    ][:100]
+    what, stand_ins = views_kind(comparison).chart_subject(comparison, drawing)
+    subject = f"{what} for {listing([comparison.labels[run] for run in runs])}"
+    return " · ".join(filter(None, [subject, legend.key(comparison), *stand_ins]))

@@ -10,9 +10,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure
-from bot.analysis.load.requests import requests_of
-from bot.analysis.load.words import errors_by_request, first_seen
-from bot.analysis.load_metrics import BY_KEY
 from bot.charts import legend
 from bot.conclusions import headline, keep, tallies
 from bot.conclusions.table import rows as table_rows
@@ -21,7 +18,7 @@ from bot.views import thread
 from bot.views.evals import item_text
 from bot.views.evals.diff import Piece, laid_out
 from bot.views.evals.item_list import Row
-from bot.views.load import request_list
+from bot.views.kinds import views_kind
 from storage.model.reviews import Review
 from storage.text import preview, without_colours
 
@@ -41,7 +38,7 @@ class Contents(NamedTuple):
 
 
 def page(contents: Contents) -> bytes:
-    comparison = contents.comparison
+    comparison, kind = contents.comparison, views_kind(contents.comparison)
     templates = Environment(
         loader=FileSystemLoader(_FOLDER),
         autoescape=True,
@@ -51,9 +48,9 @@ def page(contents: Contents) -> bytes:
     )
     script = (_FOLDER / "page.js").read_text(encoding="utf-8")
     return (
-        templates.get_template("load.html.jinja" if comparison.load else "page.html.jinja")
+        templates.get_template(kind.TEMPLATE)
         .render(
-            contents._asdict() | _load(comparison),
+            contents._asdict() | kind.template_values(comparison),
             headline=headline,
             marks=tallies,
             item_text=item_text,
@@ -75,16 +72,6 @@ def page(contents: Contents) -> bytes:
         )
         .encode(errors="replace")
     )
-
-
-def _load(comparison: Comparison) -> dict[str, Any]:
-    return {
-        "requests": requests_of(comparison),
-        "columns": [BY_KEY[key] for key in ("requests", "error_rate", "p50", "p95")],
-        "request_table": request_list.table_rows,
-        "errors": list(map(errors_by_request, comparison.load)),
-        "first_seen": first_seen,
-    }
 
 
 def _text(value: Any) -> str:

@@ -7,15 +7,14 @@ from msgspec import Struct
 from bot.actions import Action
 from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.figures import figure
-from bot.analysis.load_metrics import BY_KEY
+from bot.analysis.kinds import analysis_kind
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
+from bot.views.kinds import views_kind
 from storage.model.runs import Run
 from storage.text import count, shorten
 
 MOST_RANKED = 25
-_FIGURES = 4
-_LOAD_FIGURES = ("duration_s", "throughput", "error_rate", "p95")
 
 
 class Standing(Struct, frozen=True):
@@ -30,14 +29,14 @@ class Standing(Struct, frozen=True):
         return shorten(self.run.variant or self.run.name, 40)
 
 
-def rank(run: Run) -> tuple[float, float, float, float]:
-    """The best first: by quality with errors counted as failures, then by errors, cost and duration.
+def ranked(runs: Sequence[Run]) -> list[Run]:
+    """Puts the best variant first. Runs that are not variants keep their order in time."""
+    return sorted(runs, key=_rank) if analysis_kind(runs[0]).RANKS_VARIANTS else list(runs)
 
-    Load runs tie, and so keep their file's order, which is that of time.
-    """
+
+def _rank(run: Run) -> tuple[float, float, float, float]:
+    """Orders by quality with errors counted as failures, then by errors, cost and duration."""
     totals, unknown = run.totals, float("inf")
-    if totals.load:
-        return (-unknown,) * 4
     answered = 1 - totals.errors / (totals.items or 1)
     cost, duration = totals.total_cost, totals.avg_duration_s
     return (
@@ -63,13 +62,15 @@ def against_previous(matrix: Sequence[Standing]) -> Json | None:
 
 
 def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool) -> list[Json | None]:
-    measures = [BY_KEY[key] for key in _LOAD_FIGURES] if comparison.load else comparison.measures[:_FIGURES]
-    shown = matrix[-MOST_RANKED:] if comparison.load else matrix[:MOST_RANKED]
+    by_key = {measure.key: measure for measure in comparison.measures}
+    measures = [by_key[key] for key in views_kind(comparison).MATRIX_FIGURES]
+    is_ranked = analysis_kind(comparison).RANKS_VARIANTS
+    shown = matrix[:MOST_RANKED] if is_ranked else matrix[-MOST_RANKED:]
     history = any(standing.previous for standing in matrix)
     head = ["Run", *(measure.label for measure in measures), *["Against its baseline"] * history]
     rows = [
         [
-            f"{'' if comparison.load else f'{place}. '}{one.label} ({one.run.short_id})",
+            f"{f'{place}. ' if is_ranked else ''}{one.label} ({one.run.short_id})",
             *(figure(measure.of(one.run.totals), measure.unit) for measure in measures),
             *[_since(one)] * history,
         ]
@@ -85,13 +86,13 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
         "test: the verdict, "
         f"chart and items are of the first {MAX_RUNS}.{rest}"
     )
-    if comparison.load:
+    if not is_ranked:
         note = f"{len(matrix):,} runs, in order. The verdict is of the last {len(comparison.runs)}.{rest}"
     if simple:
         table = blocks.rich(*(paragraph(span(" · ".join(row))) for row in (head, *rows)))
     else:
         cells = [[[span(text, bold=row is head)] for text in row] for row in (head, *rows)]
-        table = blocks.table(cells, left=(0, _FIGURES + 1))
+        table = blocks.table(cells, left=(0, len(measures) + 1))
     return [table, blocks.context(note)]
 
 

@@ -7,14 +7,15 @@ from msgspec import Struct
 
 from bot.actions import Action, Place
 from bot.analysis.comparison import MAX_RUNS, Comparison
-from bot.analysis.evals.item_index import FILTERS
-from bot.analysis.load import requests
+from bot.analysis.kinds import analysis_kind
 from bot.analysis.run_names import shared_file
 from bot.charts import legend
 from bot.conclusions import gate, headline, keep, tallies
-from bot.conclusions.table import cell_line, rows
+from bot.conclusions.cells import cell_line
+from bot.conclusions.table import rows
 from bot.views import blocks, matrix
 from bot.views.blocks import Json, Message, paragraph, span
+from bot.views.kinds import views_kind
 from bot.views.matrix import Standing
 from storage.model.reviews import Review
 from storage.text import as_text, count, listing, one_line, preview, shorten
@@ -141,7 +142,7 @@ def _notes(comparison: Comparison, length: int) -> str:
         notes.append(f"Changed: {listing(changed)}.")
     if (
         candidates
-        and not comparison.load
+        and analysis_kind(comparison).HAS_ITEMS
         and not any(c.only_in_baseline or c.only_in_candidate for c in candidates)
     ):
         notes.append(f"{candidates[0].matched:,} of {count(candidates[0].matched, 'item')} matched.")
@@ -169,11 +170,11 @@ def _configuration(comparison: Comparison) -> list[str]:
 
 
 def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Json | None]:
-    counts, filters = comparison.item_counts, requests.FILTERS if comparison.load else FILTERS
+    counts, labels = comparison.item_counts, views_kind(comparison).FILTER_LABELS
     keys = ["critical", *(["worse"] if counts["worse"] > counts.get("regressed", 0) else [])]
     keys += ["regressed", "improved", "failed", "all"]
     for key in filter(counts.get, keys):
-        label = filters[key].label + ("" if key == "all" else f" {counts[key]:,}")
+        label = labels[key] + ("" if key == "all" else f" {counts[key]:,}")
         yield blocks.button(label, Action.OPEN.id(key), place.at(filter=key).value)
     if comparison.candidates:
         yield blocks.button("Explore chart", Action.OPEN.id("explore"), place.at(show="explore").value)

@@ -5,13 +5,14 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from msgspec import to_builtins
 
 from bot.analysis.audit import run_notices
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import entries_from
+from bot.analysis.kinds import Analysis, analysis_of
 from bot.charts import legend
 from bot.comparisons import worker_calls
 from bot.findings.report import Report
@@ -26,9 +27,6 @@ from handlers.startup.settings import Settings
 from storage.errors import UserError
 from storage.model.runs import Item
 from storage.text import shorten
-
-if TYPE_CHECKING:
-    from bot.analysis.kinds import Analysis
 
 
 class Outputs(NamedTuple):
@@ -59,9 +57,6 @@ def compare(
     )
     if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
-    # Not sooner: SciPy is then imported while other processes read the files.
-    from bot.analysis.kinds import analysis_of
-
     policy = options.over(projects.policy_for([side[0].run for side in sides]))
     analysis = analysis_of(
         [[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier]
@@ -86,21 +81,21 @@ def compare(
 
 
 async def _ask(
-    settings: Settings, analysis: "Analysis", comparison: Comparison, items: list[list[Item]]
+    settings: Settings, analysis: Analysis, comparison: Comparison, items: list[list[Item]]
 ) -> Report:
     from bot.ai.compose import write_with
-    from bot.ai.prompt import build_brief, sample_of
+    from bot.ai.prompt import NO_ITEMS, build_brief, sample_of
 
     async with open_model(settings) as model:
         assert model
         index = analysis.index()
-        sample = sample_of(index) if model.reads_items else None
-        entries = entries_from(index, sample.entries if sample else [], items)
+        sample = (sample_of(index) if index else NO_ITEMS) if model.reads_items else None
+        entries = entries_from(index, sample.entries, items) if index and sample else []
         return await write_with(model, build_brief(comparison, sample, entries, model.prompt_tokens))
 
 
 async def _export(
-    outputs: Outputs, analysis: "Analysis", comparison: Comparison, report: Report, items: list[list[Item]]
+    outputs: Outputs, analysis: Analysis, comparison: Comparison, report: Report, items: list[list[Item]]
 ) -> None:
     from bot.comparisons.export import Exporter
     from bot.views.evals.item_list import Row
@@ -108,6 +103,7 @@ async def _export(
     index = analysis.index()
 
     async def rows(places: Sequence[int]) -> list[Row]:
+        assert index
         return [
             Row(*pair, {}, {}) for pair in zip(places, entries_from(index, places, items, None), strict=True)
         ]

@@ -3,12 +3,13 @@
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
+from bot.analysis.kinds import analysis_kind
 from bot.comparisons.baseline import Sides, reruns_before, with_baseline
 from bot.context import Context
 from bot.processes import Inline
 from bot.runs.catalogue import columns_of, find_runs
 from bot.runs.ingest import Intake, store_files
-from bot.runs.read_files import Loaded, LoadedSides, unpacked
+from bot.runs.read_files import Loaded, LoadedSides
 from bot.runs.resolve import choose
 from bot.views.api_json import run_json
 from handlers.cli import progress, terminal
@@ -86,6 +87,6 @@ async def _loaded(context: Context, run: Run, with_text: bool) -> Loaded:
     (packed,) = await columns_of(context, [run])
     async with context.database.read() as connection:
         items = await contents.items(
-            connection, run.key, range(run.totals.items if with_text and run.kind == "eval" else 0)
+            connection, run.key, range(run.totals.items if with_text and analysis_kind(run).HAS_ITEMS else 0)
         )
-    return Loaded(run, unpacked(run, packed), [items[row] for row in range(len(items))])
+    return Loaded(run, analysis_kind(run).unpack(packed), [items[row] for row in range(len(items))])

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich import box
@@ -11,18 +11,18 @@ from rich.table import Table
 from rich.text import Text
 
 from bot.analysis.comparison import Comparison, measures_of
-from bot.analysis.load.words import load_text
-from bot.analysis.load_metrics import OF_A_REQUEST
+from bot.analysis.kinds import KINDS, analysis_kind
 from bot.analysis.run_names import describe_run, describe_series, origin
 from bot.conclusions import headline, keep
-from bot.conclusions.table import rows, total_text
+from bot.conclusions.kinds import conclusions_kind
+from bot.conclusions.table import rows
 from bot.findings.report import Report
+from bot.views.kinds import views_kind
 from bot.views.thread import byline
-from storage.model.load import LoadTotals
 from storage.model.runs import Notice, Run
-from storage.text import count, preview, shorten
+from storage.text import count, preview
 
-_REQUESTS_SHOWN = 20
+_BREAKDOWN_ROWS = 20
 
 
 def print_json(value: Any) -> None:
@@ -31,7 +31,7 @@ def print_json(value: Any) -> None:
 
 def print_stored(runs: Sequence[dict[str, Any]], *, created: bool) -> None:
     for run in runs:
-        noun = "request" if run["kind"] == "load" else "item"
+        noun = KINDS[run["kind"]].NOUN
         print(
             run["id"],
             run["name"],
@@ -54,15 +54,15 @@ def print_runs(runs: Sequence[Run], warnings: Sequence[Notice]) -> None:
         console.print(" · ".join([describe_series(run), f"{run.format} format", run.status, *origin(run)]))
         table = Table.grid(padding=(0, 3))
         repeats = f" ({totals.distinct_items:,} distinct)" if 0 < totals.distinct_items < totals.items else ""
-        if not totals.load:
+        if analysis_kind(run).HAS_ITEMS:
             table.add_row("Items", f"{totals.items:,}{repeats}")
         for measure in measures_of(run.kind):
-            table.add_row(measure.label, total_text(measure, totals))
+            table.add_row(measure.label, conclusions_kind(run).total_text(measure, totals))
         for key, value in run.config.items():
             table.add_row(preview(key, 30), preview(value, 80), style="dim")
         console.print(table, "")
-        if totals.load and totals.load.by_request:
-            console.print(_requests(totals.load.by_request))
+        if breakdown := views_kind(run).breakdown(run):
+            console.print(_breakdown(breakdown))
     for warning in warnings:
         console.print(f"Note: {warning.text}")
 
@@ -98,16 +98,15 @@ def print_comparison(comparison: Comparison, report: Report) -> None:
         console.print(f"\n{byline(report)}.")
 
 
-def _requests(by_request: Mapping[str, LoadTotals]) -> Table:
-    """The most called."""
-    table = Table("Request", box=box.SIMPLE_HEAD, pad_edge=False)
-    measures = [measure for measure in OF_A_REQUEST if measure.key == "requests" or not measure.minor]
-    for measure in measures:
-        table.add_column(measure.label, justify="right")
-    ranked = sorted(by_request.items(), key=lambda pair: -(pair[1].requests or 0))
-    for name, totals in ranked[:_REQUESTS_SHOWN]:
-        table.add_row(shorten(name, 40), *(load_text(measure, totals) for measure in measures))
-    if rest := ranked[_REQUESTS_SHOWN:]:
+def _breakdown(rows: Sequence[Sequence[str]]) -> Table:
+    """The first row holds the headings."""
+    (first, *headings), *body = rows
+    table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in headings:
+        table.add_column(heading, justify="right")
+    for row in body[:_BREAKDOWN_ROWS]:
+        table.add_row(*row)
+    if rest := body[_BREAKDOWN_ROWS:]:
         table.caption = f"And {len(rest):,} more, which --json lists."
     return table
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from itertools import accumulate, chain
+from operator import attrgetter
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -21,6 +22,8 @@ Bools = NDArray[np.bool_]
 _Key = TypeVar("_Key", str, int)
 _Member = TypeVar("_Member")
 _NO_HASH = bytes(8)
+_NUMBERS = {"duration": "duration_s", "cost": "cost", "tokens": "tokens", "calls": "calls"}
+"""The field of `Item` that each numeric column holds."""
 
 
 @dataclass(frozen=True)
@@ -82,10 +85,7 @@ class Columns:
             error=error,
             cached=np.array([item.cached for item in items], np.bool_),
             untested=np.array([item.untested for item in items], np.bool_),
-            duration=np.array([item.duration_s for item in items], np.float64),
-            cost=np.array([item.cost for item in items], np.float64),
-            tokens=np.array([item.tokens for item in items], np.float64),
-            calls=np.array([item.calls for item in items], np.float64),
+            **{column: _numbers(items, field) for column, field in _NUMBERS.items()},
             check_row=check_row,
             check_name=check_codes[check],
             check_passed=check_passed,
@@ -113,7 +113,9 @@ class Columns:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         columns = unpack(VERSION, data)
-        # The first release stored no thresholds.
+        # What an earlier release did not store is unknown.
+        for column in _NUMBERS.keys() - columns.keys():
+            columns[column] = np.full(len(columns["item"]), np.nan)
         columns.setdefault("check_threshold", np.full(len(columns["check_row"]), np.nan))
         return cls(**columns)
 
@@ -144,6 +146,10 @@ def _shifted(parts: Sequence[Columns], places: str, within: str) -> Ints:
     """A column of places within another, for when the parts of that other one stand end to end."""
     starts = accumulate((len(getattr(part, within)) for part in parts), initial=0)
     return np.concatenate([getattr(part, places) + start for part, start in zip(parts, starts, strict=False)])
+
+
+def _numbers(items: Sequence[Item], field: str) -> Any:
+    return np.array(list(map(attrgetter(field), items)), np.float64)
 
 
 def _hashes(values: list[object]) -> NDArray[np.uint64]:

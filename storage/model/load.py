@@ -42,6 +42,10 @@ class LoadTotals(Struct, frozen=True):
     """The percentiles are nearest ranks of the samples. Otherwise they are the tool's own."""
     by_request: dict[str, LoadTotals] = {}
 
+    def figure(self, name: str) -> float | None:
+        value: float | None = getattr(self, name, None)
+        return value
+
     @property
     def error_rate(self) -> float | None:
         return self.errors / self.requests if self.requests and self.errors is not None else None

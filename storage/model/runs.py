@@ -87,6 +87,11 @@ class Totals(Struct, frozen=True):
     load: LoadTotals | None = None
     """A load run's figures. Its `items` and `errors` then count requests, and the rest is unknown."""
 
+    def figure(self, name: str) -> float | None:
+        """Returns the total of this name, from a load run's own figures if it is one."""
+        value: float | None = getattr(self.load or self, name, None)
+        return value
+
     @property
     def row_noun(self) -> str:
         """What `items` counts."""

@@ -19,7 +19,7 @@ from bot.analysis.evals.pooling import pool
 from bot.analysis.evals.quality import Quality
 from bot.analysis.evals.signals import signals_of
 from bot.analysis.intervals import mean_change
-from bot.analysis.metrics import COST, DURATION, PASS_RATE, SCORE
+from bot.analysis.metrics import MEAN_METRICS, PASS_RATE, SCORE
 from bot.analysis.policy import Policy
 from bot.analysis.run_names import labels_for
 from bot.analysis.verdict import decide
@@ -83,16 +83,13 @@ class Analysis:
         means = {
             metric.key: mean_change(
                 metric.under(self._policy),
-                before[a],
-                after[b],
+                base.means[metric.key][a],
+                cand.means[metric.key][b],
                 metric.alpha / len(self._pairings),
                 reruns,
                 self._history.spreads.get(metric.key),
             )
-            for metric, before, after in (
-                (COST, base.cost, cand.cost),
-                (DURATION, base.duration, cand.duration),
-            )
+            for metric in MEAN_METRICS
         }
         covered = changes[PASS_RATE.key].items or max(
             (change.items for key, change in changes.items() if key.startswith(SCORE)), default=0

@@ -9,7 +9,7 @@ import numpy as np
 
 from bot.analysis.evals.matching import Items, Pairing
 from bot.analysis.intervals import Spread, spread_of
-from bot.analysis.metrics import COST, DURATION
+from bot.analysis.metrics import MEAN_METRICS
 from storage.model.columns import Columns
 from storage.model.runs import Run
 
@@ -35,7 +35,7 @@ def learn(earlier: Sequence[tuple[Run, Columns]], compared: Sequence[Run] = ()) 
         flaky.update(_flaky(steps))
         apart = [a not in compared and b not in compared for (a, _), (b, _) in pairwise(reruns)]
         flaky_apart.update(_flaky(list(compress(steps, apart))))
-        for key in (COST.key, DURATION.key):
+        for key in (metric.key for metric in MEAN_METRICS):
             spread = spread_of([step for _, pairing in steps for step in _log_step(pairing, key)])
             if spread and spread.runs >= spreads.get(key, spread).runs:
                 spreads[key] = spread
@@ -55,7 +55,7 @@ def _flaky(steps: Sequence[tuple[bool, Pairing]]) -> Iterator[str]:
 
 
 def _log_step(pairing: Pairing, key: str) -> Iterator[float]:
-    before, after = getattr(pairing.base, key)[pairing.in_base], getattr(pairing.cand, key)[pairing.in_cand]
+    before, after = pairing.base.means[key][pairing.in_base], pairing.cand.means[key][pairing.in_cand]
     known = ~np.isnan(before) & ~np.isnan(after)
     if min(before[known].sum(), after[known].sum()) > 1e-30:
         yield float(np.log(after[known].sum() / before[known].sum()))

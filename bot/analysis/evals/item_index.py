@@ -113,11 +113,6 @@ class ItemIndex:
         return cls(**unpack(VERSION, data))
 
 
-def no_items() -> ItemIndex:
-    """A load comparison's. Its requests are listed from the comparison itself."""
-    return ItemIndex(np.zeros((0, 1), np.uint16), np.zeros(1, np.int32), np.zeros(0, np.int32))
-
-
 def selected(marks: NDArray[np.uint16], mark: ItemFlag, runs: Sequence[int] = ()) -> Ints:
     """The entries that have the mark in one of the runs, or in any."""
     combined = reduce(np.bitwise_or, (marks[:, run] for run in runs or range(marks.shape[1])))

@@ -9,7 +9,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.analysis.metrics import ROUNDING, score_metric
+from bot.analysis.metrics import MEAN_METRICS, ROUNDING, score_metric
 from bot.analysis.policy import Policy, matching
 from storage.model.columns import UNKNOWN, Bools, Columns, Floats, Ints
 
@@ -53,8 +53,10 @@ class Items:
         self.pass_share = _means(columns.item, np.where(tested, columns.outcome, np.nan), size)
         # A failed call and a cache hit say nothing about what an answer costs or how long it takes.
         real = ~columns.error & ~columns.cached
-        self.cost = _means(columns.item, np.where(real, columns.cost, np.nan), size)
-        self.duration = _means(columns.item, np.where(real, columns.duration, np.nan), size)
+        self.means = {
+            metric.key: _means(columns.item, np.where(real, getattr(columns, column), np.nan), size)
+            for metric, column in MEAN_METRICS.items()
+        }
 
         self.input_hash = np.zeros(size, np.uint64)
         np.maximum.at(self.input_hash, columns.item, columns.input_hash)

@@ -1,7 +1,10 @@
 """Whole-run totals."""
 
+from typing import Any
+
 import numpy as np
 
+from bot.analysis.metrics import MEASURES, Measure
 from bot.analysis.sums import exact_sum
 from storage.model.columns import UNKNOWN, Columns, Floats
 from storage.model.runs import Totals
@@ -24,15 +27,16 @@ def totals_of(columns: Columns) -> Totals:
     else:
         pass_rate = None
 
-    durations = columns.duration[answered]
-    total_duration, tokens, calls = _sum(durations), _sum(columns.tokens), _sum(columns.calls)
-    sources = {
-        "total_cost": columns.cost,
-        "avg_duration_s": columns.duration,
-        "total_tokens": columns.tokens,
-        "total_calls": columns.calls,
-    }
-    gaps = {name: int(np.sum(np.isnan(values) & answered)) for name, values in sources.items()}
+    figures: dict[str, Any] = {}
+    missing = {}
+    for measure in MEASURES:
+        if measure.per_item:
+            values = getattr(columns, measure.per_item.column)
+            figures[measure.total] = (
+                _mean(values[answered]) if measure.per_item.averaged else _sum(values, measure)
+            )
+            if (gap := int(np.sum(np.isnan(values) & answered))) and not np.all(np.isnan(values)):
+                missing[measure.total] = gap
     return Totals(
         items=rows,
         errors=int(np.sum(columns.error)),
@@ -40,16 +44,13 @@ def totals_of(columns: Columns) -> Totals:
         checks_passed=checks_passed if scored else None,
         checks_total=scored or None,
         pass_rate=pass_rate,
-        total_cost=_sum(columns.cost),
-        avg_duration_s=None if total_duration is None else total_duration / int(np.sum(~np.isnan(durations))),
-        total_tokens=None if tokens is None else round(tokens),
-        total_calls=None if calls is None else round(calls),
         distinct_items=len(columns.ids),
         checks_score_only=len(columns.check_row) - scored - unscored,
         checks_unscored=unscored,
         items_judged=int(np.sum(tested)),
         cached=int(np.sum(columns.cached)),
-        missing={name: gap for name, gap in gaps.items() if gap and not np.all(np.isnan(sources[name]))},
+        missing=missing,
+        **figures,
     )
 
 
@@ -58,6 +59,13 @@ def progress(so_far: Totals, more: Totals) -> Totals:
     return Totals(items=so_far.items + more.items, errors=so_far.errors + more.errors)
 
 
-def _sum(values: Floats) -> float | None:
+def _sum(values: Floats, measure: Measure) -> float | None:
     known = values[~np.isnan(values)]
-    return exact_sum(known) if len(known) else None
+    if not len(known):
+        return None
+    return round(exact_sum(known)) if measure.unit == "count" else exact_sum(known)
+
+
+def _mean(values: Floats) -> float | None:
+    known = values[~np.isnan(values)]
+    return exact_sum(known) / len(known) if len(known) else None

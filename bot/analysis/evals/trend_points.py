@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 from bot.analysis.evals.matching import Items
 from bot.analysis.evals.totals import totals_of
 from bot.analysis.intervals import rate_point
-from bot.analysis.metrics import COST, DURATION, ERROR_RATE, PASS_RATE, SCORE
+from bot.analysis.metrics import ERROR_RATE, PASS_RATE, SCORE
 from bot.analysis.points import Point, Points
 from storage.model.columns import Columns, Floats
 
@@ -19,7 +19,7 @@ def points_of(columns: Columns) -> Points:
         points[PASS_RATE.key] = rate_point(totals.pass_rate, totals.distinct_items)
     if totals.items:
         points[ERROR_RATE.key] = rate_point(totals.errors / totals.items, totals.distinct_items)
-    means = {COST.key: items.cost, DURATION.key: items.duration}
+    means = dict(items.means)
     if totals.pass_rate is None:
         names = enumerate(columns.check_names[:20])
         means |= {SCORE + name: items.cell_score[items.cell_name == code] for code, name in names}

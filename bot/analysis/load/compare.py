@@ -9,16 +9,16 @@ from msgspec.structs import replace
 
 from bot.analysis import audit as shared_audit
 from bot.analysis.comparison import Candidate, Comparison, Confidence, Verdict
-from bot.analysis.evals.item_index import ItemIndex, no_items
 from bot.analysis.figures import figure
 from bot.analysis.intervals import TRUSTED_RERUNS
 from bot.analysis.load import audit, requests
 from bot.analysis.load.critical import critical
 from bot.analysis.load.pair import Pair
-from bot.analysis.load.pooling import load_of, pool, side_of
+from bot.analysis.load.pooling import pool, side_of
 from bot.analysis.load.signals import new_kinds, signals_of
 from bot.analysis.load.similarity import far_shorter, same_test
 from bot.analysis.load.timeline import edges_for
+from bot.analysis.load.totals import load_of
 from bot.analysis.load.window import Window, WindowedRun, can_cut
 from bot.analysis.load_metrics import ERROR_RATE, METRICS
 from bot.analysis.policy import Policy
@@ -99,8 +99,8 @@ class Analysis:
         )
         return replace(comparison, item_counts=requests.counts(requests.requests_of(comparison)))
 
-    def index(self) -> ItemIndex:
-        return no_items()
+    def index(self) -> None:
+        """Requests are listed from the comparison itself."""
 
     def _pair(self, first: int, second: int) -> tuple[Pair, list[Notice]]:
         """Over the steady phase, and only as far as a run that stopped early got."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from bot.analysis.comparison import LoadSide
 from bot.analysis.load.timeline import averaged
+from bot.analysis.load.totals import load_of
 from bot.analysis.load_metrics import OVERLAID
 from bot.analysis.pooled_run import pooled_run
 from storage.model.columns import Floats
@@ -18,11 +19,6 @@ from storage.model.runs import Notice, Run, Totals
 from storage.text import count
 
 _AVERAGED = ("mean_ms", "p50_ms", "p90_ms", "p95_ms", "p99_ms", "duration_s", "throughput_rps", "cpu_percent")
-
-
-def load_of(run: Run) -> LoadTotals:
-    assert run.totals.load is not None
-    return run.totals.load
 
 
 def pool(runs: Sequence[Run]) -> Run:

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from storage.model.load import LoadTotals, Samples, Traffic
+from storage.model.runs import Run
 
 
 def totals_of(traffic: Traffic) -> LoadTotals:
@@ -55,3 +56,8 @@ def _exact(durations: NDArray[np.float32], ok: NDArray[np.bool_], duration_s: fl
         throughput_rps=count / duration_s if duration_s else None,
         exact=True,
     )
+
+
+def load_of(run: Run) -> LoadTotals:
+    assert run.totals.load is not None
+    return run.totals.load

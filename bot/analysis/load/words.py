@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from bot.analysis.comparison import Candidate, Comparison, Direction, LoadSide, Slice
-from bot.analysis.figures import amount, figure
-from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, P95, PERCENTILES
+from bot.analysis.comparison import Direction, LoadSide, Slice
+from bot.analysis.figures import figure
+from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, PERCENTILES
 from bot.analysis.metrics import Measure
 from storage.model.load import ErrorGroup, LoadTotals, Threshold
 from storage.text import count, listing, preview, shorten
@@ -57,35 +57,6 @@ def slice_text(one: Slice) -> str:
     measure = BY_KEY[one.metric]
     before, after = (figure(value, measure.unit) for value in (one.change.baseline, one.change.candidate))
     return f"{'' if measure.unit == 'rate' else f'{measure.label} '}{before} to {after}"
-
-
-def new_errors(candidate: Candidate, most: int = 2) -> str:
-    kinds = [error_text(group) for group in candidate.error_kinds]
-    return f"New {'errors' if kinds[1:] else 'error'}: {listing(kinds, most)}." if kinds else ""
-
-
-def alone(comparison: Comparison) -> str:
-    totals, side = comparison.runs[0].totals.load, comparison.load[0]
-    assert totals is not None
-    breached = [threshold_text(one) for one in side.thresholds if one.breached]
-    said = [f"It breached {listing(breached, 3)}."] if breached else []
-    requests = "Requests" if totals.requests is None else count(totals.requests, "request")
-    errors = "an unknown number of errors" if totals.errors is None else count(totals.errors, "error")
-    length = f" in {figure(totals.duration_s, 'clock')}" if totals.duration_s else ""
-    said.append(f"{requests}{length}, with {errors} and a p95 of {figure(totals.p95_ms, 'ms')}.")
-    said += [f"The most frequent error is {error_text(side.errors[0])}."] if side.errors else []
-    return " ".join(said)
-
-
-def still_possible(candidates: Sequence[Candidate]) -> str:
-    """What a comparison that found nothing could still hide."""
-    changes = [candidate.change(P95) for candidate in candidates]
-    if any(c.signals or any(one.established for one in c.metrics.values()) for c in candidates):
-        return ""
-    if any(change.state not in ("unresolved", "suspected") for change in changes):
-        return ""
-    reach = amount(P95, max(max(change.high or 0, 0) for change in changes))
-    return f"A p95 up to {reach} higher is still possible; pooled reruns would narrow that."
 
 
 def request_figures(totals: LoadTotals | None) -> str:

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure, judgement
-from bot.analysis.metrics import SCORE
+from bot.analysis.metrics import PER_ITEM, SCORE
 from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, run_key, tick_labels
 from bot.charts.legend import COLOURS, all_panels, names, slice_rows
 from storage.model.columns import Columns, Floats
@@ -15,6 +15,7 @@ from storage.model.columns import Columns, Floats
 _BARS_WIDTH = 4.4
 _TICKS = 0.26
 _DOTS = 250
+_PER_ITEM = {measure.key: per_item for measure, per_item in PER_ITEM.items()}
 
 
 def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
@@ -54,7 +55,7 @@ def distributions(
     foot = "A dot is an attempt. The box is the middle half, with the median."
     canvas = Canvas(run_key(names(comparison), runs), [body + _TICKS] * len(shown), foot)
     for panel in shown:
-        title = _PER_ITEM[panel.key][0] if panel.key in _PER_ITEM else panel.title
+        title = _PER_ITEM[panel.key].title if panel.key in _PER_ITEM else panel.title
         axes = canvas.axes(3 * EDGE, canvas.panel(title, body + _TICKS) + _TICKS, WIDTH - 6 * EDGE, body)
         axes.set(ylim=(len(runs) - 0.5, -0.5), yticks=[])
         axes.grid(axis="x", color=BAND)
@@ -87,19 +88,11 @@ def distributions(
     return canvas.png()
 
 
-_PER_ITEM = {
-    "cost": ("Cost", "cost"),
-    "duration": ("Duration", "duration"),
-    "total_tokens": ("Tokens", "tokens"),
-    "total_calls": ("Calls", "calls"),
-}
-
-
 def _values(columns: Columns, key: str) -> Floats:
     """Failed calls and cached rows are left out, as they are from the comparison."""
     if key.startswith(SCORE):
         codes = [code for code, name in enumerate(columns.check_names) if name == key.removeprefix(SCORE)]
         values = columns.check_score[np.isin(columns.check_name, codes)]
     else:
-        values = getattr(columns, _PER_ITEM[key][1])[~columns.error & ~columns.cached]
+        values = getattr(columns, _PER_ITEM[key].column)[~columns.error & ~columns.cached]
     return values[~np.isnan(values)]

@@ -12,7 +12,8 @@ from bot.analysis.load.requests import Request
 from bot.analysis.load.timeline import averaged, cuts, samples_of
 from bot.analysis.load_metrics import BY_KEY
 from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key, tick_labels
-from bot.charts.legend import COLOURS, names, request_note, request_rows
+from bot.charts.legend import COLOURS, names
+from bot.charts.load.legend import request_note, request_rows
 from storage.model.columns import Floats
 from storage.model.load import Traffic
 

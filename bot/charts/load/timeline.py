@@ -12,7 +12,8 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.load.timeline import averaged, edges_for
 from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID, PERCENTILES
 from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key, tick_labels
-from bot.charts.legend import COLOURS, drawable, names, request_note
+from bot.charts.legend import COLOURS, drawable, names
+from bot.charts.load.legend import request_note
 from storage.model.columns import Floats
 from storage.model.load import Traffic
 

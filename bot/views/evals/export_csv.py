@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import Side
+from bot.analysis.metrics import PER_ITEM
 from bot.conclusions import tallies
 from bot.views.evals.item_list import Row
 from bot.views.evals.item_text import result
@@ -13,19 +14,8 @@ from storage.model.runs import Check, Item
 from storage.text import as_text
 
 MOST_CHECK_COLUMNS = 30
-_FIELDS = (
-    "status",
-    "change",
-    "output",
-    "error",
-    "duration_s",
-    "cost",
-    "tokens",
-    "calls",
-    "cached",
-    "checks",
-    "review",
-)
+_FIGURES = [per_item.field for per_item in PER_ITEM.values()]
+_FIELDS = ("status", "change", "output", "error", *_FIGURES, "cached", "checks", "review")
 
 
 def header(comparison: Comparison, checks: Sequence[str]) -> bytes:
@@ -71,16 +61,11 @@ def _cells(side: Side, item: Item, reviews: Sequence[Review], checks: Sequence[s
     )
     named = {check.name: check for check in item.checks}
     return [
-        *(
-            status,
-            side.move,
-            _text(item.output),
-            item.error,
-            item.duration_s,
-            item.cost,
-            item.tokens,
-            item.calls,
-        ),
+        status,
+        side.move,
+        _text(item.output),
+        item.error,
+        *(getattr(item, field) for field in _FIGURES),
         "yes" if item.cached else "no",
         "\n".join(f"{c.name}: {result(c)}" + (f". {c.reason}" if c.reason else "") for c in item.checks),
         "\n".join(f"{tallies.WORDS[one.judgement]}: {tallies.describe(one)}" for one in reviews),

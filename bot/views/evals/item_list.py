@@ -8,6 +8,7 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import Entry, Side
 from bot.analysis.evals.item_index import FILTERS, ItemIndex
 from bot.analysis.figures import figure
+from bot.analysis.metrics import PER_ITEM
 from bot.conclusions import tallies
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
@@ -15,7 +16,7 @@ from bot.views.evals.diff import laid_out
 from bot.views.list_modal import Frame, choice_menu, common_menus, framed
 from storage.model.reviews import Review
 from storage.model.runs import Item
-from storage.text import listing, preview, shorten
+from storage.text import count, listing, preview, shorten
 
 COLUMNS = {
     "input": "Input",
@@ -23,9 +24,7 @@ COLUMNS = {
     "tags": "Tags",
     "output": "Output",
     "checks": "Failed checks and scores",
-    "duration": "Duration",
-    "cost": "Cost",
-    "tokens": "Tokens",
+    **{one.column: one.title for one in PER_ITEM.values() if one.in_list},
 }
 USUAL_COLUMNS = ("input", "checks")
 
@@ -62,16 +61,15 @@ def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> 
     return framed(comparison, place, frame, rows, len(page.rows), page.total)
 
 
-def figures(item: Item, wanted: Collection[str]) -> Iterator[str]:
-    """Those that are known."""
-    known = {
-        "duration": item.duration_s is not None and figure(item.duration_s, "seconds"),
-        "cost": item.cost is not None and figure(item.cost, "dollars"),
-        "tokens": item.tokens is not None and f"{item.tokens:,} token{'s' * (item.tokens != 1)}",
-        "calls": item.calls is not None and f"{item.calls:,} call{'s' * (item.calls != 1)}",
-        "cached": item.cached and "from a cache",
-    }
-    return (text for key, text in known.items() if text and key in wanted)
+def figures(item: Item, columns: Collection[str] | None = None) -> Iterator[str]:
+    """Yields the item's known figures as text: those of the chosen `columns`, or else all."""
+    for measure, per_item in PER_ITEM.items():
+        value = getattr(item, per_item.field)
+        if value is not None and (columns is None or per_item.column in columns):
+            noun = per_item.title.lower().removesuffix("s")
+            yield count(value, noun) if measure.unit == "count" else figure(value, measure.unit)
+    if item.cached and columns is None:
+        yield "from a cache"
 
 
 def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Iterator[Json]:

@@ -116,9 +116,7 @@ def _side(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
         return
     item = side.deciding_attempt
     repeat = [f"Repeat {side.attempts.index(item) + 1:,} of {side.repeats:,}"] if side.repeats > 1 else []
-    yield blocks.context(
-        " · ".join([*repeat, *figures(item, ("duration", "cost", "tokens", "calls", "cached"))])
-    )
+    yield blocks.context(" · ".join([*repeat, *figures(item)]))
     texts = [
         (f"{name}, in this run", value)
         for name, value in question(item)

@@ -10,13 +10,13 @@ from bot.analysis.load.requests import requests_of
 from bot.analysis.load.words import quoted
 from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID
 from bot.analysis.metrics import Measure
-from bot.charts import legend
+from bot.charts.legend import MOST_METRICS
+from bot.charts.load.legend import request_rows
 from bot.views import blocks
 from bot.views.blocks import Json
 from bot.views.list_modal import ANY
 from storage.text import listing, shorten
 
-MOST_METRICS = 6
 _WAYS = {
     "time": "Over time",
     "run": "Each run, with its change",
@@ -106,7 +106,7 @@ def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
         what += f" from {figure(drawing.start_s or 0, 'clock')} to {until}"
     elif drawing.by == "time":
         what += " over time"
-    rows = legend.request_rows(comparison, drawing) if drawing.by == "request" else []
+    rows = request_rows(comparison, drawing) if drawing.by == "request" else []
     return what, [f"{title} is {quoted(one.name)}" for title, one in rows if title != shorten(one.name, 44)]
 
 

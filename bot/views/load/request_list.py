@@ -8,7 +8,7 @@ from bot.analysis.figures import judgement, moved
 from bot.analysis.load.requests import FILTERS, Outcome, Request, fits, requests_of
 from bot.analysis.load.words import errors_by_request, first_seen, load_text, request_figures
 from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
-from bot.conclusions.table import Cell, Row, cell_line
+from bot.conclusions.cells import Cell, Row, cell_line
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
 from bot.views.list_modal import PAGE, Frame, common_menus, framed, paging_buttons

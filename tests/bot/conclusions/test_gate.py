@@ -6,7 +6,7 @@ import pytest
 
 from bot.conclusions import keep
 from bot.conclusions.gate import judge
-from bot.conclusions.keep import Tally
+from bot.conclusions.tallies import Tally
 from tests.support.command import run_command
 from tests.support.runs import SAMPLES, compare, item, run
 from tests.support.world import buttons_of, listed_ids, text_of

@@ -1,0 +1,48 @@
+"""Implements `analysis.kinds.Kind` for evaluation runs.
+
+What needs SciPy is imported when it is called, because the service's own process never does that.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bot.analysis.points import Points
+from bot.analysis.policy import Policy
+from storage.model.columns import Columns
+from storage.model.runs import Run
+
+if TYPE_CHECKING:
+    from bot.analysis.evals.compare import Analysis, Side
+
+NOUN = "item"
+HAS_ITEMS = True
+RANKS_VARIANTS = True
+LEARNS_FROM_TOTALS = False
+
+
+def unpack(packed: bytes) -> Columns:
+    return Columns.from_bytes(packed)
+
+
+def analyse(sides: Sequence["Side"], policy: Policy, earlier: "Side") -> "Analysis":
+    from bot.analysis.evals.compare import Analysis
+
+    return Analysis(sides, policy, earlier)
+
+
+def trend_points(packed: bytes, policy: Policy) -> Points:
+    from bot.analysis.evals.trend_points import points_of
+
+    return points_of(unpack(packed))
+
+
+def cut_short(run: Run, beside: Run) -> bool:
+    return False
+
+
+def same_test(one: Run, other: Run) -> None:
+    return None
+
+
+def may_have_reruns(run: Run) -> bool:
+    return bool(run.setting)

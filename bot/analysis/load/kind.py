@@ -1,0 +1,52 @@
+"""Implements `analysis.kinds.Kind` for load tests.
+
+What needs SciPy is imported when it is called, because the service's own process never does that.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from bot.analysis.load import similarity
+from bot.analysis.load.totals import load_of
+from bot.analysis.points import Points
+from bot.analysis.policy import Policy
+from storage.model.load import Traffic
+from storage.model.runs import Run
+
+if TYPE_CHECKING:
+    from bot.analysis.load.compare import Analysis, Side
+
+NOUN = "request"
+HAS_ITEMS = False
+RANKS_VARIANTS = False
+LEARNS_FROM_TOTALS = True
+
+
+def unpack(packed: bytes) -> Traffic:
+    return Traffic.from_bytes(packed)
+
+
+def analyse(sides: Sequence["Side"], policy: Policy, earlier: Sequence[tuple[Run, object]]) -> "Analysis":
+    from bot.analysis.load.compare import Analysis
+
+    return Analysis(sides, policy, [run for run, _ in earlier])
+
+
+def trend_points(packed: bytes, policy: Policy) -> Points:
+    from bot.analysis.load.trend_points import points_of
+
+    return points_of(unpack(packed), policy)
+
+
+def cut_short(run: Run, beside: Run) -> bool:
+    """No tool records an orderly early stop, so it shows only in the run's length."""
+    return similarity.far_shorter(load_of(run), load_of(beside))
+
+
+def same_test(one: Run, other: Run) -> bool:
+    return similarity.same_test(load_of(one), load_of(other))
+
+
+def may_have_reruns(run: Run) -> bool:
+    """A load test's file holds no configuration, so runs that were given none count as sharing one."""
+    return True

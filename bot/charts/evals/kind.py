@@ -1,0 +1,25 @@
+"""Implements `charts.kinds.Kind` for evaluation runs."""
+
+from collections.abc import Sequence
+
+from bot.actions import Drawing
+from bot.analysis.comparison import Comparison
+from bot.analysis.evals.pooling import joined
+from bot.charts import overview
+from bot.charts.evals import breakdown
+from storage.model.columns import Columns
+
+_STYLE = overview.Style("Change per matched item", "Change on matched items", full_scale=True)
+
+
+def summary(comparison: Comparison) -> bytes:
+    return overview.draw(comparison, _STYLE)
+
+
+def chosen(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
+    if drawing.by == "distribution":
+        columns = [joined([Columns.from_bytes(data) for data in side]) for side in packed]
+        return breakdown.distributions(comparison, drawing.metrics, drawing.runs, columns)
+    if drawing.by in ("check", "tag"):
+        return breakdown.by_slice(comparison, drawing.by, drawing.runs)
+    return overview.draw(comparison, _STYLE, drawing.metrics, drawing.runs)

@@ -1,0 +1,38 @@
+"""How the report differs between evaluation runs and load tests."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from bot.analysis.comparison import Candidate, Comparison
+from bot.findings import evals, load
+from bot.findings.report import Fact, Part, Suggestion
+
+
+class Kind(Protocol):
+    """`focus` is the candidate that the report is about."""
+
+    OPENING_SENTENCES: int | None
+    """How many of the headline's sentences open the findings. None means all."""
+
+    def facts(self, comparison: Comparison, focus: Candidate) -> Iterable[Fact]:
+        """Returns the facts, the most important first."""
+
+    def urgent_actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]:
+        """Returns the actions that stand in every report, ahead of the model's."""
+
+    def actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]: ...
+
+    def advice(self, comparison: Comparison, focus: Candidate) -> str | None:
+        """Returns the first sentence of the recommendations, if this kind has one of its own."""
+
+    def explore(
+        self, comparison: Comparison, focus: Candidate, wanted: Sequence[str]
+    ) -> tuple[Part, Suggestion | None]:
+        """Suggests a chart of the `wanted` metrics, or else of those that moved."""
+
+
+_KINDS: dict[str, Kind] = {"eval": evals, "load": load}
+
+
+def findings_kind(comparison: Comparison) -> Kind:
+    return _KINDS[comparison.kind]
