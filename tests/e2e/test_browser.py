@@ -46,6 +46,8 @@ async def test_browser_a_whole_review(page, screenshots, tmp_path):
         await expect(
             page.get_by_text("0 acceptable, 1 real regression, 1 of 2 worse items left")
         ).to_have_count(2)
+        # A new reply redraws the message, which would close its menu.
+        await expect(page.get_by_role("button", name=re.compile(r"2 replies"))).to_be_visible()
         await page.get_by_label("More").last.click()
         await page.get_by_text("Export as CSV and HTML").last.click()
         await page.get_by_role("button", name=re.compile(r"3 replies")).click()

@@ -15,6 +15,7 @@ from bot.findings.rules import write_report
 from bot.runs.read_files import measure
 from bot.views import explore, export_html, home, picker, thread, trend
 from bot.views.evals import export_csv, item_list, item_text, item_view
+from bot.views.list_modal import PAGE
 from bot.views.matrix import Standing
 from bot.views.summary import Intro, Summary
 from storage.model.reviews import Review
@@ -64,7 +65,7 @@ def check_everything(contents):
     analysis = Analysis([[side] for side in measured], Policy(critical_checks=("a",), max_cost=1))
     comparison, index = analysis.comparison(), analysis.index()
     place, runs = Place("c" * 16, search="😀" * 50, channel="C1", thread="1.2"), comparison.runs
-    places = range(min(len(index.marks), item_list.PAGE))
+    places = range(min(len(index.marks), PAGE))
     reviews = [
         Review("c", 0, len(runs) - 1, f"U{n}", "😀" * 80, "regression", "😀" * 500, 1.0, 64, "k")
         for n in range(4)
