@@ -9,6 +9,7 @@ from contextlib import suppress
 
 import pytest
 
+from bot.analysis.kinds import analysis_kind
 from bot.runs import read_files
 from storage.errors import UserError
 from storage.formats.common.limits import Limits
@@ -99,7 +100,7 @@ def faults(folder, name, content, times):
         file = ResultFile(written(folder, damaged(content, random.Random(seed))), name)
         try:
             for run, numbers, _ in read_files.prepare_file(file, {}, Limits())[0]:
-                read_files.unpacked(run, numbers)
+                analysis_kind(run).unpack(numbers)
         except UserError:
             pass
         except Exception as error:
