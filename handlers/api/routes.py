@@ -19,6 +19,7 @@ from bot.comparisons.review import reviews_of
 from bot.conclusions.tallies import tallies
 from bot.context import Context
 from bot.delivery import resend as posts
+from bot.projects import GateOptions
 from bot.runs import batches, catalogue, source_sync
 from bot.runs.ingest import Intake, store_files
 from bot.runs.resolve import choose
@@ -26,7 +27,6 @@ from bot.runs.source_sync import choose_anywhere
 from bot.views.api_json import report_json, run_json
 from handlers.api.bodies import received
 from handlers.api.middleware import guard
-from handlers.startup.config import gate_options
 from storage.errors import NotFoundError, OverloadedError, UserError
 from storage.formats.tables.mapping import read_mapping
 from storage.model.labels import MAX_NAME, TEXT_LABELS, read_labels
@@ -170,7 +170,7 @@ async def delete_run(request: web.Request) -> web.Response:
 async def compare(request: web.Request) -> web.Response:
     _only(request, _COMPARE_OPTIONS)
     context, query = request.app[CONTEXT], request.query
-    options = gate_options({**query, "critical": query.getall("critical", None)})
+    options = GateOptions.parse({**query, "critical": query.getall("critical", None)})
     sides = await _sides(context, query.getall("run", []))
     try:
         sides = await with_baseline(context, sides)

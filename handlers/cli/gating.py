@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot.projects import GateOptions
-from handlers.startup.config import gate_options
 from storage.errors import UserError
 
 # The worst first.
@@ -13,7 +12,7 @@ _ENDINGS = {"fail": (1, "failed"), "inconclusive": (3, "inconclusive"), "pass": 
 
 
 def from_flags(flags: Mapping[str, Any]) -> GateOptions | None:
-    options = gate_options(flags, "--")
+    options = GateOptions.parse(flags, as_flags=True)
     if options != GateOptions() and not flags["gate"]:
         # Otherwise a job would look guarded, and never fail.
         raise UserError("usage", "--strict, --critical, --min-pass-rate and --max-regressed need --gate.")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bot.analysis.policy import Policy
+from bot.projects import ProjectSettings
 from handlers.startup.config import load_config
 from storage.errors import UserError
 from tests.support.command import run_command
@@ -44,6 +46,14 @@ def test_a_project_inherits_the_defaults(tmp_path, encoding):
         1,
     )
     assert projects.get("other").policy.margins == {"cost": 0.2}
+
+
+def test_settings_are_validated_without_a_file_and_only_the_policy_is_stored():
+    settings = ProjectSettings().updated({"max_errors": 1, "channels": ["C0123"], "map": {"id": "Question"}})
+    assert (settings.channels, settings.map) == (("C0123",), (("id", "Question"),))
+    assert (type(settings.policy), settings.policy) == (Policy, Policy(max_errors=1))
+    with pytest.raises(UserError, match=r"^channels must be a list of channel ids"):
+        settings.updated({"channels": ["general"]})
 
 
 async def test_a_mistake_in_the_file_stops_the_service(idle_world):
