@@ -8,6 +8,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.actions import Drawing, Place
 from storage.database import outbox
+from storage.text import shorten
 
 
 class Asker(Struct, frozen=True):
@@ -23,6 +24,10 @@ class _Answer(Struct, frozen=True, kw_only=True):
 
     asker: Asker | None = None
     thread_ts: str | None = None
+
+    @property
+    def asker_name(self) -> str:
+        return shorten(self.asker.name if self.asker else "", 40) or "Someone"
 
 
 class Summary(_Answer, frozen=True, tag="summary"):
@@ -126,10 +131,9 @@ async def enqueue(
     upload_key: str | None = None,
     progress: dict[str, Any] | None = None,
 ) -> None:
-    """What can take a minute goes in a lane of its own, so that it never holds up a summary."""
+    """Add a job to the outbox, unless its key is already there. Slow kinds of job ignore `priority`."""
     fields = msgspec.to_builtins(payload)
-    lane = outbox.Priority.SLOW if isinstance(payload, Findings | Retry | Export | TakeFiles) else priority
-    await outbox.add(connection, key, fields.pop("type"), channel, fields, lane, upload_key, progress)
+    await outbox.add(connection, key, fields.pop("type"), channel, fields, priority, upload_key, progress)
 
 
 async def edit_again(connection: AsyncConnection, message_key: str) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -10,7 +11,7 @@ from bot.comparisons.store import load_comparison
 from bot.conclusions import headline
 from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import BusyError, RefusedError, SlackError
-from bot.delivery.tasks.dispatch import perform
+from bot.delivery.tasks.table import KINDS
 from bot.faults import report_fault
 from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
 from bot.views import replies
@@ -25,8 +26,11 @@ _TRIES_AFTER_A_FAULT = 3
 
 async def try_once(attempt: Attempt) -> None:
     job, payload = attempt.job, payload_of(attempt.job)
+    kind = KINDS[job.kind]
     try:
-        await perform(attempt, payload)
+        await kind.handler(attempt, payload)
+        if not kind.ends_itself:
+            await attempt.end()
         monitoring.JOBS.labels(job.kind, "done").inc()
     except (outbox.LeaseLostError, StorageError):
         raise
@@ -39,10 +43,10 @@ async def try_once(attempt: Attempt) -> None:
             attempt, payload, error.code, error.message, channel_works=error.code != "not_in_this_channel"
         )
     except RefusedError as refusal:
-        moved = " The whole answer is in your direct message with runcompare." * await _redirect(
-            attempt, payload
-        )
-        text = f"{replies.cannot_post(refusal.code)}{moved} {await _gist(attempt, payload)}".strip()
+        text = replies.cannot_post(refusal.code)
+        if await _queue_as_direct_message(attempt, payload):
+            text += " The whole answer is in your direct message with runcompare."
+        text = f"{text} {await _gist(attempt, payload)}".strip()
         await _fail(attempt, payload, refusal.code, text, channel_works=False)
     except SlackError as error:
         await _wait_or_give_up(attempt, payload, str(error), error if isinstance(error, BusyError) else None)
@@ -53,6 +57,12 @@ async def try_once(attempt: Attempt) -> None:
         else:
             text = report_fault(error, f"doing job {job.id} ({job.kind})")
             await _fail(attempt, payload, type(error).__name__, text)
+
+
+def reset_retries(progress: dict[str, Any]) -> dict[str, Any]:
+    """Return the progress for a resent job, whose retry counts and deadline start over."""
+    kept = {key: value for key, value in progress.items() if key not in ("tries", "faults")}
+    return kept | {"resent_at": time.time()}
 
 
 async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy: BusyError | None) -> None:
@@ -95,7 +105,7 @@ async def _fail(
             await enqueue(connection, f"failed:{job.key}", job.channel, note, outbox.Priority.AUTOMATIC)
 
 
-async def _redirect(attempt: Attempt, payload: Payload) -> bool:
+async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
     """Where the bot cannot post, the asker still gets the answer, unless it is limited to some channels."""
     if not isinstance(payload, Summary | ShowTrend) or not payload.asker or "ts" in attempt.job.progress:
         return False
@@ -104,10 +114,8 @@ async def _redirect(attempt: Attempt, payload: Payload) -> bool:
     except SlackError:
         return False
     async with attempt.context.posting() as connection:
-        named = [
-            await runs.get(connection, n)
-            for n in (payload.run_ids if isinstance(payload, Summary) else [payload.run_id])
-        ]
+        run_ids = payload.run_ids if isinstance(payload, Summary) else [payload.run_id]
+        named = [await runs.get(connection, run_id) for run_id in run_ids]
         if direct == attempt.job.channel or not all(
             run and attempt.context.projects.shows(run.project, direct) for run in named
         ):

@@ -8,13 +8,16 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot import monitoring
 from bot.access import check_project
 from bot.context import Context
+from bot.delivery.outcomes import reset_retries
+from bot.delivery.tasks.table import KINDS
 from bot.runs.catalogue import require_run
 from bot.runs.ingest import check_channel_id
 from storage.database import outbox, runs, uploads
 from storage.errors import UserError
 from storage.model.runs import Status
 
-_PARTS = {"summary": "summary", "edit": "chart", "findings": "report"}
+_PARTS = {tag: kind.part for tag, kind in KINDS.items() if kind.part}
+_MOVABLE = {tag for tag, kind in KINDS.items() if kind.movable}
 _STATES = {"done": "posted"}
 
 
@@ -34,7 +37,7 @@ async def posts_of(context: Context, run_id: int) -> list[dict[str, str | None]]
     ]
 
 
-async def resend(context: Context, run_id: int | None, channel: str | None = None) -> int:
+async def resend_failed(context: Context, run_id: int | None, channel: str | None = None) -> int:
     """One run's failed posts, or all. With a `channel`, that run's summary goes there. Returns how many."""
     check_channel_id(channel)
     if channel and run_id is None:
@@ -42,10 +45,21 @@ async def resend(context: Context, run_id: int | None, channel: str | None = Non
     async with context.posting() as connection:
         if channel and run_id:
             check_project(context, (await require_run(connection, run_id)).project, channel)
-        return await outbox.resend(connection, await _upload_key(connection, run_id), channel)
+        failed = await unreported_failures(connection, await _upload_key(connection, run_id))
+        for job in failed:
+            target = channel if channel and job.kind in _MOVABLE else job.channel
+            await outbox.requeue(connection, job.id, target, reset_retries(job.progress))
+    return len(failed)
 
 
-async def dismiss(context: Context, run_id: int | None) -> int:
+async def unreported_failures(
+    connection: AsyncConnection, upload_key: str | None = None
+) -> list[outbox.Record]:
+    """Return the failed jobs that have no asker. An asker is told of a failure, and can ask again."""
+    return [job for job in await outbox.failed(connection, upload_key) if not job.payload.get("asker")]
+
+
+async def dismiss_failed(context: Context, run_id: int | None) -> int:
     async with context.database.write() as connection:
         return await outbox.dismiss(connection, await _upload_key(connection, run_id))
 
@@ -59,7 +73,7 @@ async def _upload_key(connection: AsyncConnection, run_id: int | None) -> str | 
 
 async def update_gauges(context: Context) -> None:
     async with context.database.read() as connection:
-        stored, failed = await runs.count(connection), await outbox.failed(connection)
+        stored, failed = await runs.count(connection), await unreported_failures(connection)
         pending, since = await outbox.backlog(connection)
     for status in get_args(Status):
         monitoring.RUNS.labels(status).set(stored.get(status, 0))

@@ -15,6 +15,9 @@ from storage.text import fold, shorten
 
 log = logging.getLogger(__name__)
 
+# Retention keeps the jobs with this key prefix, because their rows stop a notice from being posted twice.
+_SILENCE_PREFIX = "silence:"
+
 
 async def run_upkeep(context: Context, every_s: float, keep_s: float | None) -> None:
     started = time.time()
@@ -58,7 +61,7 @@ async def _report_silence(context: Context, started: float) -> None:
             )
             for one in await subscriptions.to_project(connection, project):
                 if context.projects.shows(project, one.channel):
-                    key = f"silence:{one.channel}:{last and last.id}:{project}"
+                    key = f"{_SILENCE_PREFIX}{one.channel}:{last and last.id}:{project}"
                     await enqueue(connection, key, one.channel, Note(text), outbox.Priority.AUTOMATIC)
 
 
@@ -70,6 +73,6 @@ async def _expire(context: Context, before: float) -> None:
             content_ids = [await runs.remove(connection, run.key) for run in expired]
             if not expired:
                 await comparisons.remove_older(connection, before)
-                await outbox.remove_older(connection, before)
+                await outbox.remove_older(connection, before, keep_prefix=_SILENCE_PREFIX)
                 return
         await contents.discard(context.database, filter(None, content_ids))

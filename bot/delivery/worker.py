@@ -11,6 +11,7 @@ from bot.context import Context
 from bot.delivery.attempt import Attempt, Timing
 from bot.delivery.outcomes import try_once
 from bot.delivery.slack import Slack
+from bot.delivery.tasks.table import scheduling
 from storage.database import outbox
 from storage.database.outbox import Priority
 from storage.errors import StorageError
@@ -32,6 +33,7 @@ class Worker:
         self._context = context
         self._slack = slack
         self._timing = timing
+        self._scheduling = scheduling(timing.pace)
         self._running: dict[asyncio.Task[None], outbox.Job] = {}
         self._stopping = False
 
@@ -63,13 +65,13 @@ class Worker:
         database, timing = self._context.database, self._timing
         while (lanes := self._free_lanes()) and not self._stopping:
             async with database.read() as connection:
-                due = await outbox.next_due(connection, lanes, timing.pace)
+                due = await outbox.next_due(connection, lanes, self._scheduling)
             if due is None:
                 break
             if (wait := due - time.time()) > 0:
                 return min(wait, timing.poll)
             async with database.write() as connection:
-                job = await outbox.claim(connection, lanes, timing.lease, timing.pace)
+                job = await outbox.claim(connection, lanes, timing.lease, self._scheduling)
             if job:
                 task = asyncio.create_task(self._hold(job))
                 self._running[task] = job
@@ -77,7 +79,7 @@ class Worker:
         return timing.poll
 
     def _free_lanes(self) -> list[int]:
-        taken = Counter(job.priority for job in self._running.values())
+        taken = Counter(job.lane for job in self._running.values())
         return [int(lane) for lane, places in _PLACES.items() if taken[lane] < places]
 
     def _finished(self, task: asyncio.Task[None]) -> None:

@@ -18,7 +18,7 @@ from bot.comparisons.findings import written_by_ai
 from bot.comparisons.review import reviews_of
 from bot.conclusions.tallies import tallies
 from bot.context import Context
-from bot.delivery import resend as posts
+from bot.delivery.resend import posts_of, resend_failed
 from bot.projects import GateOptions
 from bot.runs import batches, catalogue, source_sync
 from bot.runs.ingest import Intake, store_files
@@ -141,12 +141,12 @@ async def list_runs(request: web.Request) -> web.Response:
 async def get_run(request: web.Request) -> web.Response:
     context, run_id = request.app[CONTEXT], _run_id(request)
     record = run_json(await catalogue.get_run(context, run_id))
-    return web.json_response(record | {"posts": await posts.posts_of(context, run_id)})
+    return web.json_response(record | {"posts": await posts_of(context, run_id)})
 
 
 async def resend(request: web.Request) -> web.Response:
     _only(request, ["channel"])
-    queued = await posts.resend(request.app[CONTEXT], _run_id(request), request.query.get("channel") or None)
+    queued = await resend_failed(request.app[CONTEXT], _run_id(request), request.query.get("channel") or None)
     return web.json_response({"queued": queued}, status=202)
 
 

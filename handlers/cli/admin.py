@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from bot.delivery import resend as posts
 from bot.runs.catalogue import find_runs
 from handlers.cli.stored import open_stored, require_database
 from handlers.startup.settings import Settings
@@ -24,9 +23,14 @@ async def move(settings: Settings, url: str) -> None:
 
 
 async def resend(settings: Settings, name: str | None, channel: str | None, *, dismiss: bool) -> None:
+    # This imports every job handler, which `backup` and `move` should not wait for.
+    from bot.delivery.resend import dismiss_failed, resend_failed
+
     async with open_stored(settings) as context:
         run_id = (await find_runs(context, [name]))[0].key if name else None
-        number = await (posts.dismiss(context, run_id) if dismiss else posts.resend(context, run_id, channel))
+        number = await (
+            dismiss_failed(context, run_id) if dismiss else resend_failed(context, run_id, channel)
+        )
     print(
         f"{'Dismissed' if dismiss else 'Queued'} {count(number, 'failed post')}."
         if number

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from bot.delivery.attempt import Timing
+from bot.delivery.resend import unreported_failures
 from bot.delivery.slack import RefusedError, Slack, SlackError
 from bot.runs.ingest import check_channel_id
 from bot.views import replies
@@ -169,7 +170,8 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
     async with open_database(url, migrate=False) as database:
         if await database.is_current():
             async with database.read() as connection:
-                stored, failed = sum((await runs.count(connection)).values()), await outbox.failed(connection)
+                stored = sum((await runs.count(connection)).values())
+                failed = await unreported_failures(connection)
                 pending, _ = await outbox.backlog(connection)
             yield Finding(
                 "ok", f"{describe(url)} holds {count(stored, 'run')}, and {count(pending, 'job')} to do."

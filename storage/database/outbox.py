@@ -28,7 +28,17 @@ class Priority(IntEnum):
 
 # How many posts ahead of a channel's pace a job may go. So automatic posts never use up a person's turn.
 _BURST = {Priority.COMMAND: 5, Priority.FOLLOW_UP: 2, Priority.SLOW: 2}
-_UNPACED = ("edit", "index", "fetch", "files")
+
+
+class Scheduling(NamedTuple):
+    """The worker's rules for which lane a job runs in and when it may start."""
+
+    pace_s: float = 0
+    """The interval between posts in one channel."""
+    slow_kinds: Collection[str] = ()
+    """Jobs of these kinds run in the slow lane, whatever priority they were added with."""
+    unpaced_kinds: Collection[str] = ()
+    """Jobs of these kinds neither wait for a channel's turn nor use one up."""
 
 
 class LeaseLostError(Exception):
@@ -45,18 +55,20 @@ class Job:
     progress: dict[str, Any]
     created_at: float
     lease: int
-    priority: int
+    lane: int
     upload_key: str | None
 
 
 class Record(NamedTuple):
     """What has become of a job."""
 
+    id: int
     kind: str
     channel: str
+    payload: dict[str, Any]
+    progress: dict[str, Any]
     state: str
     error: str | None
-    created_at: float
 
 
 async def add(
@@ -97,66 +109,60 @@ async def run_again(connection: AsyncConnection, key: str, progress: dict[str, A
 
 async def dismiss(connection: AsyncConnection, upload_key: str | None) -> int:
     """Gives up the failed jobs of one upload, or all. Returns how many."""
-    failed = update(outbox).where(_FAILED, *([outbox.c.upload_key == upload_key] if upload_key else []))
-    return (await connection.execute(failed.values(state="skipped"))).rowcount
+    dismissed = update(outbox).where(_failed_of(upload_key)).values(state="skipped")
+    return (await connection.execute(dismissed)).rowcount
 
 
-async def waiting_before(connection: AsyncConnection, job: Job) -> list[tuple[dict[str, Any], str]]:
-    """The payload and the error of each earlier job of its kind that is waiting to try again."""
-    earlier = (outbox.c.kind == job.kind) & (outbox.c.id < job.id) & outbox.c.error.is_not(None)
-    return [
-        (row[0], row[1])
-        for row in await connection.execute(select(outbox.c.payload, outbox.c.error).where(_PENDING, earlier))
-    ]
+async def waiting_before(connection: AsyncConnection, job: Job) -> list[Record]:
+    """Return the earlier jobs of the same kind that are waiting to retry after an error."""
+    earlier = (outbox.c.kind == job.kind) & (outbox.c.id < job.id)
+    return await _records(connection, _PENDING & earlier & outbox.c.error.is_not(None))
 
 
-async def resend(connection: AsyncConnection, upload_key: str | None, channel: str | None = None) -> int:
-    """The failed jobs of one upload; without one, all that no person was waiting for. Returns how many."""
-    query = select(outbox.c.id, outbox.c.kind, outbox.c.payload, outbox.c.progress).where(_FAILED)
-    rows = await connection.execute(query.where(outbox.c.upload_key == upload_key) if upload_key else query)
-    failed, now = [row for row in rows if not row.payload.get("asker")], time.time()
-    for row in failed:
-        progress = {key: value for key, value in row.progress.items() if key not in ("tries", "faults")}
-        moved = {"channel": channel} if channel and row.kind == "summary" else {}
-        again = {"state": "pending", "due_at": now, "error": None, "progress": progress | {"resent_at": now}}
-        await connection.execute(update(outbox).where(outbox.c.id == row.id).values(**again, **moved))
-    return len(failed)
+async def requeue(connection: AsyncConnection, job_id: int, channel: str, progress: dict[str, Any]) -> None:
+    """Make a failed job due now, with this channel and progress."""
+    job = update(outbox).where(outbox.c.id == job_id)
+    await connection.execute(
+        job.values(state="pending", due_at=time.time(), error=None, channel=channel, progress=progress)
+    )
 
 
 async def is_pending(connection: AsyncConnection, job_id: int | None) -> bool:
     return bool(await connection.scalar(select(exists().where(outbox.c.id == job_id, _PENDING))))
 
 
-async def next_due(connection: AsyncConnection, lanes: Collection[int], pace_s: float) -> float | None:
-    turn = _turn(pace_s)
+async def next_due(
+    connection: AsyncConnection, lanes: Collection[int], scheduling: Scheduling
+) -> float | None:
+    """Return the earliest time at which a job in these lanes can be claimed, or None if none is pending."""
+    turn = _next_turn(scheduling)
     soonest = func.min(case((turn > outbox.c.due_at, turn), else_=outbox.c.due_at))
-    due: float | None = await connection.scalar(select(soonest).where(_PENDING, outbox.c.priority.in_(lanes)))
+    due: float | None = await connection.scalar(select(soonest).where(_PENDING, _lane(scheduling).in_(lanes)))
     return due
 
 
 async def claim(
-    connection: AsyncConnection, lanes: Collection[int], lease_s: float, pace_s: float
+    connection: AsyncConnection, lanes: Collection[int], lease_s: float, scheduling: Scheduling
 ) -> Job | None:
-    """The first job that is due, and whose channel has a turn free. It takes that turn."""
-    now = time.time()
-    first = select(outbox.c.id).where(
-        _PENDING, outbox.c.priority.in_(lanes), outbox.c.due_at <= now, _turn(pace_s) <= now
+    """Lease the first due job whose channel has a free turn, and use up that turn."""
+    now, lane = time.time(), _lane(scheduling)
+    ready = select(outbox.c.id, lane).where(
+        _PENDING, lane.in_(lanes), outbox.c.due_at <= now, _next_turn(scheduling) <= now
     )
-    job_id = await connection.scalar(first.order_by(outbox.c.priority, outbox.c.id).limit(1))
-    if job_id is None:
+    first = (await connection.execute(ready.order_by(lane, outbox.c.id).limit(1))).first()
+    if first is None:
         return None
+    job_id, job_lane = first
     claimed = (
         update(outbox)
         .where(outbox.c.id == job_id)
         .values(lease=outbox.c.lease + 1, due_at=now + lease_s, again=False)
+        .returning(*(outbox.c[field.name] for field in fields(Job) if field.name != "lane"))
     )
-    job = Job(
-        *(await connection.execute(claimed.returning(*(outbox.c[field.name] for field in fields(Job))))).one()
-    )
-    if pace_s and job.kind not in _UNPACED:
-        await _set_free_at(
-            connection, job.channel, max(await _free_at(connection, job.channel), now) + pace_s
-        )
+    job = Job(**(await connection.execute(claimed)).mappings().one(), lane=job_lane)
+    if scheduling.pace_s and job.kind not in scheduling.unpaced_kinds:
+        free_at = max(await _free_at(connection, job.channel), now) + scheduling.pace_s
+        await _set_free_at(connection, job.channel, free_at)
     return job
 
 
@@ -168,32 +174,27 @@ async def hold_channel(connection: AsyncConnection, channel: str, wait_s: float,
 
 async def save(connection: AsyncConnection, job: Job, lease_s: float) -> None:
     """Records the job's progress and renews its lease."""
-    await _fenced(connection, job, due_at=time.time() + lease_s)
+    await _update_if_held(connection, job, due_at=time.time() + lease_s)
 
 
 async def release(connection: AsyncConnection, job: Job, wait_s: float, error: str | None) -> None:
-    await _fenced(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
+    await _update_if_held(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
 
 
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
     """A job that was asked for again meanwhile is due at once instead."""
     after = case((outbox.c.again, "pending"), else_=state)
     lease = case((outbox.c.again, job.lease + 1), else_=job.lease)
-    await _fenced(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
+    await _update_if_held(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
 
 
 async def of_upload(connection: AsyncConnection, upload_key: str) -> list[Record]:
     return await _records(connection, outbox.c.upload_key == upload_key)
 
 
-async def failed(connection: AsyncConnection) -> list[Record]:
-    """Those that no person was told of, the oldest first."""
-    query = (
-        select(outbox.c.payload, *(outbox.c[name] for name in Record._fields))
-        .where(_FAILED)
-        .order_by(outbox.c.id)
-    )
-    return [Record(*row) for payload, *row in await connection.execute(query) if not payload.get("asker")]
+async def failed(connection: AsyncConnection, upload_key: str | None = None) -> list[Record]:
+    """Return the failed jobs of one upload, or all failed jobs, oldest first."""
+    return await _records(connection, _failed_of(upload_key))
 
 
 async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
@@ -204,21 +205,29 @@ async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
     return number, since
 
 
-async def remove_older(connection: AsyncConnection, before: float) -> None:
-    """A notice of silence stays, because its row is what keeps it from being posted again."""
-    old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith("silence:")
+async def remove_older(connection: AsyncConnection, before: float, keep_prefix: str) -> None:
+    """Delete the jobs that ended before this time, except those whose key starts with `keep_prefix`."""
+    old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith(keep_prefix)
     await connection.execute(delete(outbox).where(old))
 
 
-def _turn(pace_s: float) -> ColumnElement[float]:
-    """When a job's channel next has a turn for it."""
+def _failed_of(upload_key: str | None) -> ColumnElement[bool]:
+    return _FAILED & (outbox.c.upload_key == upload_key) if upload_key else _FAILED
+
+
+def _lane(scheduling: Scheduling) -> ColumnElement[int]:
+    return case((outbox.c.kind.in_(scheduling.slow_kinds), int(Priority.SLOW)), else_=outbox.c.priority)
+
+
+def _next_turn(scheduling: Scheduling) -> ColumnElement[float]:
+    """Build the SQL expression for the time at which a job's channel next has a turn for it."""
     free_at = select(paces.c.free_at).where(paces.c.channel == outbox.c.channel).scalar_subquery()
     ahead = case(
-        {int(lane): posts * float(pace_s) for lane, posts in _BURST.items()},
-        value=outbox.c.priority,
+        {int(lane): posts * float(scheduling.pace_s) for lane, posts in _BURST.items()},
+        value=_lane(scheduling),
         else_=0.0,
     )
-    return case((outbox.c.kind.in_(_UNPACED), 0.0), else_=func.coalesce(free_at, 0.0) - ahead)
+    return case((outbox.c.kind.in_(scheduling.unpaced_kinds), 0.0), else_=func.coalesce(free_at, 0.0) - ahead)
 
 
 async def _free_at(connection: AsyncConnection, channel: str) -> float:
@@ -237,7 +246,7 @@ async def _records(connection: AsyncConnection, which: ColumnElement[bool]) -> l
     return [Record._make(row) for row in await connection.execute(query)]
 
 
-async def _fenced(connection: AsyncConnection, job: Job, **values: Any) -> None:
+async def _update_if_held(connection: AsyncConnection, job: Job, **values: Any) -> None:
     held = update(outbox).where(outbox.c.id == job.id, outbox.c.lease == job.lease, _PENDING)
     if not (await connection.execute(held.values(progress=job.progress, **values))).rowcount:
         raise LeaseLostError(job.key)

@@ -1,1 +1,1 @@
-"""What each kind of job does."""
+"""The job handlers, one module for each kind of job. `table.py` declares every kind."""

@@ -24,7 +24,7 @@ BRANCH = "slack"
 _OPTION = re.compile(r"""(?<!\S)(?:(project|dataset):|([\w.]+)=)(?:["“](.+?)["”]|(\S+))""", re.IGNORECASE)
 
 
-async def take(attempt: Attempt, payload: jobs.TakeFiles) -> None:
+async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
     """It ends its job itself, together with queueing the answer."""
     context, job = attempt.context, attempt.job
     options = [

@@ -8,16 +8,13 @@ from bot import jobs
 from bot.analysis.comparison import Comparison
 from bot.charts import legend
 from bot.comparisons.draw import overview
-from bot.comparisons.findings import report_for
 from bot.comparisons.review import reviews_of
 from bot.comparisons.store import Stored, check_comparison, load_comparison
 from bot.comparisons.summary_plan import plan
 from bot.conclusions import headline
 from bot.delivery import charts
-from bot.delivery.attempt import Attempt, LaterError, first_accepted
+from bot.delivery.attempt import Attempt, first_accepted
 from bot.delivery.slack import RefusedError
-from bot.findings.report import Report
-from bot.views import replies, thread
 from bot.views.summary import Intro, Summary
 from storage.database import comparisons, outbox
 from storage.database.outbox import Priority
@@ -34,7 +31,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
                 chart_post.start(_chart(attempt, comparison))
 
         if "comparison" in progress:
-            stored = await _allowed(attempt, progress["comparison"])
+            stored = await _load_if_allowed(attempt, progress["comparison"])
         elif planned := await plan(attempt.context, payload, start_chart):
             stored = planned.stored
             progress.update(comparison=stored.id, intro=msgspec.to_builtins(planned.intro))
@@ -66,7 +63,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
 
 async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
     """Brings the tally up to date, and shares a chart that missed the post in the thread."""
-    message, stored = await _posted(attempt, payload.message)
+    message, stored = await load_posted(attempt, payload.message)
     summary, progress = await _summary(attempt, stored, message.intro), attempt.job.progress
     # Each of these keys means that the message may show an older tally, or a picture that an edit added.
     if summary.reviews or progress.keys() & {"pictured", "edited", "image"}:
@@ -101,34 +98,13 @@ def _chart(attempt: Attempt, comparison: Comparison) -> charts.Chart | None:
     return charts.Chart(lambda: overview(attempt.context, comparison), caption)
 
 
-async def post_report(attempt: Attempt, payload: jobs.Findings) -> None:
-    message, stored = await _posted(attempt, payload.message)
-    await attempt.post_once(thread.message(*stored, await _report(attempt, stored)), thread_ts=message.thread)
-
-
-async def retry_report(attempt: Attempt, payload: jobs.Retry) -> None:
-    stored, channel = await load_comparison(attempt.context, payload.comparison), attempt.job.channel
-    report = await _report(attempt, stored)
-    if not report.problem:
-        await attempt.slack.update(channel, payload.ts, thread.message(*stored, report))
-    elif payload.asker:
-        again = replies.note(f"The AI failed again: {report.problem}.")
-        await attempt.slack.post_ephemeral(channel, payload.asker, again, payload.thread_ts)
-
-
-async def _report(attempt: Attempt, stored: Stored) -> Report:
-    if report := await report_for(attempt.context, stored, attempt.job):
-        return report
-    raise LaterError(attempt.timing.first_retry)
-
-
-async def _posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
+async def load_posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
     async with attempt.context.database.read() as connection:
         message = await comparisons.message(connection, key)
-    return message, await _allowed(attempt, message.comparison_id)
+    return message, await _load_if_allowed(attempt, message.comparison_id)
 
 
-async def _allowed(attempt: Attempt, comparison_id: str) -> Stored:
+async def _load_if_allowed(attempt: Attempt, comparison_id: str) -> Stored:
     """A job that is sent again may be older than a project's limit."""
     await check_comparison(attempt.context, comparison_id, attempt.job.channel)
     return await load_comparison(attempt.context, comparison_id)

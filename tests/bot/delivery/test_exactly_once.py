@@ -160,9 +160,9 @@ async def test_a_worker_whose_lease_ended_cannot_write(world):
     database = world.context.database
     async with database.write() as connection:
         await outbox.add(connection, "key", "note", world.channel.id, {"text": "hi"}, outbox.Priority.COMMAND)
-        first = await outbox.claim(connection, [0], -1, 0)
-        second = await outbox.claim(connection, [0], 60, 0)
-        assert (first.id, await outbox.claim(connection, [0], 60, 0)) == (
+        first = await outbox.claim(connection, [0], -1, outbox.Scheduling())
+        second = await outbox.claim(connection, [0], 60, outbox.Scheduling())
+        assert (first.id, await outbox.claim(connection, [0], 60, outbox.Scheduling())) == (
             second.id,
             None,
         )

@@ -1,6 +1,7 @@
 """The schema, its migrations, and what earlier releases stored."""
 
 import asyncio
+import json
 import sqlite3
 from contextlib import closing
 
@@ -8,7 +9,9 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from storage.database import contents
+from bot.delivery.tasks.table import scheduling
+from sandbox.workspace import BOT_ID, File
+from storage.database import contents, outbox
 from storage.database.engine import open_database
 from storage.database.tables import metadata
 from storage.errors import UserError
@@ -57,11 +60,12 @@ async def test_the_sweep_removes_only_what_a_crash_left_hidden(world):
     assert world.sql("select id from contents order by 1") == [(1,), (3,)]
 
 
-async def restore(world, dump):
-    """A dump is SQLite's. PostgreSQL gets it as a team's own installation would: by `move`."""
+async def restore(world, *dumps):
+    """Load SQLite dumps. PostgreSQL gets them through `runcompare move`, as a real installation would."""
     path = world.folder / "test.db"
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript((DATA / dump).read_text(encoding="utf-8"))
+        for dump in dumps:
+            connection.executescript((DATA / dump).read_text(encoding="utf-8"))
     if not world.database_url.startswith("sqlite"):
         moved = await world.cli("move", world.database_url, env={"DATABASE_URL": f"sqlite:///{path}"})
         assert moved.code == 0, moved
@@ -116,6 +120,79 @@ async def test_what_the_second_release_stored_opens_whole(idle_world):
         "requests"
     ] == 144
     assert title_of(await world.answer_to(world.api("POST", "/runs/r5/resend"))).startswith("c vs a")
+
+
+async def restore_pending_jobs(world):
+    await restore(world, "schema-0002.sql", "schema-0002-pending-jobs.sql")
+    # The jobs must be due whatever this machine's clock says.
+    world.sql("update outbox set due_at = 0")
+
+
+async def test_jobs_queued_by_the_second_release_keep_their_lanes(idle_world):
+    await restore_pending_jobs(idle_world)
+    claimed = {lane.name: set() for lane in outbox.Priority}
+    async with open_database(idle_world.database_url) as database, database.write() as connection:
+        for lane in outbox.Priority:
+            while job := await outbox.claim(connection, [int(lane)], 60, scheduling(0)):
+                claimed[lane.name].add(job.kind)
+    assert claimed == {
+        "COMMAND": {"summary", "note", "reply", "share", "draw", "trend"},
+        "FOLLOW_UP": {"edit", "index"},
+        "AUTOMATIC": set(),
+        "SLOW": {"findings", "retry", "export", "files"},
+        "FETCH": {"fetch"},
+    }
+
+
+async def test_jobs_of_every_kind_queued_by_the_second_release_finish(idle_world):
+    world, workspace, channel = idle_world, idle_world.workspace, idle_world.channel
+    await restore_pending_jobs(world)
+    queued = world.sql("select id from outbox where state = 'pending'")
+    assert len(queued) == 13
+
+    # These are the messages, the files and the source that the jobs refer to.
+    summary = workspace.add_message(channel, ts="1798194460.763875", bot_id=BOT_ID, blocks=[])
+    report = workspace.add_message(channel, ts="1798194461.900000", bot_id=BOT_ID, blocks=[])
+    sent = json.dumps(run("sent", 3)).encode()
+    for file in (
+        File("FAE3190F9CE", "chart.png", 1, b"x", ready_at=0, posted=True),
+        File("F0SENT00000", "sent.json", len(sent), sent, ready_at=0, user=world.you.id, shared_in=channel),
+    ):
+        workspace.files[file.id] = file
+    channel.has_bot = True
+    world.sql("update comparisons set item_index = null")
+    (world.folder / "results").mkdir()
+    (world.folder / "results/fetched.json").write_text(json.dumps(run("fetched", 3)))
+    (world.folder / "c.toml").write_text(
+        '[sources.nightly]\ntype = "folder"\npath = "results"\nproject = "nightly"\n'
+        "quiet_seconds = 0\npoll_seconds = 0"
+    )
+    await world.start(runcompare_config=world.folder / "c.toml")
+    await world.settle()
+
+    states = dict(world.sql("select id, state from outbox"))
+    assert {states[job_id] for (job_id,) in queued} == {"done"}
+    assert title_of(world.now(summary)).startswith("b vs a")
+    assert "Findings" in text_of(world.now(report))
+    thread = world.thread(summary)
+    assert len(thread) == 4
+    for words in ("Findings", "you shared q000", "you drew pass rate", "you exported"):
+        assert any(words in text_of(reply) for reply in thread), words
+    assert sorted(name for reply in thread for name in workspace.files_of(reply)) == [
+        "a-vs-b.csv",
+        "a-vs-b.html",
+        "chart.png",
+    ]
+    others = [one for one in channel.messages[2:] if "thread_ts" not in one]
+    assert [text_of(one) for one in others if "visible_to" in one] == ["A queued reply."]
+    assert len(others) == 5
+    for words in ("c vs b", "A queued note.", "Trend of default", "3 of 3 items"):
+        assert any(words in text_of(one) for one in others), words
+    assert set(world.sql("select name, project from runs where id > 5")) == {
+        ("sent", "sent"),
+        ("fetched", "nightly"),
+    }
+    assert world.sql("select 1 from comparisons where id = '9b0fdfb3e5819d7c' and item_index is not null")
 
 
 async def test_nul_and_lone_surrogates(world):

@@ -1,0 +1,10 @@
+"""The job that builds a comparison's item index, so that the first click does not wait for it."""
+
+from bot import jobs
+from bot.comparisons.items import index_of
+from bot.comparisons.store import load_comparison
+from bot.delivery.attempt import Attempt
+
+
+async def build(attempt: Attempt, payload: jobs.Index) -> None:
+    await index_of(attempt.context, await load_comparison(attempt.context, payload.comparison))
