@@ -1,4 +1,4 @@
-"""Keeps a project that is limited to some channels out of all the others."""
+"""Hides a project that is limited to some channels from all other channels."""
 
 from dataclasses import replace
 
@@ -9,7 +9,7 @@ from storage.text import shorten
 
 
 async def context_for_channel(context: Context, channel: str | None) -> Context:
-    """The context in which no query finds a run that may not be shown there."""
+    """Return a context whose queries find only the runs that may be shown in the channel."""
     if not context.projects.any_limited:
         return context
     whole = context.unhidden.database

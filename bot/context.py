@@ -1,4 +1,4 @@
-"""What every use of the bot is handed."""
+"""The context that is passed to every operation: the database, worker processes, settings and caches."""
 
 import asyncio
 from collections.abc import AsyncIterator, Mapping
@@ -20,14 +20,14 @@ from storage.sources.source import RunSource
 if TYPE_CHECKING:
     from bot.ai.client import Model
 
-_LITTLE_TEXT = 20_000
+_MAX_INLINE_CHARACTERS = 20_000
 
 
 class Source(NamedTuple):
     reader: RunSource
     project: str | None
     poll_s: float
-    """Zero for a source that only sends notifications."""
+    """The polling interval, or zero for a source that only sends notifications."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Context:
     database: Database
     importer: Runner
     analyst: Runner
-    """Apart from `importer`, so that a long import does not hold up a comparison."""
+    """This is separate from `importer`, so that a long import does not delay a comparison."""
     main_branches: tuple[str, ...]
     limits: Limits
     command: str
@@ -47,23 +47,23 @@ class Context:
     charts_in_thread: bool = False
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
     pending_commands: set[asyncio.Task[Any]] = field(default_factory=set)
-    """Commands that may have been acknowledged, and are not recorded yet."""
+    """These commands may have been acknowledged to Slack, but are not in the database yet."""
     indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))
     searches: LRUCache[tuple[str, str], Ints] = field(default_factory=lambda: LRUCache(32))
-    """Both never change once made, so replicas need not agree on them."""
+    """Entries in these two caches never change, so replicas need no cache invalidation."""
 
     @property
     def unhidden(self) -> Self:
-        """With the runs of every project, whichever channel this one was made for."""
+        """This context with every project visible, whichever channel it was made for."""
         return replace(self, database=self.database.hiding(()))
 
     def runner_for(self, characters: int) -> Runner:
-        """Work on a little text is done sooner than it could be handed to another process."""
-        return self.analyst if characters > _LITTLE_TEXT else Inline()
+        """Choose where to process this much text. A little is faster inline than in another process."""
+        return self.analyst if characters > _MAX_INLINE_CHARACTERS else Inline()
 
     @asynccontextmanager
     async def posting(self) -> AsyncIterator[AsyncConnection]:
-        """A transaction that adds to the outbox. Its commit wakes this process's worker at once."""
+        """Open a transaction that adds to the outbox. Committing it wakes this process's worker at once."""
         async with self.database.write() as connection:
             yield connection
         self.work_waiting.set()

@@ -1,4 +1,4 @@
-"""A fault of ours is logged once, with an id that the user is given too."""
+"""Logs an unexpected error once, with an id that is also shown to the user."""
 
 import logging
 import secrets
@@ -7,7 +7,7 @@ log = logging.getLogger(__name__)
 
 
 def report_fault(error: BaseException, doing: str) -> str:
-    """Returns what to tell the user."""
+    """Log the error, and return the message to show to the user."""
     fault_id = secrets.token_hex(4)
     log.error("Fault %s while %s", fault_id, doing, exc_info=error)
     return (

@@ -1,4 +1,8 @@
-"""The kinds of job in the outbox. Their payloads are stored: add fields with defaults, never rename one."""
+"""The payloads of outbox jobs, and the functions that queue them.
+
+Payloads are stored, so a new field needs a default, and no field or tag may be renamed.
+bot/delivery/tasks/table.py says how each kind of job is run.
+"""
 
 from typing import Any
 
@@ -12,7 +16,7 @@ from storage.text import shorten
 
 
 class Asker(Struct, frozen=True):
-    """Who typed a command, and how to answer them in private."""
+    """The user who asked for something, and the way to answer them privately."""
 
     user: str
     name: str
@@ -20,7 +24,7 @@ class Asker(Struct, frozen=True):
 
 
 class _Answer(Struct, frozen=True, kw_only=True):
-    """A job that someone may be waiting for, perhaps in a thread."""
+    """The base of jobs that a user may be waiting for, possibly in a thread."""
 
     asker: Asker | None = None
     thread_ts: str | None = None
@@ -31,64 +35,78 @@ class _Answer(Struct, frozen=True, kw_only=True):
 
 
 class Summary(_Answer, frozen=True, tag="summary"):
-    """Compares and posts. Without an asker, it announces runs that have just finished."""
+    """Compare runs and post the summary. Without an asker, this announces runs that have just finished."""
 
     run_ids: list[int]
     baseline_id: int | None = None
     changes_only: bool = False
     side_sizes: list[int] = []
-    """How many of `run_ids`, in their order, each side pools. Empty means one each."""
+    """The number of consecutive `run_ids` that each side pools. Empty means one run for each side."""
 
 
 class Note(_Answer, frozen=True, tag="note"):
+    """Post a line of text."""
+
     text: str
 
 
 class Reply(_Answer, frozen=True, tag="reply"):
-    """A finished message for the asker alone."""
+    """Send a ready-made message that only the asker sees."""
 
     text: str
     blocks: list[dict[str, Any]]
 
 
 class Share(_Answer, frozen=True, tag="share"):
+    """Post one item of a comparison."""
+
     place: Place
 
 
 class Draw(_Answer, frozen=True, tag="draw"):
+    """Draw a chart and share it."""
+
     drawing: Drawing
 
 
 class Export(_Answer, frozen=True, tag="export"):
+    """Share a comparison as CSV and HTML files."""
+
     comparison: str
 
 
 class ShowTrend(_Answer, frozen=True, tag="trend"):
+    """Post the trend of a series of runs."""
+
     run_id: int
     """The newest run of the series."""
 
 
 class Edit(Struct, frozen=True, tag="edit"):
-    """Renders a summary again with its tally, and shares a chart that missed the post in the thread.
+    """Render a summary again with its review tally, and share in the thread a chart that missed the post.
 
-    A message has one such job, so edits cannot cross.
+    Each message has exactly one such job, so two edits cannot race.
     """
 
     message: str
 
 
 class Findings(Struct, frozen=True, tag="findings"):
+    """Post the report in a summary's thread."""
+
     message: str
 
 
 class Retry(_Answer, frozen=True, tag="retry"):
-    """Asks the model again, and puts its report in place of the one at `ts`."""
+    """Ask the model again, and replace the report that was posted at `ts`."""
 
     comparison: str
     ts: str
 
 
 class Index(Struct, frozen=True, tag="index"):
+    """Build a comparison's item index."""
+
     comparison: str
 
 
@@ -97,20 +115,20 @@ class SlackFile(Struct, frozen=True):
     url: str
     size: int = 0
     id: str = ""
-    """In a shared channel, Slack tells nothing else until it is asked."""
+    """In a shared channel, Slack sends only the id, and the other fields must be looked up."""
 
 
 class TakeFiles(_Answer, frozen=True, tag="files"):
-    """Stores the files that someone sent, and queues their comparison."""
+    """Store the files that someone sent, and queue their comparison."""
 
     files: list[SlackFile]
     text: str = ""
 
 
 class Fetch(Struct, frozen=True, tag="fetch"):
-    """Stores a source's run.
+    """Fetch a run from a source and store it.
 
-    `notified` means that a job said it has finished, and polling did not guess it.
+    `notified` is true if a notification said that the run has finished, and false if polling inferred it.
     """
 
     source: str
@@ -137,6 +155,7 @@ async def enqueue(
 
 
 async def edit_again(connection: AsyncConnection, message_key: str) -> None:
+    """Run a summary's edit job once more, without sharing its chart a second time."""
     await outbox.run_again(connection, f"edit:{message_key}", {"pictured": True})
 
 

@@ -23,25 +23,25 @@ class Runner(Protocol):
 
 
 class Inline:
-    """For the command line, where nobody else is waiting."""
+    """Runs work in this process. This suits the command line, where no other request is waiting."""
 
     async def run(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         return function(*arguments)
 
 
 class CrashedError(ExhaustedError, BrokenProcessPool):
-    """The process that had the work died."""
+    """The worker process died while it was running the function."""
 
 
 class Pool:
-    """Processes start when first needed, and are replaced if one dies.
+    """A pool of worker processes, which start when first needed and are replaced if they die.
 
-    Each is an executor of its own: in a shared one, a single death fails the work of all.
+    Each process has its own executor, because in a shared executor one crash fails every pending call.
     """
 
     def __init__(self, size: int) -> None:
         self._waiters = ThreadPoolExecutor(size, "pool")
-        # The one that was used last has paid for its imports.
+        # The most recently used worker is reused first, because it has already done its imports.
         self._idle: LifoQueue[ProcessPoolExecutor] = LifoQueue()
         for _ in range(size):
             self._idle.put(_new_worker())
@@ -58,7 +58,7 @@ class Pool:
     def _in_worker(self, function: Callable[[*Arguments], Result], *arguments: *Arguments) -> Result:
         worker = self._idle.get()
         try:
-            # The first death may have come from outside, or before this work.
+            # Retry once: the worker may have been killed from outside, or have died before this call.
             for _ in range(2):
                 try:
                     return worker.submit(function, *arguments).result()
@@ -79,6 +79,7 @@ def _new_worker() -> ProcessPoolExecutor:
 
 
 def start_child() -> None:
+    """Initialise a worker process, so that it ignores Ctrl-C and exits when its parent does."""
     # Ctrl-C reaches the whole process group; the service decides when its workers stop.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -128,6 +128,8 @@ _SETTING_TYPES = get_type_hints(ProjectSettings, include_extras=True)
 
 @dataclass(frozen=True)
 class GateOptions:
+    """The gate's options from command-line flags or an API query."""
+
     strict: bool = False
     critical: tuple[str, ...] = ()
     min_pass_rate: float | None = None
@@ -149,7 +151,7 @@ class GateOptions:
         )
 
     def over(self, policy: Policy) -> Policy:
-        """Critical checks add to the project's; the limits replace its own."""
+        """Apply the options to a policy. Critical checks are added to its own, and limits replace its own."""
         limits = {name: getattr(self, name) for name in ("min_pass_rate", "max_regressed")}
         return replace(
             policy,
@@ -160,6 +162,8 @@ class GateOptions:
 
 @dataclass(frozen=True)
 class Projects:
+    """The settings of every configured project, and the defaults for all other projects."""
+
     named: Mapping[str, ProjectSettings] = field(default_factory=dict)
     default: ProjectSettings = field(default_factory=ProjectSettings)
 
@@ -177,11 +181,12 @@ class Projects:
         return cls(named, default)
 
     def get(self, name: str) -> ProjectSettings:
+        """Return a project's settings, ignoring the letter case of its name."""
         alike = (project for known, project in self.named.items() if fold(known) == fold(name))
         return self.named.get(name) or next(alike, self.default)
 
     def shows(self, project: str, channel: str | None) -> bool:
-        """No channel means Home, or a form that was opened from it."""
+        """Return whether a channel may see the project. None means the Home tab, or a form opened from it."""
         channels = self.get(project).channels
         return not channels or channel in channels
 
@@ -190,10 +195,10 @@ class Projects:
         return any(project.channels for project in (self.default, *self.named.values()))
 
     def mapped(self, file: ResultFile, labels: Labels) -> ResultFile:
-        """With the project's corrections, unless it came with its own."""
+        """Return the file with the project's column mapping, unless the file has a mapping of its own."""
         mapping = self.get(labels.get("project", "default")).map
         return file if file.mapping or not mapping else dataclasses.replace(file, mapping=mapping)
 
     def policy_for(self, runs: Sequence[Run]) -> Policy:
-        """The candidates are what is judged, so where projects differ, the last one named holds."""
+        """Return the policy of the last run that names a project, since the candidates are being judged."""
         return self.get(next((r.project for r in reversed(runs) if r.project != "default"), "default")).policy

@@ -1,4 +1,4 @@
-"""One worker's hold on one job, and the rule that keeps a post from being lost or doubled."""
+"""One attempt at a job, with the logic that keeps a post from being lost or sent twice."""
 
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -15,7 +15,7 @@ Sent = TypeVar("Sent")
 
 @dataclass(frozen=True)
 class Timing:
-    """In seconds."""
+    """The timeouts and intervals of delivery, in seconds."""
 
     send_timeout: int = 10
     lease: float = 30
@@ -28,12 +28,12 @@ class Timing:
     chart_poll: float = 0.4
     drain: float = 15
     pace: float = 1
-    """Between posts in one channel."""
+    """The interval between posts in one channel."""
     upkeep: float = 60
 
 
 class LaterError(Exception):
-    """Nothing is wrong, but the job cannot go on yet. It waits in the outbox, not in a worker."""
+    """The job cannot continue yet, although nothing is wrong. It goes back to the outbox to wait."""
 
     def __init__(self, wait_s: float) -> None:
         self.wait_s = wait_s
@@ -55,7 +55,7 @@ class Attempt:
             await outbox.end(connection, self.job, state, error)
 
     async def record_sending(self) -> None:
-        """Saves the progress, with the time from which a request may be on its way."""
+        """Save the progress, noting that a request to Slack may be in flight from now on."""
         self.job.progress["sending_at"] = time.time()
         await self.save()
 
@@ -65,10 +65,13 @@ class Attempt:
         find: Callable[[float], Awaitable[str | None]],
         prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> str:
-        """Sends, unless an earlier try turns out to have arrived. `find` looks for it from a given time."""
+        """Call `send`, unless an earlier attempt turns out to have arrived.
+
+        `find` searches Slack for that attempt's message, from a given time onwards.
+        """
         progress = self.job.progress
         if sent_at := progress.get("sending_at"):
-            # The earlier request may still be on its way.
+            # The earlier request may still be in flight.
             if (wait := sent_at + self.timing.send_timeout - time.time()) > 0:
                 raise LaterError(wait)
             if found := await find(self.job.created_at):
@@ -82,7 +85,8 @@ class Attempt:
             progress["sending_at"] = sent_at
             raise
         except UnclearError:
-            # Slack may still be at work on a request that timed out, so it gets as long again, twice over.
+            # Slack may still be processing a request that timed out, so wait two more timeouts before looking
+            # for it.
             if time.time() - progress["sending_at"] >= self.timing.send_timeout:
                 progress["sending_at"] = time.time() + self.timing.send_timeout
             raise
@@ -93,7 +97,7 @@ class Attempt:
         )
 
     async def post(self, versions: Sequence[Message], thread_ts: str | None) -> str:
-        """Call it through `once`."""
+        """Post the first version that Slack accepts. Call this only through `once`."""
         channel, key = self.job.channel, self.job.key
         return await first_accepted(versions, lambda one: self.slack.post(channel, one, key, thread_ts))
 
@@ -103,23 +107,25 @@ class Attempt:
     async def share_once(
         self, make: Callable[[], Awaitable[Sequence[File]]], note: Message, thread_ts: str | None
     ) -> None:
-        """Files, as one message. They are made only if they have not arrived."""
+        """Share files as one message, exactly once. `make` is called only if they have not arrived yet."""
         channel, titles = self.job.channel, dict[str, str]()
-        staged: list[str] = self.job.progress.setdefault("files", [])
+        uploaded: list[str] = self.job.progress.setdefault("files", [])
 
         async def prepare() -> None:
-            titles.update({await self.slack.stage(file): file.title for file in await make()})
-            staged.extend(titles)
+            titles.update({await self.slack.upload(file): file.title for file in await make()})
+            uploaded.extend(titles)
 
         async def send() -> str:
-            await self.slack.release(titles, channel, thread_ts, note)
+            await self.slack.complete_upload(titles, channel, thread_ts, note)
             return ""
 
-        await self.once(send, lambda since: self.slack.find_file(channel, staged, since, thread_ts), prepare)
+        await self.once(
+            send, lambda since: self.slack.find_file(channel, uploaded, since, thread_ts), prepare
+        )
 
 
 async def first_accepted(versions: Sequence[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:
-    """Falls back to the next version of a message when Slack refuses its blocks."""
+    """Send the first version of a message, falling back to the next whenever Slack refuses its blocks."""
     for version in versions[:-1]:
         try:
             return await send(version)

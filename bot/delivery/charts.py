@@ -18,7 +18,7 @@ from bot.views.blocks import Message
 log = logging.getLogger(__name__)
 
 _POSTED_FILE = "chart_file"
-"""The progress key of the file that was in the last post sent, so that it is known after a crash."""
+"""This progress key holds the id of the file in the last post sent, so that the id survives a crash."""
 
 
 class Chart(NamedTuple):
@@ -30,7 +30,7 @@ class Chart(NamedTuple):
 
 
 async def share(attempt: Attempt, chart: Chart, thread_ts: str | None, note: str = "") -> None:
-    """Shares the chart as a message of its own, under `note` or else its caption."""
+    """Share the chart as a separate message, with `note` as its text, or else the caption."""
 
     async def files() -> list[File]:
         return [await chart.file()]
@@ -39,12 +39,12 @@ async def share(attempt: Attempt, chart: Chart, thread_ts: str | None, note: str
 
 
 def posted_file(attempt: Attempt) -> str | None:
-    """The id of the chart in the job's post. None if the post went without it."""
+    """Return the file id of the chart in the job's post, or None if the post has no chart."""
     return attempt.job.progress.get(_POSTED_FILE)
 
 
 class ChartPost:
-    """A job's post, which waits a few seconds for its chart. Close it to stop an unfinished upload."""
+    """A post that waits a few seconds for its chart. Close it to cancel an unfinished upload."""
 
     def __init__(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -57,7 +57,7 @@ class ChartPost:
             self._upload.cancel()
 
     def start(self, chart: Chart | None) -> None:
-        """Begins to draw and upload, while the caller prepares the rest."""
+        """Start drawing and uploading the chart in the background, while the caller prepares the message."""
         attempt = self._attempt
         if chart and not (self._upload or self._file_id or attempt.context.charts_in_thread):
             self._deadline = time.monotonic() + attempt.timing.chart_wait
@@ -66,7 +66,7 @@ class ChartPost:
     async def post(
         self, chart: Chart | None, versions: Callable[[str | None], Sequence[Message]], thread_ts: str | None
     ) -> str:
-        """Posts exactly once, and returns the ts. `versions` renders the message, given the chart's id."""
+        """Post exactly once, and return the ts. `versions` renders the message, given the chart's file id."""
         attempt, progress = self._attempt, self._attempt.job.progress
 
         async def prepare() -> None:
@@ -97,25 +97,31 @@ class ChartPost:
         return max(self._deadline - time.monotonic(), 0)
 
     async def _upload_or_log(self, chart: Chart) -> None:
-        """No failure here stops the post. Sharing the chart in the thread meets it again, and reports it."""
+        """Upload the chart. A failure is only logged, so that it never stops the post.
+
+        Sharing the chart in the thread later hits the same failure, and reports it.
+        """
         try:
-            self._file_id = file_id = await self._send(await chart.file())
+            self._file_id = file_id = await self._upload_with_retries(await chart.file())
         except Exception as error:
             cause = error if isinstance(error, SlackError) else type(error).__name__
             log.warning("Job %s posts without its chart: %s", self._attempt.job.id, cause)
             return
-        # Where Slack does not say whether the file is ready, the post itself finds out.
+        # If Slack does not say whether the file is ready, the attempt to post will show it.
         with suppress(SlackError):
             while not await self._attempt.slack.is_processed(file_id):
                 await asyncio.sleep(self._attempt.timing.chart_poll)
 
-    async def _send(self, file: File) -> str:
-        """Nobody sees a file that has no channel, so a failed upload is safe to repeat."""
+    async def _upload_with_retries(self, file: File) -> str:
+        """Upload the file, retrying while there is time.
+
+        That is safe, as a file with no channel is not visible.
+        """
         slack = self._attempt.slack
         while True:
             try:
-                file_id = await slack.stage(file)
-                await slack.release({file_id: file.title})
+                file_id = await slack.upload(file)
+                await slack.complete_upload({file_id: file.title})
             except (BusyError, UnclearError) as error:
                 asked_s = error.wait_s if isinstance(error, BusyError) else None
                 if (wait_s := asked_s or self._attempt.timing.first_retry) >= self._time_left:

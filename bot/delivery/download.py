@@ -19,7 +19,7 @@ _TIMEOUT = aiohttp.ClientTimeout(sock_connect=15, sock_read=60)
 
 
 async def download(slack: Slack, file: SlackFile, path: Path, max_bytes: int) -> None:
-    """Redirects are followed here because aiohttp drops the token when the host changes."""
+    """Download the file to `path`. Redirects are followed here, as aiohttp drops the token on a new host."""
     name, url, api = shorten(file.name, 80), URL(file.url), URL(slack.client.base_url)
     if not _is_file_host(url, api):
         raise _unreadable(f"{name} is not stored in Slack. Attach the file itself.")
@@ -45,7 +45,10 @@ async def download(slack: Slack, file: SlackFile, path: Path, max_bytes: int) ->
 
 
 def _is_file_host(url: URL, api: URL) -> bool:
-    """Enterprise Grid redirects to files-origin. A stand-in for Slack may serve files from its API's host."""
+    """Return whether the URL is on one of Slack's file hosts.
+
+    Enterprise Grid redirects to files-origin. A stand-in for Slack may serve files from its API's host.
+    """
     domain = (api.host or "").removeprefix("www.")
     hosts = [f"files.{domain}", f"files-origin.{domain}", *([] if domain in _SLACK_DOMAINS else [api.host])]
     return url.host in hosts and (url.scheme, url.port) == (api.scheme, api.port) and not url.user

@@ -1,4 +1,4 @@
-"""Decides what becomes of a job that goes wrong: it waits, or it fails and someone is told."""
+"""Runs a job's handler and deals with any error: the job either waits to retry, or fails and is reported."""
 
 import logging
 import time
@@ -21,7 +21,7 @@ from storage.sources.source import RetryLaterError
 
 log = logging.getLogger(__name__)
 
-_TRIES_AFTER_A_FAULT = 3
+_MAX_FAULTS = 3
 
 
 async def try_once(attempt: Attempt) -> None:
@@ -35,7 +35,7 @@ async def try_once(attempt: Attempt) -> None:
     except (outbox.LeaseLostError, StorageError):
         raise
     except LaterError as later:
-        await _put_back(attempt, later.wait_s, None)
+        await _retry_later(attempt, later.wait_s, None)
     except RetryLaterError as error:
         await _wait_or_give_up(attempt, payload, error.code, None)
     except UserError as error:
@@ -46,14 +46,14 @@ async def try_once(attempt: Attempt) -> None:
         text = replies.cannot_post(refusal.code)
         if await _queue_as_direct_message(attempt, payload):
             text += " The whole answer is in your direct message with runcompare."
-        text = f"{text} {await _gist(attempt, payload)}".strip()
+        text = f"{text} {await _fallback_text(attempt, payload)}".strip()
         await _fail(attempt, payload, refusal.code, text, channel_works=False)
     except SlackError as error:
         await _wait_or_give_up(attempt, payload, str(error), error if isinstance(error, BusyError) else None)
     except Exception as error:
         faults = job.progress["faults"] = job.progress.get("faults", 0) + 1
-        if faults < _TRIES_AFTER_A_FAULT:
-            await _put_back(attempt, attempt.timing.first_retry, type(error).__name__)
+        if faults < _MAX_FAULTS:
+            await _retry_later(attempt, attempt.timing.first_retry, type(error).__name__)
         else:
             text = report_fault(error, f"doing job {job.id} ({job.kind})")
             await _fail(attempt, payload, type(error).__name__, text)
@@ -66,6 +66,7 @@ def reset_retries(progress: dict[str, Any]) -> dict[str, Any]:
 
 
 async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy: BusyError | None) -> None:
+    """Retry after the delay that Slack asked for, or with exponential backoff, until the job's deadline."""
     job, timing = attempt.job, attempt.timing
     if time.time() - job.progress.get("resent_at", job.created_at) > timing.give_up_after:
         await _fail(attempt, payload, error, replies.cannot_post(error), channel_works=False)
@@ -81,7 +82,7 @@ async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy:
             await outbox.hold_channel(connection, job.channel, asked_s, timing.pace)
 
 
-async def _put_back(attempt: Attempt, wait_s: float, error: str | None) -> None:
+async def _retry_later(attempt: Attempt, wait_s: float, error: str | None) -> None:
     async with attempt.context.database.write() as connection:
         await outbox.release(connection, attempt.job, wait_s, error)
 
@@ -89,7 +90,10 @@ async def _put_back(attempt: Attempt, wait_s: float, error: str | None) -> None:
 async def _fail(
     attempt: Attempt, payload: Payload, error: str, text: str, *, channel_works: bool = True
 ) -> None:
-    """Whoever was waiting is told: the asker in private, or else the channel. `error` holds no item text."""
+    """Fail the job and tell whoever was waiting: the asker privately, or else the channel.
+
+    `error` is logged and stored, so it must not contain item text.
+    """
     job = attempt.job
     log.warning("Job %s (%s in %s) failed: %s", job.id, job.kind, job.channel or "no channel", error)
     monitoring.JOBS.labels(job.kind, "failed").inc()
@@ -106,7 +110,10 @@ async def _fail(
 
 
 async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
-    """Where the bot cannot post, the asker still gets the answer, unless it is limited to some channels."""
+    """Queue the answer as a direct message to the asker, and return whether that was possible.
+
+    This is for channels where the bot cannot post. It never bypasses a project's channel limit.
+    """
     if not isinstance(payload, Summary | ShowTrend) or not payload.asker or "ts" in attempt.job.progress:
         return False
     try:
@@ -125,8 +132,8 @@ async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
     return True
 
 
-async def _gist(attempt: Attempt, payload: Payload) -> str:
-    """What the post would have said."""
+async def _fallback_text(attempt: Attempt, payload: Payload) -> str:
+    """Return a short text version of the post that could not be sent."""
     if isinstance(payload, Note):
         return f"\n\n{payload.text}"
     if comparison_id := attempt.job.progress.get("comparison"):

@@ -1,4 +1,4 @@
-"""What became of the automatic posts, and sending the failed ones again."""
+"""Reports the state of automatic posts, and resends or dismisses the failed ones."""
 
 import time
 from typing import get_args
@@ -22,6 +22,7 @@ _STATES = {"done": "posted"}
 
 
 async def posts_of(context: Context, run_id: int) -> list[dict[str, str | None]]:
+    """Return the state of each post that announces a run, in the API's format."""
     async with context.database.read() as connection:
         await require_run(connection, run_id)
         records = await outbox.of_upload(connection, (await uploads.of_run(connection, run_id)).key)
@@ -38,7 +39,10 @@ async def posts_of(context: Context, run_id: int) -> list[dict[str, str | None]]
 
 
 async def resend_failed(context: Context, run_id: int | None, channel: str | None = None) -> int:
-    """One run's failed posts, or all. With a `channel`, that run's summary goes there. Returns how many."""
+    """Queue the failed posts of one run, or of all runs, again. Return how many there were.
+
+    If `channel` is given, the run's summary is posted there instead.
+    """
     check_channel_id(channel)
     if channel and run_id is None:
         raise UserError("usage", "Name the run whose post is to go to that channel.")

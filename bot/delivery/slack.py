@@ -1,4 +1,4 @@
-"""Slack's Web API, with every failure sorted by what is safe to do next."""
+"""A client for Slack's Web API that classifies every failure by whether a retry is safe."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from bot.jobs import Asker, SlackFile
 from bot.views.blocks import Json, Message
 
 _EVENT_TYPE = "runcompare_post"
-# Slack says of these that the call may have partly succeeded.
+# Slack documents that a call with one of these errors may have partly succeeded.
 _UNCLEAR = {"internal_error", "fatal_error", "service_unavailable", "request_timeout"}
 _TEMPORARY = {
     "external_channel_migrating",
@@ -27,7 +27,7 @@ _TEMPORARY = {
     "team_added_to_org",
     "update_failed",
 }
-# A message with fewer or simpler blocks may be accepted. Slack treats a table as an attachment.
+# After one of these errors, Slack may accept fewer or simpler blocks. It treats a table as an attachment.
 _BAD_CONTENT = {
     "attachment_payload_limit_exceeded",
     "invalid_attachments",
@@ -39,8 +39,7 @@ _BAD_CONTENT = {
     "too_many_attachments",
 }
 _CLOCK_SKEW_S = 300
-_SLOWEST_UPLOAD = 200_000
-"""Bytes a second."""
+_SLOWEST_UPLOAD_BYTES_PER_S = 200_000
 
 
 class File(NamedTuple):
@@ -54,7 +53,7 @@ class Installation(NamedTuple):
     workspace: str
     scopes: set[str]
     enterprise_id: str | None
-    """The organisation, on Enterprise Grid."""
+    """The id of the Enterprise Grid organisation, if there is one."""
 
 
 class SlackError(Exception):
@@ -78,11 +77,11 @@ class BusyError(SlackError):
         super().__init__(cause)
         self.wait_s = wait_s
         self.whole_channel = whole_channel
-        """Only the limit on posts is per channel. Other limits are per method."""
+        """Only the rate limit on posts applies to a channel. The other limits apply to an API method."""
 
 
 class UnclearError(SlackError):
-    """Slack may or may not have done it."""
+    """The call may or may not have taken effect."""
 
 
 class Slack:
@@ -99,7 +98,7 @@ class Slack:
         return Installation(str(answer["team"]), granted, answer.get("enterprise_id"))
 
     async def enterprise_of(self, user: str) -> str | None:
-        """The user's Enterprise Grid organisation. It needs the optional users:read scope."""
+        """Return the user's Enterprise Grid organisation. This needs the optional users:read scope."""
         found = (await _call(self.client.users_info(user=user)))["user"]
         enterprise_id: str | None = (found.get("enterprise_user") or {}).get("enterprise_id")
         return enterprise_id
@@ -108,7 +107,10 @@ class Slack:
         return str((await _call(self.client.apps_connections_open(app_token=app_token)))["url"])
 
     async def post(self, channel: str, message: Message, key: str, thread_ts: str | None = None) -> str:
-        """Returns the message's ts. Joins a public channel if need be, which `find` also depends on."""
+        """Post a message and return its ts.
+
+        Join a public channel if necessary, which `find_post` needs too.
+        """
 
         def send() -> Awaitable[AsyncSlackResponse]:
             return self.client.chat_postMessage(
@@ -130,78 +132,82 @@ class Slack:
     async def find_post(
         self, channel: str, key: str, since: float, thread_ts: str | None = None
     ) -> str | None:
-        def ours(message: Json) -> bool:
+        def matches(message: Json) -> bool:
             return bool(message.get("metadata", {}).get("event_payload", {}).get("key") == key)
 
-        return await self._find(channel, ours, since, thread_ts)
+        return await self._find(channel, matches, since, thread_ts)
 
     async def find_file(
         self, channel: str, file_ids: Container[str], since: float, thread_ts: str | None
     ) -> str | None:
-        def ours(message: Json) -> bool:
+        def matches(message: Json) -> bool:
             return any(file.get("id") in file_ids for file in message.get("files", ()))
 
-        return await self._find(channel, ours, since, thread_ts)
+        return await self._find(channel, matches, since, thread_ts)
 
     async def update(self, channel: str, ts: str, message: Message) -> None:
         await _call(self.client.chat_update(channel=channel, ts=ts, **message.fields))
 
-    async def stage(self, file: File) -> str:
-        """Sends the bytes, and returns the file's id.
+    async def upload(self, file: File) -> str:
+        """Upload the file's bytes and return its id.
 
-        Nobody sees it until `release`, so this is safe to repeat.
+        The file is not visible until `complete_upload`, so this is safe to repeat.
         """
         size = len(file.content) if isinstance(file.content, bytes) else file.content.stat().st_size
-        place = await _call(
+        target = await _call(
             self.client.files_getUploadURLExternal(filename=file.name, length=size, alt_txt=file.alt_text)
         )
-        timeout = aiohttp.ClientTimeout(total=self.client.timeout + size / _SLOWEST_UPLOAD)
+        timeout = aiohttp.ClientTimeout(total=self.client.timeout + size / _SLOWEST_UPLOAD_BYTES_PER_S)
         try:
             with (
                 BytesIO(file.content) if isinstance(file.content, bytes) else file.content.open("rb") as data
             ):
                 async with self.session.post(
-                    place["upload_url"], data=data, timeout=timeout, proxy=self.client.proxy
+                    target["upload_url"], data=data, timeout=timeout, proxy=self.client.proxy
                 ) as reply:
                     reply.raise_for_status()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise BusyError(f"upload failed: {type(error).__name__}") from None
-        return str(place["file_id"])
+        return str(target["file_id"])
 
-    async def release(
+    async def complete_upload(
         self,
         titles: Mapping[str, str],
         channel: str | None = None,
         thread_ts: str | None = None,
         note: Message | None = None,
     ) -> None:
-        """`titles` is by file id.
+        """Complete the uploads, and share them if a channel is given. `titles` maps file ids to titles.
 
-        Without a channel a file is not posted, and can be shown in an image block.
+        Without a channel, a file is not posted but can be shown in an image block.
         """
         files: list[Json] = [{"id": file_id, "title": title} for file_id, title in titles.items()]
-        # Older SDKs put the blocks in the query string as they are.
-        said: Json = {"blocks": json.dumps(note.blocks)} if note else {}
+        # Older SDKs put the blocks in the query string without encoding them as JSON.
+        comment: Json = {"blocks": json.dumps(note.blocks)} if note else {}
         await _call(
             self.client.files_completeUploadExternal(
-                files=files, channel_id=channel, thread_ts=thread_ts, **said
+                files=files, channel_id=channel, thread_ts=thread_ts, **comment
             )
         )
 
     async def is_processed(self, file_id: str) -> bool:
-        """Slack refuses an image block until it has worked out the file's type."""
+        """Return whether Slack has detected the file's type.
+
+        Until then, it refuses an image block with the file.
+        """
         return bool((await _call(self.client.files_info(file=file_id)))["file"].get("filetype"))
 
-    async def described(self, file: SlackFile) -> SlackFile:
+    async def with_details(self, file: SlackFile) -> SlackFile:
+        """Return the file with its name, URL and size, looking them up if Slack sent only the id."""
         if file.url or not file.id:
             return file
-        told = (await _call(self.client.files_info(file=file.id)))["file"]
+        info = (await _call(self.client.files_info(file=file.id)))["file"]
         return SlackFile(
-            told.get("name") or file.name, told.get("url_private_download") or "", told.get("size") or 0
+            info.get("name") or file.name, info.get("url_private_download") or "", info.get("size") or 0
         )
 
     async def validate(self, kind: str, payload: Json) -> None:
-        """By Slack's own check. `kind` is message or view."""
+        """Check a payload with Slack's blocks.validate. `kind` is "message" or "view"."""
         await _call(self.client.api_call("blocks.validate", data={kind: json.dumps(payload)}))
 
     async def direct_channel(self, user: str) -> str:
@@ -213,7 +219,10 @@ class Slack:
     async def post_ephemeral(
         self, channel: str, asker: Asker, message: Message, thread_ts: str | None = None
     ) -> None:
-        """Only the asker sees it. A response_url works where the bot is no member, but soon expires."""
+        """Send a message that only the asker sees.
+
+        The response_url is tried first: it works where the bot is not a member, but it soon expires.
+        """
         if asker.response_url and not thread_ts:
             body = {
                 **message.fields,
@@ -239,7 +248,10 @@ class Slack:
         return opened
 
     async def replace_view(self, view_id: str, view: Json) -> None:
-        """No hash is sent: two quick clicks carry the same one, so Slack would drop the second."""
+        """Update a modal.
+
+        No hash is sent: two quick clicks carry the same one, so Slack would drop the second.
+        """
         try:
             await _call(self.client.views_update(view_id=view_id, view=view))
         except RefusedError as refusal:
@@ -248,11 +260,11 @@ class Slack:
                 raise
 
     def view_lock(self, view_id: str) -> asyncio.Lock:
-        """Held while a click is answered, so that the last click's view is the one that stays."""
+        """Return the lock to hold while answering a click in a modal, so that the last click's view wins."""
         return self._view_locks.setdefault(view_id, asyncio.Lock())
 
     async def _find(
-        self, channel: str, ours: Callable[[Json], bool], since: float, thread_ts: str | None
+        self, channel: str, matches: Callable[[Json], bool], since: float, thread_ts: str | None
     ) -> str | None:
         query: Json = {"channel": channel, "oldest": f"{since - _CLOCK_SKEW_S:.6f}", "limit": 200}
         query["include_all_metadata"] = True
@@ -264,9 +276,9 @@ class Slack:
                     else self.client.conversations_history(**query)
                 )
             except RefusedError:
-                # Where history cannot be read, a rare duplicate is better than a loss.
+                # If the history cannot be read, a rare duplicate is better than a lost post.
                 return None
-            if found := next(filter(ours, page["messages"]), None):
+            if found := next(filter(matches, page["messages"]), None):
                 return str(found["ts"])
             query["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
             if not query["cursor"]:
@@ -277,14 +289,14 @@ async def _call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:
     try:
         return await request
     except SlackApiError as error:
-        raise _sorted(error.response) from None
+        raise _classify_error(error.response) from None
     except aiohttp.ClientConnectorError as error:
         raise BusyError(f"cannot connect: {error}") from None
     except (aiohttp.ClientError, TimeoutError, SlackRequestError) as error:
         raise UnclearError(type(error).__name__) from None
 
 
-def _sorted(response: Any) -> SlackError:
+def _classify_error(response: Any) -> SlackError:
     data = getattr(response, "data", None)
     data = data if isinstance(data, dict) else {}
     status = getattr(response, "status_code", None)

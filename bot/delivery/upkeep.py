@@ -1,4 +1,4 @@
-"""What the service does by the clock. Every replica does all of it, and doing it twice changes nothing."""
+"""Periodic maintenance. Every replica runs all of it, and every step is idempotent."""
 
 import asyncio
 import logging
@@ -39,13 +39,16 @@ async def _stop_stale_batches(context: Context) -> None:
     async with context.database.read() as connection:
         stale = await runs.running_since(connection, time.time() - context.stop_after_s)
     for run in stale:
-        # It may have ended, or been deleted, this very moment.
+        # The run may have just ended or been deleted.
         with suppress(UserError):
             await batches.complete(context, run.key, "stopped")
 
 
 async def _report_silence(context: Context, started: float) -> None:
-    """Once for each silence. For a project with no run yet, it counts from this process's start."""
+    """Tell subscribers, once, when a project's expected run is overdue.
+
+    For a project with no runs yet, the time counts from the start of this process.
+    """
     async with context.database.read() as connection:
         known = await runs.projects(connection)
     awaited = [name for name in context.projects.named if fold(name) not in map(fold, known)]
@@ -67,7 +70,7 @@ async def _report_silence(context: Context, started: float) -> None:
 
 async def _expire(context: Context, before: float) -> None:
     while True:
-        # Chosen and removed by the one writer, so that a run which is being pinned stays.
+        # Runs are selected and removed in one write transaction, so a run that is being pinned is kept.
         async with context.database.write() as connection:
             expired = await runs.expired(connection, before, 20)
             content_ids = [await runs.remove(connection, run.key) for run in expired]

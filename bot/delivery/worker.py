@@ -1,4 +1,4 @@
-"""Takes jobs from the outbox, and holds each by its lease while it runs."""
+"""The worker, which claims jobs from the outbox and renews their leases while they run."""
 
 import asyncio
 import logging
@@ -18,8 +18,8 @@ from storage.errors import StorageError
 
 log = logging.getLogger(__name__)
 
-# How many jobs of each lane run at once. Runs are fetched one by one, so that they keep their order.
-_PLACES = {
+# This many jobs of each lane run at once. Runs are fetched one at a time to keep them in order.
+_CONCURRENCY = {
     Priority.COMMAND: 4,
     Priority.FOLLOW_UP: 3,
     Priority.AUTOMATIC: 2,
@@ -38,7 +38,10 @@ class Worker:
         self._stopping = False
 
     async def run(self) -> None:
-        """Until `stop`; then the jobs in hand get some time to finish, and the rest are handed back."""
+        """Run jobs until `stop` is called.
+
+        Running jobs then get some time to finish, and the rest are released.
+        """
         woken = self._context.work_waiting
         while not self._stopping:
             woken.clear()
@@ -54,14 +57,14 @@ class Worker:
                     await woken.wait()
         if self._running:
             await asyncio.wait(self._running, timeout=self._timing.drain)
-            await self._hand_back(dict(self._running))
+            await self._release_unfinished(dict(self._running))
 
     def stop(self) -> None:
         self._stopping = True
         self._context.work_waiting.set()
 
     async def _start_due_jobs(self) -> float:
-        """Returns how long to sleep, unless woken."""
+        """Start every due job whose lane has room, and return how long to sleep unless woken."""
         database, timing = self._context.database, self._timing
         while (lanes := self._free_lanes()) and not self._stopping:
             async with database.read() as connection:
@@ -73,24 +76,26 @@ class Worker:
             async with database.write() as connection:
                 job = await outbox.claim(connection, lanes, timing.lease, self._scheduling)
             if job:
-                task = asyncio.create_task(self._hold(job))
+                task = asyncio.create_task(self._run_job(job))
                 self._running[task] = job
                 task.add_done_callback(self._finished)
         return timing.poll
 
     def _free_lanes(self) -> list[int]:
         taken = Counter(job.lane for job in self._running.values())
-        return [int(lane) for lane, places in _PLACES.items() if taken[lane] < places]
+        return [int(lane) for lane, limit in _CONCURRENCY.items() if taken[lane] < limit]
 
     def _finished(self, task: asyncio.Task[None]) -> None:
         del self._running[task]
         self._context.work_waiting.set()
 
-    async def _hold(self, job: outbox.Job) -> None:
+    async def _run_job(self, job: outbox.Job) -> None:
         done = asyncio.Event()
-        renewing = asyncio.create_task(_renew(Attempt(self._context, self._slack, self._timing, job), done))
+        renewing = asyncio.create_task(
+            _keep_lease(Attempt(self._context, self._slack, self._timing, job), done)
+        )
         try:
-            # A job sees only what may be shown where it posts.
+            # A job sees only the projects that may be shown in its channel.
             context = await context_for_channel(self._context, job.channel) if job.channel else self._context
             await try_once(Attempt(context, self._slack, self._timing, job))
         except outbox.LeaseLostError:
@@ -103,18 +108,18 @@ class Worker:
             done.set()
             await renewing
 
-    async def _hand_back(self, late: dict[asyncio.Task[None], outbox.Job]) -> None:
-        """So that another replica need not wait for their leases to end."""
-        for task in late:
+    async def _release_unfinished(self, unfinished: dict[asyncio.Task[None], outbox.Job]) -> None:
+        """Cancel and release unfinished jobs, so that another replica need not wait out their leases."""
+        for task in unfinished:
             task.cancel()
-        await asyncio.gather(*late, return_exceptions=True)
-        for job in late.values():
+        await asyncio.gather(*unfinished, return_exceptions=True)
+        for job in unfinished.values():
             with suppress(outbox.LeaseLostError, StorageError):
                 async with self._context.database.write() as connection:
                     await outbox.release(connection, job, 0, None)
 
 
-async def _renew(attempt: Attempt, done: asyncio.Event) -> None:
+async def _keep_lease(attempt: Attempt, done: asyncio.Event) -> None:
     while not done.is_set():
         try:
             async with asyncio.timeout(attempt.timing.lease / 3):

@@ -1,4 +1,8 @@
-"""Work that ends in a Slack post. It commits with whatever caused it, and is held by one worker at a time."""
+"""The outbox: a table of background jobs, most of which end in a Slack post.
+
+A job commits in the same transaction as the change that caused it, and one worker at a time leases it. Kinds,
+keys, payloads and progress are opaque to this module.
+"""
 
 import time
 from collections.abc import Collection
@@ -17,7 +21,7 @@ _FAILED = outbox.c.state == "failed"
 
 
 class Priority(IntEnum):
-    """Each is also a lane, with its own places in a worker."""
+    """A job's priority. Each priority is also a lane, with its own concurrency limit in a worker."""
 
     COMMAND = 0
     FOLLOW_UP = 1
@@ -26,7 +30,7 @@ class Priority(IntEnum):
     FETCH = 4
 
 
-# How many posts ahead of a channel's pace a job may go. So automatic posts never use up a person's turn.
+# A lane may run this many posts ahead of a channel's pace, so automatic posts never use up a user's turn.
 _BURST = {Priority.COMMAND: 5, Priority.FOLLOW_UP: 2, Priority.SLOW: 2}
 
 
@@ -47,6 +51,8 @@ class LeaseLostError(Exception):
 
 @dataclass(frozen=True)
 class Job:
+    """A job that a worker has leased."""
+
     id: int
     key: str
     kind: str
@@ -60,7 +66,7 @@ class Job:
 
 
 class Record(NamedTuple):
-    """What has become of a job."""
+    """A job's stored state, read without a lease."""
 
     id: int
     kind: str
@@ -81,7 +87,7 @@ async def add(
     upload_key: str | None = None,
     progress: dict[str, Any] | None = None,
 ) -> None:
-    """Does nothing if the key was ever added."""
+    """Add a pending job, unless a job with this key already exists."""
     if await connection.scalar(select(exists().where(outbox.c.key == key))):
         return
     now = time.time()
@@ -100,7 +106,7 @@ async def add(
 
 
 async def run_again(connection: AsyncConnection, key: str, progress: dict[str, Any]) -> None:
-    """Once more from now, whatever state it is in. `progress` is where a job that succeeded starts."""
+    """Make a job run once more, whatever its state. A job that has succeeded restarts from `progress`."""
     job, now = update(outbox).where(outbox.c.key == key), time.time()
     await connection.execute(job.where(_PENDING).values(again=True))
     await connection.execute(job.where(~_PENDING, ~_FAILED).values(progress=progress))
@@ -108,7 +114,7 @@ async def run_again(connection: AsyncConnection, key: str, progress: dict[str, A
 
 
 async def dismiss(connection: AsyncConnection, upload_key: str | None) -> int:
-    """Gives up the failed jobs of one upload, or all. Returns how many."""
+    """Mark the failed jobs of one upload, or all failed jobs, as skipped. Return how many there were."""
     dismissed = update(outbox).where(_failed_of(upload_key)).values(state="skipped")
     return (await connection.execute(dismissed)).rowcount
 
@@ -167,22 +173,23 @@ async def claim(
 
 
 async def hold_channel(connection: AsyncConnection, channel: str, wait_s: float, pace_s: float) -> None:
-    """Slack has asked for a pause, which holds for every lane."""
+    """Pause every lane's posts in a channel for as long as Slack asked."""
     until = time.time() + wait_s + max(_BURST.values()) * pace_s
     await _set_free_at(connection, channel, max(await _free_at(connection, channel), until))
 
 
 async def save(connection: AsyncConnection, job: Job, lease_s: float) -> None:
-    """Records the job's progress and renews its lease."""
+    """Save the job's progress and renew its lease."""
     await _update_if_held(connection, job, due_at=time.time() + lease_s)
 
 
 async def release(connection: AsyncConnection, job: Job, wait_s: float, error: str | None) -> None:
+    """Give up the lease, and make the job due again after `wait_s`."""
     await _update_if_held(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
 
 
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
-    """A job that was asked for again meanwhile is due at once instead."""
+    """End the job. If `run_again` was called while it ran, it becomes due again at once instead."""
     after = case((outbox.c.again, "pending"), else_=state)
     lease = case((outbox.c.again, job.lease + 1), else_=job.lease)
     await _update_if_held(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
@@ -198,7 +205,7 @@ async def failed(connection: AsyncConnection, upload_key: str | None = None) -> 
 
 
 async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
-    """How many jobs are pending, and since when the oldest is."""
+    """Return the number of pending jobs, and the time at which the oldest was queued."""
     number, since = (
         await connection.execute(select(func.count(), func.min(outbox.c.created_at)).where(_PENDING))
     ).one()
@@ -247,6 +254,7 @@ async def _records(connection: AsyncConnection, which: ColumnElement[bool]) -> l
 
 
 async def _update_if_held(connection: AsyncConnection, job: Job, **values: Any) -> None:
+    """Update the job and save its progress, or raise `LeaseLostError` if the lease has moved on."""
     held = update(outbox).where(outbox.c.id == job.id, outbox.c.lease == job.lease, _PENDING)
     if not (await connection.execute(held.values(progress=job.progress, **values))).rowcount:
         raise LeaseLostError(job.key)

@@ -1,4 +1,4 @@
-"""Result files that someone sends in Slack."""
+"""The job that stores the result files that someone sends in Slack."""
 
 import asyncio
 import re
@@ -20,12 +20,12 @@ from storage.model.labels import read_labels
 from storage.text import listing, one_line
 
 BRANCH = "slack"
-"""Anyone can drop a file, so it must not become the baseline of a project's automatic posts."""
+"""Anyone can send a file, so its run gets a branch that is never the baseline of automatic posts."""
 _OPTION = re.compile(r"""(?<!\S)(?:(project|dataset):|([\w.]+)=)(?:["“](.+?)["”]|(\S+))""", re.IGNORECASE)
 
 
 async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
-    """It ends its job itself, together with queueing the answer."""
+    """Download and store the files, then end the job and queue the answer in one transaction."""
     context, job = attempt.context, attempt.job
     options = [
         (label.lower(), field, quoted or bare) for label, field, quoted, bare in _OPTION.findall(payload.text)
@@ -35,7 +35,7 @@ async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
     with TemporaryDirectory(prefix="runcompare-") as folder:
         files = []
         for number, sent in enumerate(payload.files):
-            file = await attempt.slack.described(sent)
+            file = await attempt.slack.with_details(sent)
             files.append(ResultFile(Path(folder, str(number)), one_line(file.name)))
             await download(attempt.slack, file, files[-1].path, context.limits.bytes)
         files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(grouped, files)]

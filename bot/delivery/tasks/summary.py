@@ -1,4 +1,4 @@
-"""The jobs that make a summary: the post, its edits, and the report in its thread."""
+"""The jobs that post a summary and edit it."""
 
 from contextlib import closing
 
@@ -21,12 +21,12 @@ from storage.database.outbox import Priority
 
 
 async def post(attempt: Attempt, payload: jobs.Summary) -> None:
-    """It ends its job itself, together with queueing what follows."""
+    """Compare the runs and post the summary, then end the job and queue its follow-ups in one transaction."""
     job, progress = attempt.job, attempt.job.progress
     with closing(charts.ChartPost(attempt)) as chart_post:
 
         def start_chart(comparison: Comparison) -> None:
-            # A run that may turn out not to be news gets no upload yet.
+            # With `changes_only` the post may yet be skipped, so its chart is not uploaded early.
             if not payload.changes_only:
                 chart_post.start(_chart(attempt, comparison))
 
@@ -62,10 +62,10 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
 
 
 async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
-    """Brings the tally up to date, and shares a chart that missed the post in the thread."""
+    """Update the summary's review tally, and share in the thread a chart that missed the post."""
     message, stored = await load_posted(attempt, payload.message)
     summary, progress = await _summary(attempt, stored, message.intro), attempt.job.progress
-    # Each of these keys means that the message may show an older tally, or a picture that an edit added.
+    # Each of these keys means that the message may show an old tally, or an image that an edit added.
     if summary.reviews or progress.keys() & {"pictured", "edited", "image"}:
         progress["edited"] = True
         await attempt.save()
@@ -99,13 +99,17 @@ def _chart(attempt: Attempt, comparison: Comparison) -> charts.Chart | None:
 
 
 async def load_posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:
+    """Load a posted summary's message and comparison, given the key of the job that posted it."""
     async with attempt.context.database.read() as connection:
         message = await comparisons.message(connection, key)
     return message, await _load_if_allowed(attempt, message.comparison_id)
 
 
 async def _load_if_allowed(attempt: Attempt, comparison_id: str) -> Stored:
-    """A job that is sent again may be older than a project's limit."""
+    """Load a comparison if the job's channel may see it.
+
+    A resent job may predate a project's channel limit.
+    """
     await check_comparison(attempt.context, comparison_id, attempt.job.channel)
     return await load_comparison(attempt.context, comparison_id)
 

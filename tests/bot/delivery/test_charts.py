@@ -23,7 +23,7 @@ def with_image(arguments):
 
 
 def charts_of(world, post):
-    """How many are in the message, and how many in its thread."""
+    """Count the charts in the message, and those in its thread."""
     return int(bool(with_image(post))), sum("files" in reply for reply in world.channel.replies(post["ts"]))
 
 
@@ -162,7 +162,7 @@ async def test_the_limit_on_edits_holds_up_no_post(world):
     ],
 )
 async def test_a_job_that_an_earlier_release_began_shares_the_chart(idle_world, kind, progress):
-    """That release posted first, and added the chart by an edit."""
+    """The earlier release posted the message first, and added the chart with an edit."""
     world = idle_world
     await world.start(runcompare_charts="thread")
     post = await (announce if kind == "edit" else trend)(world)

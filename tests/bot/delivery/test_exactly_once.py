@@ -186,7 +186,7 @@ async def test_a_process_killed_mid_post_does_not_post_again(idle_world):
         process.send_signal(signal.SIGKILL)
         # The pipes close only when its worker processes have gone too.
         await asyncio.wait_for(process.communicate(), 30)
-    # Stands for the half minute in which its lease runs out.
+    # This simulates the 30 seconds that it takes for the lease to expire.
     world.sql("update outbox set due_at = 0")
     await world.start()
     await world.settle()

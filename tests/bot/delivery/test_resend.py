@@ -1,4 +1,4 @@
-"""Posts that failed for good: where they show, and sending them again."""
+"""Permanently failed posts are reported, and can be resent or dismissed."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""What the service does by the clock: stale batches, silence and retention."""
+"""Periodic maintenance: stale batches, overdue runs and retention."""
 
 import pytest
 
