@@ -1,1 +1,1 @@
-"""Measurements of the product's own code: error rates and speed. They make their own data."""
+"""Benchmarks of the product's error rates and speed. They generate their own data."""

@@ -1,4 +1,4 @@
-"""A Bolt app that only acknowledges: the floor for `benchmarks.service`."""
+"""A Bolt app that only acknowledges requests. It is the baseline for `benchmarks.service`."""
 
 import asyncio
 import os

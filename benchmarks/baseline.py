@@ -1,4 +1,7 @@
-"""What a user would write instead: `python -m benchmarks.baseline evals|load BASELINE CANDIDATE`."""
+"""The scripts that a user would write without runcompare, as a baseline for speed.
+
+Usage: `python -m benchmarks.baseline evals|load BASELINE CANDIDATE`.
+"""
 
 import json
 import sys
@@ -7,7 +10,7 @@ import pandas as pd
 
 
 def evals(baseline: str, candidate: str) -> object:
-    """Joins two runs by id, and counts the items that regressed and improved."""
+    """Join two runs by id, and count the items that regressed and improved."""
     runs = [pd.read_json(path, lines=True) for path in (baseline, candidate)]
     for run in runs:
         run["passed"] = run["checks"].map(lambda checks: all(checks.values()))
@@ -20,7 +23,7 @@ def evals(baseline: str, candidate: str) -> object:
 
 
 def load(*paths: str) -> object:
-    """For each file and request: the count, the errors, and the 50th, 95th and 99th percentiles."""
+    """Return the count, errors, and 50th, 95th and 99th percentiles for each file and request."""
     answer = []
     for path in paths:
         requests = pd.read_csv(path).groupby("label")

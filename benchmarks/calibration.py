@@ -1,6 +1,6 @@
-"""How often the verdict on evaluation runs is wrong, on simulated runs. docs/calibration.md has the model.
+"""Measures how often the verdict is wrong on simulated evaluation runs.
 
-python -m benchmarks.calibration [TRIALS]
+docs/calibration.md describes the model. Usage: `python -m benchmarks.calibration [TRIALS]`.
 """
 
 import sys
@@ -37,9 +37,9 @@ class Scenario(NamedTuple):
     """The drop comes from items that break in every check, not from all becoming a little harder."""
     shares: tuple[float, ...] = NOISY
     earlier: int = 0
-    """Reruns of the baseline to learn from."""
+    """The number of earlier reruns of the baseline that the analysis can learn from."""
     drift: float = 1
-    """As a multiple of what the rule assumes."""
+    """The run-to-run drift, as a multiple of the drift that the verdict rule assumes."""
 
 
 def simulate(scenario: Scenario, trial: int) -> Comparison:
@@ -98,7 +98,7 @@ def _run(
 
 
 def shares(scenario: Scenario, trials: int) -> dict[str, float]:
-    """Of the trials: each verdict, each result of the gate, and each metric's interval holding the truth."""
+    """Return the fraction of trials with each verdict and gate result, and each interval's coverage."""
     seen: Counter[str] = Counter()
     for trial in range(trials):
         comparison = simulate(scenario, trial)

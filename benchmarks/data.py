@@ -17,7 +17,7 @@ _JMETER_HEADER = (
 
 
 def write_eval(path: Path, items: int, seed: int) -> Path:
-    """JSON Lines in our own format, about 1 KB an item. All seeds ask the same questions."""
+    """Write JSON Lines in runcompare's format, about 1 KB per item. All seeds have the same questions."""
     dataset, model = random.Random(0), random.Random(f"eval {seed}")
     prose = " ".join(dataset.choices(_WORDS.split(), k=200_000))
 
@@ -45,7 +45,7 @@ def write_eval(path: Path, items: int, seed: int) -> Path:
 
 
 def write_jmeter(path: Path, requests: int, seed: int) -> Path:
-    """JMeter's default CSV: 1,000 requests a second, of which one in 200 fails."""
+    """Write JMeter's default CSV, with 1,000 requests a second, of which one in 200 fails."""
     source = random.Random(f"load {seed}")
     with path.open("w", encoding="utf-8", newline="\n") as file:
         file.write(_JMETER_HEADER)
@@ -62,7 +62,7 @@ def write_jmeter(path: Path, requests: int, seed: int) -> Path:
 
 
 def eval_pair(folder: Path, items: int) -> tuple[Path, Path]:
-    """A baseline and a candidate."""
+    """Write a baseline run and a candidate run."""
     base, cand = (write_eval(folder / f"eval-{items}-{seed}.jsonl", items, seed) for seed in (1, 2))
     return base, cand
 

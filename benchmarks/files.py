@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 
 class Bench:
-    """Runs Python in a folder of its own, with no settings, and with compiled modules as an install has."""
+    """Runs Python in its own folder, with no settings, and with cached bytecode as in a real installation."""
 
     def __init__(self, folder: Path, rounds: int) -> None:
         self.folder, self.rounds = folder, rounds
@@ -49,7 +49,10 @@ class Bench:
         self._env |= {"PYTHONPATH": str(_ROOT), "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
 
     def in_turn(self, *commands: Sequence[str | Path]) -> list[tuple[Cost, str]]:
-        """Each command's medians and output. Watching memory takes time, so that has runs of its own."""
+        """Return each command's median cost and its output.
+
+        Measuring memory is slow, so it uses separate runs.
+        """
         outputs = [self._run(command)[1] for command in commands]
         timed = [[self._run(command)[0] for command in commands] for _ in range(self.rounds)]
         peaks = [self._run(command, watched=True)[0].megabytes for command in commands]
@@ -106,7 +109,7 @@ def loads(bench: Bench, requests: int) -> Iterator[Row]:
 
 
 def _stored(bench: Bench, pair: Sequence[Path], script: Cost, regressed: int) -> Iterator[Row]:
-    """What the service's worker processes do, whose imports are already paid for."""
+    """Time the work of the service's worker processes, which have already done their imports."""
     from bot.analysis.policy import Policy
     from bot.comparisons import worker_calls
     from bot.runs import read_files
@@ -145,7 +148,10 @@ def _medians(costs: Sequence[Cost]) -> Cost:
 
 
 def _memory(pid: int) -> int:
-    """Of a process and its children. Where the system can tell, a page that they share counts once."""
+    """Return the memory used by a process and its children.
+
+    Shared pages count once if the system can tell.
+    """
     total = 0
     with suppress(psutil.Error):
         for process in (parent := psutil.Process(pid), *parent.children(recursive=True)):

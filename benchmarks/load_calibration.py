@@ -1,6 +1,6 @@
-"""How often the verdict on load runs is wrong, on simulated runs. docs/load.md has the model.
+"""Measures how often the verdict is wrong on simulated load runs.
 
-python -m benchmarks.load_calibration [TRIALS]
+docs/load.md describes the model. Usage: `python -m benchmarks.load_calibration [TRIALS]`.
 """
 
 import math
@@ -32,9 +32,9 @@ class System(NamedTuple):
     rare_names: int = 0
     slower: float = 1.0
     outage: float = 0.0
-    """The share of requests that fail in the last tenth."""
+    """The fraction of requests that fail in the last tenth of the run."""
     step: float = 1.0
-    """How many times slower the last tenth is."""
+    """How many times slower the last tenth of the run is."""
 
 
 class Scenario(NamedTuple):
@@ -61,7 +61,7 @@ SCENARIOS = {
 
 
 def simulate(random: np.random.Generator, system: System) -> Simulated:
-    """Latency wanders from second to second, errors come in bursts, and each run has a drift of its own."""
+    """Simulate a run: latency wanders from second to second, errors come in bursts, and each run drifts."""
     at_s = np.sort(random.uniform(0, SECONDS, random.poisson(SECONDS * RATE)))
     size, second, late = len(at_s), at_s.astype(int), at_s > 0.9 * SECONDS
     name = random.integers(_COMMON, size=size)
@@ -83,7 +83,7 @@ def simulate(random: np.random.Generator, system: System) -> Simulated:
 
 
 def measure(scenario: Scenario, trials: int, seed: int = 0, pool: int = 600) -> dict[str, float]:
-    """The share of trials with each outcome. Their runs are drawn from a pool, as simulating costs most."""
+    """Return the fraction of trials with each outcome. Runs come from a pool, as simulating them is slow."""
     random, changed = np.random.default_rng(seed), scenario.candidate
     usual, size = System(changed.drift, changed.rare_names), min(pool, 2 * trials + 20)
     pools = {
@@ -109,7 +109,7 @@ def _outcomes(comparison: Comparison, changed: System) -> list[str]:
 
 
 def _wandering(random: np.random.Generator) -> Floats:
-    """Of unit variance, each second keeping 0.9 of the one before."""
+    """Return AR(1) noise with unit variance and a correlation of 0.9 from one second to the next."""
     weights = 0.9 ** np.arange(100) * math.sqrt(1 - 0.9**2)
     return np.convolve(random.normal(size=SECONDS + len(weights) - 1), weights, "valid").astype(np.float64)
 
@@ -117,7 +117,7 @@ def _wandering(random: np.random.Generator) -> Floats:
 def main(trials: int) -> None:
     print(f"| Scenario | Trials | {' | '.join(_OUTCOMES)} |\n|{'---|' * (len(_OUTCOMES) + 2)}")
     for seed, (title, scenario) in enumerate(SCENARIOS.items()):
-        # False alarms are rare, so the first three, on which most rests, get more trials.
+        # False alarms are rare, so the first three scenarios, which matter most, get more trials.
         own = trials if seed < 3 else trials // 4
         shares = [f"{100 * share:.1f}" for share in measure(scenario, own, seed).values()]
         print(f"| {title} | {own:,} | {' | '.join(shares)} |", flush=True)

@@ -28,7 +28,7 @@ _SERVE = ("-c", "from handlers.cli.main import main; main()", "serve")
 
 @asynccontextmanager
 async def _app(folder: Path, *command: str) -> AsyncIterator[tuple[Sandbox, int]]:
-    """A process of its own, connected to a sandbox of its own."""
+    """Start an app in its own process, connected to its own sandbox."""
     async with open_sandbox(manifest("/compare", None)) as sandbox:
         sandbox.workspace.timings.image_delay = 0
         env = {
@@ -72,7 +72,10 @@ class Service:
                 pass
 
     async def compare(self, names: str) -> tuple[float, dict[str, Any]]:
-        """As for the first time: the seconds until the summary with its chart, and the summary."""
+        """Compare with nothing cached.
+
+        Return the seconds until the summary and chart appear, and the summary.
+        """
         await self.settle()
         self._sql("delete from messages", "delete from comparisons")
         workspace = self.sandbox.workspace
@@ -84,7 +87,7 @@ class Service:
         return time.perf_counter() - began, summary
 
     async def page(self, summary: dict[str, Any]) -> float:
-        """The median seconds from a click on Next page to the page."""
+        """Return the median seconds from a click on Next page until the page appears."""
         you, until = self.sandbox.you, self.sandbox.workspace.until
 
         async def press(surface: dict[str, Any], label: str) -> None:
@@ -108,7 +111,10 @@ class Service:
 
 
 async def _acknowledgements(sandbox: Sandbox, going: Callable[[], bool]) -> list[float]:
-    """At a fixed rate, however slow the answers are. Each is a comparison, so charts are drawn all along."""
+    """Time the acknowledgements of commands sent at a fixed rate, however slow the answers are.
+
+    Each command is a comparison, so charts are being drawn throughout.
+    """
     channels = [sandbox.workspace.add_channel(f"busy{n}") for n in range(3)]
     sent: list[asyncio.Task[float]] = []
     began = time.perf_counter()

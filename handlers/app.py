@@ -35,8 +35,9 @@ from storage.errors import UserError
 
 log = logging.getLogger(__name__)
 
-# Slack's requests only: a click carries its whole modal. Uploads are streamed, under their own limit.
-_LARGEST_REQUEST = 4 * 1024 * 1024
+# This limit is for Slack's requests, where a click includes its whole modal. Uploads are streamed and have
+# their own limit.
+_MAX_REQUEST_BYTES = 4 * 1024 * 1024
 
 
 class Pools(NamedTuple):
@@ -57,7 +58,7 @@ def open_pools() -> Iterator[Pools]:
 
 @asynccontextmanager
 async def open_service(settings: Settings, host: str, pools: Pools, timing: Timing) -> AsyncIterator[Service]:
-    """On the way out it stops taking requests, and then lets the posts in hand finish."""
+    """Start the service. On exit, stop taking requests and then let the running jobs finish."""
     require_credentials(settings)
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(open_model(settings))
@@ -72,18 +73,18 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
         working = asyncio.create_task(worker.run())
         stack.push_async_callback(lambda: working)
         stack.callback(worker.stop)
-        stack.push_async_callback(_finish, context.pending_commands, timing.drain)
+        stack.push_async_callback(_wait_for_tasks, context.pending_commands, timing.drain)
         keep_s = settings.runcompare_keep_days and settings.runcompare_keep_days * 24 * 3600
-        chores = [
+        background = [
             run_upkeep(context, timing.upkeep, keep_s),
             *(poll_forever(context, name) for name in context.sources),
         ]
-        await stack.enter_async_context(_in_the_background([*chores, _warm_up(pools.analyst)]))
+        await stack.enter_async_context(_in_the_background([*background, _warm_up(pools.analyst)]))
 
-        app, health = web.Application(client_max_size=_LARGEST_REQUEST), Health(context, slack)
+        app, health = web.Application(client_max_size=_MAX_REQUEST_BYTES), Health(context, slack)
         routes.register(app, context, settings.api_tokens, settings.runcompare_max_imports)
         health.register(app, settings.api_tokens)
-        # With no secret, anyone could sign a request.
+        # Without a signing secret, anyone could forge a request.
         if settings.slack_signing_secret:
             app.router.add_post("/slack/events", _slack_endpoint(bolt))
         url = await stack.enter_async_context(_listening(app, host, settings.port))
@@ -132,13 +133,13 @@ async def _in_the_background(work: Sequence[Coroutine[Any, Any, None]]) -> Async
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _finish(tasks: set[asyncio.Task[Any]], patience_s: float) -> None:
+async def _wait_for_tasks(tasks: set[asyncio.Task[Any]], timeout_s: float) -> None:
     if tasks:
-        await asyncio.wait(tasks, timeout=patience_s)
+        await asyncio.wait(tasks, timeout=timeout_s)
 
 
 async def _warm_up(analyst: Runner) -> None:
-    """Both of its processes."""
+    """Warm up both analysis workers."""
     await asyncio.gather(analyst.run(worker_calls.warm_up), analyst.run(worker_calls.warm_up))
 
 
@@ -156,10 +157,10 @@ class _TimedApp(AsyncApp):
 
 
 def _bolt_app(settings: Settings, slack: Slack) -> AsyncApp:
-    # Bolt switches to OAuth when it finds this, which another app's environment may well hold.
+    # Bolt switches to OAuth if this variable is set, and it may be set for another app.
     os.environ.pop("SLACK_CLIENT_ID", None)
     secret = settings.slack_signing_secret
-    # Bolt would warn that it ignores the token in the environment, which is the client's own.
+    # Bolt would warn that it ignores the token in the environment, although the client uses that token.
     logger = logging.getLogger("slack_bolt")
     logger.addFilter(_not_about_the_token)
     return _TimedApp(

@@ -17,21 +17,21 @@ from storage.formats.common.result_file import ResultFile
 from storage.formats.find import grouped
 from storage.text import one_line, shorten
 
-_MOST_FILES = 100
+_MAX_FILES = 100
 
 
 @asynccontextmanager
 async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
-    """The body as one file, or a multipart body's files with their companions. All are removed afterwards."""
+    """Save the body as one file, or a multipart body as files with their companions. Delete them on exit."""
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(TemporaryDirectory(prefix="runcompare-"))
             if request.content_type == "multipart/form-data":
-                files = await asyncio.to_thread(grouped, await _parts(request, Path(folder), max_bytes))
+                files = await asyncio.to_thread(grouped, await _save_parts(request, Path(folder), max_bytes))
             elif (request.content_length or 0) > max_bytes:
                 raise too_large(max_bytes)
             else:
-                path = await _spool(request.content.read, Path(folder, "body"), max_bytes)
+                path = await _save_stream(request.content.read, Path(folder, "body"), max_bytes)
                 files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]
         except (
             web.RequestPayloadError,
@@ -50,18 +50,18 @@ async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[R
         yield files
 
 
-async def _parts(request: web.Request, folder: Path, max_bytes: int) -> list[ResultFile]:
+async def _save_parts(request: web.Request, folder: Path, max_bytes: int) -> list[ResultFile]:
     files: list[ResultFile] = []
     numbers = itertools.count()
     async for part in await request.multipart():
         if not isinstance(part, BodyPartReader) or not part.filename:
             name = shorten(getattr(part, "name", None) or "", 40)
             raise UserError("bad_body", f"The part “{name}” is not a file. Labels belong in the query.")
-        if (number := next(numbers)) == _MOST_FILES:
+        if (number := next(numbers)) == _MAX_FILES:
             raise UserError(
-                "bad_body", f"A request holds at most {_MOST_FILES} files. Send the rest in another."
+                "bad_body", f"A request holds at most {_MAX_FILES} files. Send the rest in another."
             )
-        path = await _spool(part.read_chunk, folder / str(number), max_bytes)
+        path = await _save_stream(part.read_chunk, folder / str(number), max_bytes)
         file = ResultFile(
             path, one_line(part.filename), one_line((part.name or "").partition("#")[2]) or None
         )
@@ -74,7 +74,7 @@ async def _parts(request: web.Request, folder: Path, max_bytes: int) -> list[Res
     return files
 
 
-async def _spool(read: Callable[[int], Awaitable[bytes]], path: Path, max_bytes: int) -> Path:
+async def _save_stream(read: Callable[[int], Awaitable[bytes]], path: Path, max_bytes: int) -> Path:
     size = 0
     with path.open("wb") as file:
         while data := await read(MEGABYTE):

@@ -1,4 +1,4 @@
-"""Checks the token before any body is read, and turns every failure into the API's error shape."""
+"""Checks the token before any body is read, and turns every failure into the API's JSON error format."""
 
 import hmac
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ _STATUS: dict[type[UserError], int] = {
 _METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
-def guard(tokens: Sequence[str]) -> Middleware:
+def api_middleware(tokens: Sequence[str]) -> Middleware:
     @web.middleware
     async def counted(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = await guarded(request, handler)
@@ -92,6 +92,6 @@ def _authorised(request: web.Request, tokens: Sequence[str]) -> bool:
 
 def _error(status: int, code: str, message: str) -> web.Response:
     response = web.json_response({"error": {"code": code, "message": message}}, status=status)
-    # The body may be unread or broken, which leaves the connection unfit for another request.
+    # The request body may be unread or broken, so the connection cannot be reused.
     response.force_close()
     return response

@@ -26,7 +26,7 @@ from bot.runs.resolve import choose
 from bot.runs.source_sync import choose_anywhere
 from bot.views.api_json import report_json, run_json
 from handlers.api.bodies import received
-from handlers.api.middleware import guard
+from handlers.api.middleware import api_middleware
 from storage.errors import NotFoundError, OverloadedError, UserError
 from storage.formats.tables.mapping import read_mapping
 from storage.model.labels import MAX_NAME, TEXT_LABELS, read_labels
@@ -35,13 +35,13 @@ from storage.text import count, listing, one_line, shorten
 CONTEXT = web.AppKey("context", Context)
 _UPLOAD_OPTIONS = (*TEXT_LABELS, "config.KEY", "channel", "baseline", "filename", "map")
 _COMPARE_OPTIONS = ("run", "gate", "strict", "critical", "min_pass_rate", "max_regressed")
-_LONGEST_PAGE = 200
+_MAX_PAGE_SIZE = 200
 
 
-def register(app: web.Application, context: Context, tokens: Sequence[str], most_imports: int) -> None:
-    api = web.Application(middlewares=[guard(tokens)])
+def register(app: web.Application, context: Context, tokens: Sequence[str], max_imports: int) -> None:
+    api = web.Application(middlewares=[api_middleware(tokens)])
     api[CONTEXT] = context
-    importing = _at_most(most_imports)
+    importing = _limit_concurrency(max_imports)
     api.add_routes(
         [
             web.post("/runs", importing(upload)),
@@ -58,22 +58,22 @@ def register(app: web.Application, context: Context, tokens: Sequence[str], most
     app.add_subapp("/api/v1", api)
 
 
-def _at_most(most: int) -> Callable[[Handler], Handler]:
-    """The handlers that it wraps share these places.
+def _limit_concurrency(limit: int) -> Callable[[Handler], Handler]:
+    """Return a decorator that limits its handlers to `limit` concurrent requests in total.
 
-    Past them, a request is refused before its body is read.
+    A request over the limit is refused before its body is read.
     """
-    places = asyncio.Semaphore(most)
+    slots = asyncio.Semaphore(limit)
 
     def limited(handler: Handler) -> Handler:
         async def handle(request: web.Request) -> web.StreamResponse:
-            if places.locked():
+            if slots.locked():
                 raise OverloadedError(
                     "too_many_imports",
-                    f"{count(most, 'upload')} are being read, which is RUNCOMPARE_MAX_IMPORTS. Try "
+                    f"{count(limit, 'upload')} are being read, which is RUNCOMPARE_MAX_IMPORTS. Try "
                     "again shortly.",
                 )
-            async with places:
+            async with slots:
                 return await handler(request)
 
         return handle
@@ -84,7 +84,7 @@ def _at_most(most: int) -> Callable[[Handler], Handler]:
 async def upload(request: web.Request) -> web.Response:
     context, query = request.app[CONTEXT], request.query
     config = {key[7:]: value for key, value in query.items() if key.startswith("config.") and key[7:]}
-    _only(request, _UPLOAD_OPTIONS, also=[f"config.{key}" for key in config])
+    _check_options(request, _UPLOAD_OPTIONS, also=[f"config.{key}" for key in config])
     intake = Intake(
         read_labels({**query, "config": config}),
         announce=True,
@@ -118,7 +118,7 @@ async def add_items(request: web.Request) -> web.Response:
 
 
 async def complete(request: web.Request) -> web.Response:
-    _only(request, ["status"])
+    _check_options(request, ["status"])
     body = await _json_body(request)
     usage = 'Send no body, or {"status": ...} with completed, stopped or failed.'
     if not isinstance(body, dict) or body.keys() - {"status"}:
@@ -130,8 +130,8 @@ async def complete(request: web.Request) -> web.Response:
 
 
 async def list_runs(request: web.Request) -> web.Response:
-    _only(request, ["project", "limit", "cursor"])
-    limit = min(_number(request, "limit") or 50, _LONGEST_PAGE)
+    _check_options(request, ["project", "limit", "cursor"])
+    limit = min(_number(request, "limit") or 50, _MAX_PAGE_SIZE)
     project = request.query.get("project") or None
     found = await catalogue.list_runs(request.app[CONTEXT], project, _number(request, "cursor"), limit + 1)
     cursor = str(found[limit - 1].id) if found[limit:] else None
@@ -145,7 +145,7 @@ async def get_run(request: web.Request) -> web.Response:
 
 
 async def resend(request: web.Request) -> web.Response:
-    _only(request, ["channel"])
+    _check_options(request, ["channel"])
     queued = await resend_failed(request.app[CONTEXT], _run_id(request), request.query.get("channel") or None)
     return web.json_response({"queued": queued}, status=202)
 
@@ -168,14 +168,14 @@ async def delete_run(request: web.Request) -> web.Response:
 
 
 async def compare(request: web.Request) -> web.Response:
-    _only(request, _COMPARE_OPTIONS)
+    _check_options(request, _COMPARE_OPTIONS)
     context, query = request.app[CONTEXT], request.query
     options = GateOptions.parse({**query, "critical": query.getall("critical", None)})
     sides = await _sides(context, query.getall("run", []))
     try:
         sides = await with_baseline(context, sides)
     except NotFoundError:
-        # A gate still has requirements to hold a first run to.
+        # A first run has no baseline, but a gate can still check it against the project's requirements.
         if query.get("gate", "false").lower() in ("false", "0"):
             raise
     stored = await compare_runs(context, sides, options)
@@ -219,8 +219,11 @@ def _number(request: web.Request, name: str) -> int | None:
     return int(text) if text else None
 
 
-def _only(request: web.Request, options: Collection[str], also: Collection[str] = ()) -> None:
-    """A mistyped `project` would otherwise file the run in the wrong place without a word."""
+def _check_options(request: web.Request, options: Collection[str], also: Collection[str] = ()) -> None:
+    """Reject unknown query options.
+
+    A mistyped `project` would silently store the run in the wrong project.
+    """
     if unknown := sorted(set(request.query) - {*options, *also}):
         raise UserError(
             "unknown_option",

@@ -1,4 +1,4 @@
-"""`backup`, `move` and `resend`."""
+"""The `backup`, `move` and `resend` commands."""
 
 from pathlib import Path
 

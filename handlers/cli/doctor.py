@@ -1,4 +1,4 @@
-"""`doctor`: checks all that the service depends on, and says how to fix each.
+"""The `doctor` command, which checks everything that the service depends on and says how to fix it.
 
 It posts nothing unless it is given a channel.
 """
@@ -26,8 +26,8 @@ from storage.database.engine import database_path, describe, open_database
 from storage.errors import UserError
 from storage.text import count, listing
 
-# Each is set by a host whose own disk is wiped at a deploy or a restart.
-_PASSING_HOSTS = {
+# Each variable is set by a hosting platform whose local disk is wiped on a deploy or a restart.
+_EPHEMERAL_DISK_HOSTS = {
     "DYNO": "Heroku",
     "RENDER": "Render",
     "RAILWAY_ENVIRONMENT_ID": "Railway",
@@ -50,31 +50,32 @@ _SAMPLE_CHECKS = (
 
 class Finding(NamedTuple):
     level: Literal["ok", "warning", "problem", "check"]
-    """`check` is something for a person to look at."""
+    """The level `check` marks something that a person has to look at."""
     text: str
 
 
 async def examine(settings: Settings, post_to: str | None) -> int:
-    """Returns the exit code: 1 if there is a problem."""
+    """Run every check, and return the exit code: 1 if there is a problem."""
     check_channel_id(post_to)
     checks: dict[str, Callable[[Settings], AsyncIterator[Finding]]] = {
-        "Slack": _slack,
-        "API": _api,
-        "Database": _database,
-        "runcompare.toml": _config,
-        "Model": _model,
+        "Slack": _check_slack,
+        "API": _check_api,
+        "Database": _check_database,
+        "runcompare.toml": _check_config,
+        "Model": _check_model,
     }
     if post_to:
-        checks["Sample"] = partial(_sample, post_to)
+        checks["Sample"] = partial(_check_sample_post, post_to)
     levels = set()
     for subject, check in checks.items():
-        async for level, text in _guarded(check(settings)):
+        async for level, text in _catching_errors(check(settings)):
             levels.add(level)
             print(f"{level:<8} {subject}: {text}", flush=True)
     return int("problem" in levels)
 
 
-async def _guarded(findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+async def _catching_errors(findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
+    """Pass on a check's findings, and turn an expected error into a finding."""
     try:
         async for finding in findings:
             yield finding
@@ -86,11 +87,11 @@ async def _guarded(findings: AsyncIterator[Finding]) -> AsyncIterator[Finding]:
         )
 
 
-async def _slack(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_slack(settings: Settings) -> AsyncIterator[Finding]:
     require_credentials(settings)
     async with open_slack(settings, Timing()) as slack:
         team, scopes, enterprise_id = await check_bot_token(slack)
-        yield Finding("ok", f"The bot token is of the workspace {team}.")
+        yield Finding("ok", f"The bot token belongs to the workspace {team}.")
         if missing := [scope for scope in SCOPES if scope not in scopes]:
             yield Finding(
                 "problem",
@@ -108,10 +109,10 @@ async def _slack(settings: Settings) -> AsyncIterator[Finding]:
         if settings.slack_app_token:
             await socket_url(slack, settings.slack_app_token.get_secret_value())
             yield Finding("ok", "The app token can open Socket Mode.")
-        yield await _payloads(slack)
+        yield await _check_payloads(slack)
 
 
-async def _payloads(slack: Slack) -> Finding:
+async def _check_payloads(slack: Slack) -> Finding:
     samples = sample.payloads()
     for name, (kind, payload) in samples.items():
         try:
@@ -125,7 +126,7 @@ async def _payloads(slack: Slack) -> Finding:
     return Finding("ok", f"blocks.validate accepts the sample {listing(list(samples), 10)}.")
 
 
-async def _sample(channel: str, settings: Settings) -> AsyncIterator[Finding]:
+async def _check_sample_post(channel: str, settings: Settings) -> AsyncIterator[Finding]:
     require_credentials(settings)
     async with open_slack(settings, Timing()) as slack:
         outcome = await post_sample(settings, slack, channel)
@@ -148,7 +149,7 @@ async def _sample(channel: str, settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("check", check)
 
 
-async def _api(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_api(settings: Settings) -> AsyncIterator[Finding]:
     if not settings.api_tokens:
         yield Finding(
             "warning",
@@ -163,10 +164,10 @@ async def _api(settings: Settings) -> AsyncIterator[Finding]:
         yield Finding("ok", f"{count(len(settings.api_tokens), 'token')} can upload.")
 
 
-async def _database(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
     url = settings.database_url
     path, failed = database_path(url), list[outbox.Record]()
-    # Only the service migrates it, so that looking leaves the way back to the last release open.
+    # Only the service migrates the database, so running `doctor` never prevents a rollback.
     async with open_database(url, migrate=False) as database:
         if await database.is_current():
             async with database.read() as connection:
@@ -180,10 +181,10 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
             yield Finding(
                 "ok", f"{describe(url)} is new, or another release's. The service migrates it at start."
             )
-    if path and (host := _passing_host(path)):
+    if path and (host := _ephemeral_disk_host(path)):
         yield Finding(
             "warning",
-            f"The SQLite file is on the own disk of {host}, which does not outlast a deploy. "
+            f"The SQLite file is on the local disk of {host}, which is wiped on a deploy. "
             "Put it on a mounted volume, or use PostgreSQL.",
         )
     for (kind, channel, error), number in Counter(
@@ -198,15 +199,15 @@ async def _database(settings: Settings) -> AsyncIterator[Finding]:
         )
 
 
-def _passing_host(path: Path) -> str | None:
-    """Unless the file is on a volume of its own."""
-    hosts = [name for variable, name in _PASSING_HOSTS.items() if os.environ.get(variable)]
+def _ephemeral_disk_host(path: Path) -> str | None:
+    """Return the name of the host whose ephemeral disk holds the file, or None if it is on a lasting one."""
+    hosts = [name for variable, name in _EPHEMERAL_DISK_HOSTS.items() if os.environ.get(variable)]
     hosts += ["this container"] if Path("/.dockerenv").exists() or Path("/run/.containerenv").exists() else []
     mounted = any(folder.is_mount() for folder in path.resolve().parents[:-1])
     return hosts[0] if hosts and (not mounted or hosts[0] == "Heroku") else None
 
 
-async def _config(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_config(settings: Settings) -> AsyncIterator[Finding]:
     config = settings.config
     sources = config.open_sources()
     yield Finding(
@@ -225,7 +226,7 @@ async def _config(settings: Settings) -> AsyncIterator[Finding]:
             )
 
 
-async def _model(settings: Settings) -> AsyncIterator[Finding]:
+async def _check_model(settings: Settings) -> AsyncIterator[Finding]:
     async with open_model(settings) as model:
         if model is None:
             why = (

@@ -1,4 +1,4 @@
-"""What flags, and the CI system that `push` runs in, say of the files."""
+"""The labels and reading options for result files, taken from flags and from the CI system."""
 
 import os
 import sys
@@ -22,12 +22,13 @@ class FileOptions(NamedTuple):
     cpu: Path | None
 
     def applied(self, files: list[ResultFile]) -> list[ResultFile]:
+        """Return the files with the --cpu and --map options applied."""
         files = with_cpu(files, self.cpu) if self.cpu else files
         return [replace(file, mapping=read_mapping(self.map)) for file in files] if self.map else files
 
 
 def file_options(flags: Mapping[str, Any], *, in_job: bool = False) -> FileOptions:
-    labels = _in_job(flags, os.environ) if in_job else _from_flags(flags)
+    labels = _from_flags_and_ci(flags, os.environ) if in_job else _from_flags(flags)
     cpu = flags.get("cpu")
     return FileOptions(labels, list(flags.get("map_") or ()), Path(cpu) if cpu else None)
 
@@ -42,10 +43,10 @@ def _from_flags(flags: Mapping[str, Any]) -> Labels:
     return read_labels({**flags, "config": config})
 
 
-def _in_job(flags: Mapping[str, Any], env: Mapping[str, str]) -> Labels:
+def _from_flags_and_ci(flags: Mapping[str, Any], env: Mapping[str, str]) -> Labels:
     given = _from_flags(flags)
     found, problem = _ci_labels(env)
-    # Only this word overrules the CI system: "", "null" and "false" are what a failed look-up prints.
+    # Only "none" overrides the CI system, because a failed look-up prints "", "null" or "false".
     if flags.get("pull_request") == "none":
         found["pull_request"] = None
     elif problem and "pull_request" not in given:
@@ -58,7 +59,7 @@ def _in_job(flags: Mapping[str, Any], env: Mapping[str, str]) -> Labels:
 
 
 def _ci_labels(env: Mapping[str, str]) -> tuple[dict[str, str | None], str | None]:
-    """Returns the labels, and the reason if the pull request is unknown."""
+    """Return the CI system's labels, and the reason if the pull request is unknown."""
     if env.get("GITHUB_ACTIONS"):
         branch, commit, pull_request, problem = github.job_origin(env)
         link = github.job_link(env)

@@ -1,4 +1,4 @@
-"""The gate on the command line: its flags, its lines and its exit code."""
+"""The gate on the command line: its flags, its output and its exit code."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -7,14 +7,14 @@ from typing import Any
 from bot.projects import GateOptions
 from storage.errors import UserError
 
-# The worst first.
-_ENDINGS = {"fail": (1, "failed"), "inconclusive": (3, "inconclusive"), "pass": (0, "passed")}
+# Each result has an exit code and a word. They are ordered from worst to best.
+_RESULTS = {"fail": (1, "failed"), "inconclusive": (3, "inconclusive"), "pass": (0, "passed")}
 
 
 def from_flags(flags: Mapping[str, Any]) -> GateOptions | None:
     options = GateOptions.parse(flags, as_flags=True)
     if options != GateOptions() and not flags["gate"]:
-        # Otherwise a job would look guarded, and never fail.
+        # Without this error, a CI job would appear to be gated but could never fail.
         raise UserError("usage", "--strict, --critical, --min-pass-rate and --max-regressed need --gate.")
     return options if flags["gate"] else None
 
@@ -30,14 +30,15 @@ def as_query(options: GateOptions) -> list[tuple[str, str]]:
 
 
 def combined(gates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
+    """Merge several gate results into one, which has the worst result and all reasons and notes."""
     results = {gate["result"] for gate in gates}
     lines = {key: [line for gate in gates for line in gate[key]] for key in ("reasons", "notes")}
-    return {"result": next(result for result in _ENDINGS if result in results), **lines}
+    return {"result": next(result for result in _RESULTS if result in results), **lines}
 
 
 def conclude(gate: Mapping[str, Any], *, as_json: bool) -> int:
-    """Prints the result, and returns the exit code."""
-    code, word = _ENDINGS[gate["result"]]
+    """Print the gate's result, and return the exit code."""
+    code, word = _RESULTS[gate["result"]]
     lines = [f"\nGate {word}.", *(f"- {line}" for line in gate["reasons"] or gate["notes"])]
     print("\n".join(lines), file=sys.stderr if as_json else sys.stdout)
     return code

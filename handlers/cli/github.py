@@ -1,4 +1,4 @@
-"""Which branch, commit and pull request a GitHub Actions job is about.
+"""Finds the branch, commit and pull request that a GitHub Actions job tested.
 
 For several events GITHUB_REF and GITHUB_SHA name the default branch, whatever was tested, so the event's
 file is read as well.
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 UNKNOWN = "unknown"
-"""The pull request of a run that has no known number and cannot be shown to be on the main line."""
+"""This is stored as the pull request when there is no number and the run may not be on the main line."""
 
 _PULL_REQUEST_EVENTS = (
     "pull_request",
@@ -21,7 +21,7 @@ _PULL_REQUEST_EVENTS = (
     "pull_request_review",
     "pull_request_review_comment",
 )
-# These run on the default branch, but can be caused by any branch or pull request.
+# These events run on the default branch, but any branch or pull request can trigger them.
 _INDIRECT_EVENTS = ("issue_comment", "workflow_run", "check_run", "check_suite", "status")
 _PULL_REF = re.compile(r"refs/pull/(\d+)/")
 _QUEUE_BRANCH = re.compile(r"gh-readonly-queue/.+/pr-(\d+)-")
@@ -32,7 +32,7 @@ class Origin(NamedTuple):
     commit: str | None = None
     pull_request: str | None = None
     problem: str | None = None
-    """Why the pull request is UNKNOWN, as a sentence."""
+    """A sentence that explains why the pull request is UNKNOWN."""
 
 
 class _Repository(Struct, frozen=True):
@@ -97,7 +97,7 @@ def job_origin(env: Mapping[str, str]) -> Origin:
 
 
 def _read_event(env: Mapping[str, str]) -> tuple[_Event, str]:
-    """Returns the event, empty if it cannot be read, and what to say if it lacks what is needed."""
+    """Return the event (empty if it is unreadable), and the problem to report if it says too little."""
     path = env.get("GITHUB_EVENT_PATH")
     if not path:
         return _Event(), "GITHUB_EVENT_PATH is not set."
@@ -112,7 +112,7 @@ def _read_event(env: Mapping[str, str]) -> tuple[_Event, str]:
 
 def _of_own_ref(env: Mapping[str, str]) -> Origin:
     branch, ref = env.get("GITHUB_REF_NAME"), env.get("GITHUB_REF", "")
-    # A tag's name serves as the branch, but must not pass for the main one.
+    # A tag's name is used as the branch, but it must not be mistaken for the main branch.
     if ref in ("refs/tags/main", "refs/tags/master"):
         branch = ref
     return _of_branch(branch, env.get("GITHUB_SHA"))
@@ -120,7 +120,7 @@ def _of_own_ref(env: Mapping[str, str]) -> Origin:
 
 def _of_branch(branch: str | None, commit: str | None) -> Origin:
     if not branch:
-        # The service would take a run with no branch for one of the main line.
+        # The service would treat a run with no branch as being on the main line.
         return _unknown("GitHub names no branch for this job.", commit=commit)
     queued = _QUEUE_BRANCH.match(branch)
     return Origin(branch, commit, queued[1] if queued else None)
@@ -138,7 +138,7 @@ def _of_workflow_run(run: _WorkflowRun, repository: _Repository) -> Origin:
         for pull in run.pull_requests or ()
         if pull and _is_same(pull.base.repo, repository) and _is_same(pull.head.repo, run.head_repository)
     ]
-    # After pull_request_target, what the run calls its head can be the base.
+    # After pull_request_target, the workflow run's head can actually be the base.
     is_target = run.event == "pull_request_target"
     if len(pulls) == 1:
         return Origin(pulls[0].head.ref, None if is_target else run.head_sha, str(pulls[0].number))

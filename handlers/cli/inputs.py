@@ -1,4 +1,4 @@
-"""From the names on a command line to runs. A name is a path if one exists, and otherwise a stored run."""
+"""Resolves command-line names to runs. A name is a path if that exists, and otherwise a stored run."""
 
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -9,7 +9,7 @@ from bot.runs import read_files
 from bot.runs.eligibility import check_count, check_sides, repeated
 from bot.runs.read_files import Loaded, LoadedSides
 from handlers.cli.file_options import FileOptions
-from handlers.cli.parallel import at_once, in_turn
+from handlers.cli.parallel import read_in_parallel, read_sequentially
 from handlers.startup.settings import Settings
 from storage.errors import NotFoundError, UserError
 from storage.formats.common.result_file import ResultFile
@@ -26,7 +26,7 @@ def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> l
 
         stored = asyncio.run(describe(settings, names))
     reader = _Reader(settings, options, with_text=False)
-    reader.fetch([file for files in paths for file in files or () if file.path not in companions])
+    reader.preload([file for files in paths for file in files or () if file.path not in companions])
     return [
         run
         for files in paths
@@ -50,7 +50,7 @@ def to_compare(
     companions = _companions(files for parts in paths for files in parts or ())
     reader, sides = _Reader(settings, options, with_text=with_text), []
     groups = [(files, companions if len(parts) == 1 else ()) for parts in paths if parts for files in parts]
-    reader.fetch([f for files, skipped in groups for f in files if f.path not in skipped], _load_analysis)
+    reader.preload([f for files, skipped in groups for f in files if f.path not in skipped], _import_analysis)
     for parts in paths:
         if parts is None:
             sides.append(stored.sides.pop(0))
@@ -66,7 +66,10 @@ def to_compare(
 
 
 def _paths(name: str) -> list[list[ResultFile]] | None:
-    """One path, or several that are joined by + to be pooled."""
+    """Return the files of one path, or of several paths joined by + for pooling.
+
+    Return None for a stored run.
+    """
     if files := find_files(name):
         return [files]
     parts = {part: find_files(part) for part in name.split("+")}
@@ -80,12 +83,15 @@ def _paths(name: str) -> list[list[ResultFile]] | None:
 
 
 def _companions(found: Iterable[list[ResultFile]]) -> set[Path]:
-    """A shell pattern such as results/* names them too."""
+    """Return the paths of all companion files. A shell pattern such as results/* lists them as inputs too."""
     return {companion.path for files in found for file in files for companion in file.companions}
 
 
-def _load_analysis() -> None:
-    """SciPy takes about as long to import as a large file does to read."""
+def _import_analysis() -> None:
+    """Import the analysis while files are read.
+
+    SciPy takes about as long to import as a large file to read.
+    """
     import bot.analysis.kinds  # noqa: F401
 
 
@@ -93,22 +99,24 @@ class _Reader:
     def __init__(self, settings: Settings, options: FileOptions, *, with_text: bool) -> None:
         self._settings, self._options, self._with_text = settings, options, with_text
         self._seen: set[tuple[Path, str | None]] = set()
-        self._fetched: dict[ResultFile, list[Loaded]] = {}
+        self._loaded: dict[ResultFile, list[Loaded]] = {}
         self.repeated: list[Run] = []
 
-    def fetch(self, files: Sequence[ResultFile], meanwhile: Callable[[], None] = lambda: None) -> None:
-        """Reads all files that will be asked for, which is faster than one after the other."""
+    def preload(self, files: Sequence[ResultFile], meanwhile: Callable[[], None] = lambda: None) -> None:
+        """Read all the files up front, which is faster than reading them one at a time."""
         settings, wanted = self._settings, list(dict.fromkeys(self._with_options(files)))
         read = partial(
             read_files.read, labels=self._options.labels, limits=settings.limits, with_text=self._with_text
         )
-        # Handing text from one process to another takes longer than reading it.
-        results = in_turn(read, wanted) if self._with_text else at_once(read, wanted, meanwhile)
-        self._fetched = {file: runs for file, (runs, _) in zip(wanted, results, strict=True)}
+        # Passing item text between processes takes longer than reading it here.
+        results = (
+            read_sequentially(read, wanted) if self._with_text else read_in_parallel(read, wanted, meanwhile)
+        )
+        self._loaded = {file: runs for file, (runs, _) in zip(wanted, results, strict=True)}
 
     def read(self, files: Sequence[ResultFile], skipped: Collection[Path] = ()) -> Iterator[Loaded]:
         for file in self._with_options([file for file in files if file.path not in skipped]):
-            for loaded in self._fetched[file]:
+            for loaded in self._loaded[file]:
                 if (identity := (file.path.resolve(), loaded.run.variant)) in self._seen:
                     self.repeated.append(loaded.run)
                 self._seen.add(identity)

@@ -38,7 +38,7 @@ Map = Annotated[
     list[str] | None, Option("--map", metavar="FIELD=COLUMN", help="Corrects a table's guessed columns.")
 ]
 Cpu = Annotated[Path | None, Option(metavar="FILE", help="CPU readings taken during a load test.")]
-ProjectOfFiles = Annotated[str | None, Option(help="Whose settings in runcompare.toml hold for files.")]
+ProjectOfFiles = Annotated[str | None, Option(help="Use this project's runcompare.toml settings for files.")]
 Port = Annotated[int | None, Option(min=0, max=65535, metavar="N", help="The port to listen on.")]
 Project = Annotated[str | None, _label("The system under test.")]
 Name = Annotated[str | None, _label("The run's name; by default the file's.")]
@@ -55,12 +55,14 @@ def _gate(help_text: str, *names: str, metavar: str | None = None) -> Any:
     return Option(*names, help=help_text, metavar=metavar, rich_help_panel="The gate")
 
 
-Gate = Annotated[bool, _gate("Exit with 1 if a candidate fails, and 3 if that cannot be told.", "--gate")]
+Gate = Annotated[
+    bool, _gate("Exit with 1 if a candidate fails, and 3 if the result is inconclusive.", "--gate")
+]
 Strict = Annotated[bool, _gate("Count anything unresolved as inconclusive.", "--strict")]
 Critical = Annotated[
-    list[str] | None, _gate("One new failure of it fails. Can be repeated.", metavar="CHECK")
+    list[str] | None, _gate("Fail on any new failure of this check. Can be repeated.", metavar="CHECK")
 ]
-MinPassRate = Annotated[float | None, _gate("The least percentage passed, from 0 to 1.", metavar="R")]
+MinPassRate = Annotated[float | None, _gate("The lowest pass rate allowed, from 0 to 1.", metavar="R")]
 MaxRegressed = Annotated[int | None, _gate("The most items that may regress.", metavar="N")]
 
 
@@ -151,9 +153,10 @@ def compare(
     """Compare 2 to 5 runs, the baseline first. Needs no Slack and no set-up."""
     from handlers.cli import file_options, gating, local
 
-    given, judging = file_options.file_options(context.params), gating.from_flags(context.params)
+    given = file_options.file_options(context.params)
+    gate_options = gating.from_flags(context.params)
     raise typer.Exit(
-        local.compare(_settings(), runs, given, local.Outputs(as_json, chart, html, csv), judging)
+        local.compare(_settings(), runs, given, local.Outputs(as_json, chart, html, csv), gate_options)
     )
 
 
@@ -187,8 +190,9 @@ def push(
     from handlers.cli.push import push_files
 
     options = {"channel": channel, "baseline": baseline}
-    given, judging = file_options.file_options(context.params, in_job=True), gating.from_flags(context.params)
-    raise typer.Exit(_run(push_files(_settings(), url, files, given, options, judging, as_json=as_json)))
+    given = file_options.file_options(context.params, in_job=True)
+    gate_options = gating.from_flags(context.params)
+    raise typer.Exit(_run(push_files(_settings(), url, files, given, options, gate_options, as_json=as_json)))
 
 
 @app.command("import")
@@ -248,11 +252,11 @@ def doctor(
 
 @app.command()
 def resend(
-    run: Annotated[str | None, Argument(help="Only this stored run's.")] = None,
+    run: Annotated[str | None, Argument(help="Only the posts of this stored run.")] = None,
     channel: Annotated[str | None, Option(metavar="ID", help="Post its summary there instead.")] = None,
-    dismiss: Annotated[bool, Option("--dismiss", help="Give them up instead.")] = False,
+    dismiss: Annotated[bool, Option("--dismiss", help="Dismiss the failed posts instead.")] = False,
 ) -> None:
-    """Send automatic posts that failed for good again."""
+    """Resend automatic posts that failed permanently."""
     from handlers.cli import admin
 
     _run(admin.resend(_settings(), run, channel, dismiss=dismiss))
@@ -260,7 +264,7 @@ def resend(
 
 @app.command()
 def backup(file: Annotated[Path, Argument(help="A new SQLite file.")]) -> None:
-    """Copy the whole database as of one moment, also while the service runs."""
+    """Save a consistent copy of the whole database, even while the service runs."""
     from handlers.cli import admin
 
     _run(admin.backup(_settings(), file))
@@ -275,7 +279,7 @@ def move(url: Annotated[str, Argument(help="An empty database, as in postgresql:
 
 
 def main() -> None:
-    # A console that lacks a character must not turn a result into a crash.
+    # A character that the console cannot encode must not crash the command.
     for stream in (sys.stdout, sys.stderr):
         if reconfigure := getattr(stream, "reconfigure", None):
             reconfigure(errors="replace")
@@ -291,7 +295,7 @@ def main() -> None:
         )
         sys.exit(BAD_INPUT)
     except Exception:
-        # Python's own exit code would be 1, which a CI job reads as a result.
+        # Python would exit with 1, which a CI job reads as a failed gate.
         logging.getLogger(__name__).exception("This is a fault in runcompare, not in your input")
         sys.exit(FAULT)
 

@@ -1,4 +1,4 @@
-"""Reads a command's files with a progress display, the large ones on several cores."""
+"""Reads a command's files with a progress display, using several processes if the files are large."""
 
 import gc
 import multiprocessing
@@ -20,17 +20,17 @@ from storage.formats.common.progress import Progress
 from storage.formats.common.result_file import ResultFile
 
 _Result = TypeVar("_Result", covariant=True)
-_WORTH_A_PROCESS = 8 * MEGABYTE
-_MOST_PROCESSES = 4
-_shares: "Array[c_double]"
-"""In a worker: how far each file is read, in memory that its parent sees."""
+_MIN_BYTES_PER_PROCESS = 8 * MEGABYTE
+_MAX_PROCESSES = 4
+_fractions: "Array[c_double]"
+"""In a worker, this is the fraction of each file read so far, in memory shared with the parent."""
 
 
 class _Read(Protocol[_Result]):
     def __call__(self, file: ResultFile, /, *, progress: Progress) -> _Result: ...
 
 
-def in_turn(read: _Read[_Result], files: Sequence[ResultFile]) -> list[_Result]:
+def read_sequentially(read: _Read[_Result], files: Sequence[ResultFile]) -> list[_Result]:
     results = []
     for file in files:
         with showing(f"Reading {file.base_name}") as progress:
@@ -38,20 +38,20 @@ def in_turn(read: _Read[_Result], files: Sequence[ResultFile]) -> list[_Result]:
     return results
 
 
-def at_once(
+def read_in_parallel(
     read: _Read[_Result], files: Sequence[ResultFile], meanwhile: Callable[[], None]
 ) -> list[_Result]:
-    """As `in_turn`. `meanwhile` is called if this process has to wait for others."""
+    """Read the files in parallel if that is faster. `meanwhile` is called while the workers are reading."""
     if (size := _processes_for(files)) < 2:
-        return in_turn(read, files)
+        return read_sequentially(read, files)
     context = multiprocessing.get_context("fork")
-    shares = context.RawArray(c_double, len(files))
-    workers = ProcessPoolExecutor(size, context, _start, (shares,))
+    fractions = context.RawArray(c_double, len(files))
+    workers = ProcessPoolExecutor(size, context, _init_worker, (fractions,))
     try:
-        # Python warns of the idle threads of NumPy's linear algebra library, which is prepared for a fork.
+        # Python warns about the idle threads of NumPy's linear algebra library, which is fork-safe.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             results = workers.map(partial(_read_one, read), files, range(len(files)))
-        with watching(f"Reading {len(files)} files", lambda: sum(shares) / len(files)):
+        with watching(f"Reading {len(files)} files", lambda: sum(fractions) / len(files)):
             meanwhile()
             return list(results)
     except BrokenProcessPool:
@@ -60,7 +60,7 @@ def at_once(
             "Reading crashed, most likely for lack of memory. Split the runs, or add memory.",
         ) from None
     except BaseException:
-        # A refusal or Ctrl-C does not wait for the other files.
+        # After an error or Ctrl-C, do not wait for the other files.
         for process in multiprocessing.active_children():
             process.kill()
         raise
@@ -69,20 +69,23 @@ def at_once(
 
 
 def _processes_for(files: Sequence[ResultFile]) -> int:
-    """Only a fork starts quickly enough to pay, and it is safe only on Linux and with no other thread."""
+    """Return how many processes to use.
+
+    Only forking starts fast enough to help, and it is safe only on Linux with no other thread running.
+    """
     if sys.platform != "linux" or threading.active_count() > 1 or multiprocessing.active_children():
         return 1
     size = sum(file.path.stat().st_size for file in files if file.path.is_file())
-    return min(len(files), len(os.sched_getaffinity(0)), size // _WORTH_A_PROCESS, _MOST_PROCESSES)
+    return min(len(files), len(os.sched_getaffinity(0)), size // _MIN_BYTES_PER_PROCESS, _MAX_PROCESSES)
 
 
-def _start(shares: "Array[c_double]") -> None:
-    global _shares
-    _shares = shares
-    # Collecting would write to every page that is shared with the parent, and so copy it.
+def _init_worker(fractions: "Array[c_double]") -> None:
+    global _fractions
+    _fractions = fractions
+    # Garbage collection would write to every page shared with the parent, and so copy it.
     gc.freeze()
     start_child()
 
 
-def _read_one(read: _Read[_Result], file: ResultFile, place: int) -> _Result:
-    return read(file, progress=partial(_shares.__setitem__, place))
+def _read_one(read: _Read[_Result], file: ResultFile, position: int) -> _Result:
+    return read(file, progress=partial(_fractions.__setitem__, position))

@@ -1,4 +1,4 @@
-"""Shows on a terminal that slow work is going on, and how far it is."""
+"""Shows a progress bar on the terminal during slow work."""
 
 import sys
 import threading
@@ -9,26 +9,32 @@ from contextlib import contextmanager
 from storage.formats.common.progress import Progress
 from storage.text import shorten
 
-_QUIET_S = 0.5
+_SHOW_AFTER_S = 0.5
 _REDRAW_S = 0.1
 
 
 @contextmanager
 def showing(what: str) -> Iterator[Progress]:
-    """Gives a function to tell the share done, from any thread. Until it is told one, only time is shown."""
+    """Show progress, and yield a thread-safe callback that takes the fraction done.
+
+    Until it is called, only the elapsed time is shown.
+    """
     latest = [0.0]
     with watching(what, lambda: latest[0]):
-        yield lambda share: latest.__setitem__(0, share)
+        yield lambda fraction: latest.__setitem__(0, fraction)
 
 
 @contextmanager
-def watching(what: str, share: Callable[[], float]) -> Iterator[None]:
-    """Quick work shows nothing, nor does a log. The line is gone afterwards."""
+def watching(what: str, fraction: Callable[[], float]) -> Iterator[None]:
+    """Show progress by polling `fraction`, and erase it afterwards.
+
+    Nothing is shown if the work is quick or stderr is not a terminal.
+    """
     if not sys.stderr.isatty():
         yield
         return
     done = threading.Event()
-    drawer = threading.Thread(target=_draw, args=(what, share, done), daemon=True)
+    drawer = threading.Thread(target=_draw, args=(what, fraction, done), daemon=True)
     drawer.start()
     try:
         yield
@@ -37,9 +43,9 @@ def watching(what: str, share: Callable[[], float]) -> Iterator[None]:
         drawer.join()
 
 
-def _draw(what: str, share: Callable[[], float], done: threading.Event) -> None:
+def _draw(what: str, fraction: Callable[[], float], done: threading.Event) -> None:
     began = time.monotonic()
-    if done.wait(_QUIET_S):
+    if done.wait(_SHOW_AFTER_S):
         return
     from rich import progress
     from rich.console import Console
@@ -57,5 +63,5 @@ def _draw(what: str, share: Callable[[], float], done: threading.Event) -> None:
     ) as display:
         task = display.add_task(shorten(what, 50), total=None, seconds=0)
         while not done.wait(_REDRAW_S):
-            now, seconds = share(), time.monotonic() - began
+            now, seconds = fraction(), time.monotonic() - began
             display.update(task, total=1 if now else None, completed=now, seconds=seconds, refresh=True)

@@ -1,4 +1,4 @@
-"""`push`: sends result files to the service."""
+"""The `push` command, which sends result files to the service."""
 
 import asyncio
 import secrets
@@ -18,10 +18,10 @@ from storage.errors import UserError
 from storage.formats.common.result_file import ResultFile
 from storage.formats.find import require_files
 
-# The service knows a repeated upload, so trying again cannot store or post it twice.
+# The service recognises a repeated upload, so a retry cannot store or post it twice.
 _WAITS_S = (1, 3)
 _WAITS_WHILE_BUSY_S = (5,) * 24
-# A router answers these by itself while the service restarts, or when a request outlasts its time limit.
+# A router returns these itself while the service restarts, or when a request exceeds its time limit.
 _GATEWAY_ERRORS = (502, 503, 504)
 Reply = tuple[int, dict[str, Any]]
 
@@ -36,7 +36,7 @@ async def push_files(
     *,
     as_json: bool,
 ) -> int:
-    """Returns the exit code."""
+    """Upload the files, check the gate if there is one, and return the exit code."""
     url = url or settings.runcompare_url
     if not url or not url.startswith(("http://", "https://")):
         raise UserError("usage", "Give the service's http(s) address with --url or RUNCOMPARE_URL.")
@@ -92,7 +92,7 @@ def _print_receipt(settings: Settings, status: int, body: dict[str, Any]) -> Non
 async def _report(
     session: aiohttp.ClientSession, api: str, ids: list[str], gate: GateOptions
 ) -> dict[str, Any]:
-    # `id:`, because a run may be named like another's id.
+    # The `id:` prefix is needed because a run's name can look like another run's id.
     query = [*(("run", f"id:{run_id[1:]}") for run_id in ids), *gating.as_query(gate)]
 
     async def get(url: str) -> Reply:
@@ -103,7 +103,7 @@ async def _report(
 
 
 async def _request_with_retries(url: str, request: Callable[[str], Awaitable[Reply]]) -> Reply:
-    waits, patience = list(_WAITS_S), list(_WAITS_WHILE_BUSY_S)
+    waits, busy_waits = list(_WAITS_S), list(_WAITS_WHILE_BUSY_S)
     while True:
         try:
             status, body = await request(url)
@@ -113,19 +113,19 @@ async def _request_with_retries(url: str, request: Callable[[str], Awaitable[Rep
             if status in (200, 201) and "runs" in body:
                 return status, body
             error_body = body.get("error")
-            said = error_body.get("message") if isinstance(error_body, dict) else None
-            problem = said or _foreign_answer(url, status)
+            message = error_body.get("message") if isinstance(error_body, dict) else None
+            problem = message or _explain_unexpected_status(url, status)
             if status < 500 and status != 429:
                 raise UserError("refused", problem)
-            if (status in _GATEWAY_ERRORS or status == 429) and patience:
-                waits.insert(0, patience.pop())
+            if (status in _GATEWAY_ERRORS or status == 429) and busy_waits:
+                waits.insert(0, busy_waits.pop())
         if not waits:
             raise UserError("unreachable", problem)
         print(f"The request failed; trying again in {waits[0]} s.", file=sys.stderr)
         await asyncio.sleep(waits.pop(0))
 
 
-def _foreign_answer(url: str, status: int) -> str:
+def _explain_unexpected_status(url: str, status: int) -> str:
     if status in _GATEWAY_ERRORS:
         return (
             f"A router or proxy answered HTTP {status} for {url}. The service is down, or takes longer than "

@@ -1,4 +1,4 @@
-"""A made-up comparison, with which `doctor` tries Slack and the model."""
+"""A made-up comparison that `doctor` uses to test Slack and the model."""
 
 from msgspec.structs import replace
 
@@ -40,7 +40,7 @@ def analysis() -> tuple[Analysis, list[list[Item]]]:
 
 
 def payloads() -> dict[str, tuple[str, Json]]:
-    """By name: whether it is a message or a view, and itself."""
+    """Return sample Block Kit payloads by name, each with its kind: "message" or "view"."""
     analysed, items = analysis()
     comparison, index, place = analysed.comparison(), analysed.index(), Place("sample")
     row = item_list.Row(0, entries_from(index, [0], items)[0], {}, {})

@@ -1,4 +1,4 @@
-"""`doctor --post`: posts a made-up comparison by the service's own code, from a temporary database."""
+"""Posts a made-up comparison for `doctor --post`, using the real worker and a temporary database."""
 
 import asyncio
 import json
@@ -35,12 +35,12 @@ _DEADLINE_S = 45
 
 class Outcome(NamedTuple):
     jobs: dict[str, outbox.Record]
-    """By kind."""
+    """The jobs' records, keyed by kind."""
     chart_in_message: bool
 
 
 async def post_sample(settings: Settings, slack: Slack, channel: str) -> Outcome:
-    """Posts the summary, its chart and its thread, and then edits the summary as a review mark would."""
+    """Post the summary, its chart and its thread, and then edit the summary as a review would."""
     worker_calls.warm_up()
     with TemporaryDirectory(prefix="runcompare-") as folder:
         async with open_database(f"sqlite:///{Path(folder, 'sample.db')}") as database:
@@ -66,9 +66,9 @@ async def post_sample(settings: Settings, slack: Slack, channel: str) -> Outcome
 
 
 async def _queue(context: Context, folder: Path, channel: str) -> str:
-    """Returns the summary job's key, which is new each time so that no earlier sample is taken for it."""
+    """Queue the summary and return its key, which is unique so that no earlier sample is mistaken for it."""
     files = []
-    for run in (_run("sample-before", 3, cost=0.02), _run("sample-after", 14, cost=0.008)):
+    for run in (_sample_run("sample-before", 3, cost=0.02), _sample_run("sample-after", 14, cost=0.008)):
         files.append(ResultFile(folder / run["name"], f"{run['name']}.json"))
         files[-1].path.write_text(json.dumps(run))
     receipt = await store_files(context, files, Intake({"project": "Sample"}, announce=False))
@@ -87,16 +87,16 @@ async def _deliver(context: Context, slack: Slack, key: str) -> None:
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(_DEADLINE_S):
-                await _drained(context)
+                await _wait_until_empty(context)
                 async with context.posting() as connection:
                     await jobs.edit_again(connection, key)
-                await _drained(context)
+                await _wait_until_empty(context)
     finally:
         worker.stop()
         await working
 
 
-async def _drained(context: Context) -> None:
+async def _wait_until_empty(context: Context) -> None:
     while True:
         async with context.database.read() as connection:
             pending, _ = await outbox.backlog(connection)
@@ -105,7 +105,7 @@ async def _drained(context: Context) -> None:
         await asyncio.sleep(_TIMING.poll)
 
 
-def _run(name: str, failing: int, cost: float) -> dict[str, Any]:
+def _sample_run(name: str, failing: int, cost: float) -> dict[str, Any]:
     items = [
         {
             "id": f"q{n + 1}",

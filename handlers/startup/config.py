@@ -1,4 +1,4 @@
-"""Reads runcompare.toml. A mistake in it stops the command, and names the key."""
+"""Reads runcompare.toml. An error in the file stops the command, with a message that names the key."""
 
 import tomllib
 from collections.abc import Mapping
@@ -29,10 +29,10 @@ class Config:
     projects: Projects = field(default_factory=Projects)
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     folder: Path = Path()
-    """Where the sources' relative paths start."""
+    """The sources' relative paths are resolved against this folder."""
 
     def open_sources(self) -> dict[str, "Source"]:
-        """Only commands that use them do this: it imports their code, and checks their keys."""
+        """Import each source's code and validate its keys. Only commands that use sources call this."""
         from bot.context import Source
         from storage.sources.registry import open_source
 

@@ -1,6 +1,6 @@
-"""The service's log: one JSON object a line, or plain lines on a terminal.
+"""Sets up logging: one JSON object per line, or plain text on a terminal.
 
-It holds no token and no item text.
+The log never contains tokens or item text.
 """
 
 import json
@@ -11,7 +11,7 @@ import traceback
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-_OURS = ("bot", "handlers", "storage")
+_OWN_PACKAGES = ("bot", "handlers", "storage")
 _TOKEN = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-[\w-]{8,}|(?<=ticket=)[\w-]+"
 
 
@@ -19,14 +19,14 @@ class _Formatter(logging.Formatter):
     def __init__(self, secrets: Sequence[str], *, as_json: bool) -> None:
         super().__init__()
         self._as_json = as_json
-        # A very short secret would blot out ordinary words, and so give itself away.
+        # Very short secrets are not redacted: they would match ordinary words, which would reveal them.
         known = sorted((secret for secret in secrets if len(secret) >= 6), key=len, reverse=True)
         self._secret = re.compile("|".join([*map(re.escape, known), _TOKEN]))
 
     def format(self, record: logging.LogRecord) -> str:
         message = record.getMessage()
-        if record.name.partition(".")[0] not in _OURS:
-            # Libraries quote whole payloads, which start at a bracket or on a new line.
+        if record.name.partition(".")[0] not in _OWN_PACKAGES:
+            # Libraries log whole payloads, so cut their messages at the first bracket, quote or line break.
             message = re.split(r"[{\[\n]|b?['\"]", message, maxsplit=1)[0][:200].rstrip(" :(")
         fields = {
             "time": f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z",
@@ -47,16 +47,16 @@ def start_logging(level: int, secrets: Sequence[str] = (), style: str = "text") 
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.captureWarnings(True)
-    for package in _OURS:
+    for package in _OWN_PACKAGES:
         logging.getLogger(package).setLevel(level)
 
 
 def _without_messages(error: BaseException | None) -> str:
-    """An exception's own words often quote the data that it choked on. Its type and its place are enough."""
+    """Format a traceback without exception messages, which often quote the data that caused the error."""
     parts: list[str] = []
     while error and len(parts) < 10:
         if type(error).__name__ == "_RemoteTraceback":
-            # From a worker process, as text.
+            # A traceback from a worker process arrives as text.
             parts.append(
                 "".join(re.findall(r'^  File "[^"\n]+", line \d+, in \S+\n', str(error), re.MULTILINE))
             )

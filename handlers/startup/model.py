@@ -18,19 +18,19 @@ async def open_model(settings: Settings) -> AsyncIterator["Model | None"]:
     if not settings.uses_ai:
         yield None
         return
-    # Imported only here: it takes over half a second, and 50 MB.
+    # openai is imported only when it is needed, because it takes over half a second and 50 MB.
     import openai
 
     from bot.ai.client import Model
 
     url, key = settings.openai_base_url or _OPENAI, settings.openai_api_key
     async with openai.AsyncOpenAI(
-        # A local server needs no key, and the package refuses to go without one.
+        # A local server needs no key, but the openai package requires one.
         api_key=key.get_secret_value() if key else "none",
         base_url=url,
         http_client=openai.DefaultAsyncHttpxClient(trust_env=not is_loopback(url)),
     ) as client:
-        # The package loads this on first use, which would hold up the event loop then.
+        # The package loads this lazily, which would otherwise block the event loop on first use.
         _ = client.chat.completions
         yield Model(
             client,

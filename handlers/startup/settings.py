@@ -1,4 +1,4 @@
-"""Settings, from the environment or `.env`, read once at start."""
+"""The settings that are read once at start-up, from the environment or `.env`."""
 
 import re
 from functools import cached_property
@@ -52,7 +52,7 @@ class Settings(BaseSettings):
     )
     @classmethod
     def _secret(cls, secret: SecretStr | None) -> SecretStr | None:
-        """Secret stores often add a line break at the end."""
+        """Strip and check a secret. Secret stores often add a trailing line break."""
         if secret is None:
             return None
         text = secret.get_secret_value().strip()
@@ -115,7 +115,7 @@ class Settings(BaseSettings):
 
     @property
     def secrets(self) -> list[str]:
-        """Whatever must never be logged."""
+        """The values that must never be logged."""
         held = [value.get_secret_value() for _, value in self if isinstance(value, SecretStr)]
         password = re.search(r"://[^:/]*:(.+)@", self.database_url)
         return list(filter(None, [*held, *self.api_tokens, password and password[1]]))

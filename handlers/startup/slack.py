@@ -1,4 +1,4 @@
-"""Opens the Web API from settings, and says how to fix a token that Slack refuses."""
+"""Opens the Slack Web API client, and explains how to fix a token that Slack refuses."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

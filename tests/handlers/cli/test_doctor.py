@@ -23,7 +23,7 @@ async def test_doctor(idle_world, model):
         True,
         True,
     ), well
-    assert ("own disk of Heroku" in well.out) == world.database_url.startswith("sqlite")
+    assert ("local disk of Heroku" in well.out) == world.database_url.startswith("sqlite")
     assert world.calls("chat.postMessage") == []
 
     world.workspace.manifest["oauth_config"]["scopes"]["bot"].remove("files:read")
