@@ -1,4 +1,8 @@
-"""Work that ends in a Slack post. It commits with whatever caused it, and is held by one worker at a time."""
+"""The outbox: a table of background jobs, most of which end in a Slack post.
+
+A job commits in the same transaction as the change that caused it, and one worker at a time leases it. Kinds,
+keys, payloads and progress are opaque to this module.
+"""
 
 import time
 from collections.abc import Collection
@@ -17,7 +21,7 @@ _FAILED = outbox.c.state == "failed"
 
 
 class Priority(IntEnum):
-    """Each is also a lane, with its own places in a worker."""
+    """A job's priority. Each priority is also a lane, with its own concurrency limit in a worker."""
 
     COMMAND = 0
     FOLLOW_UP = 1
@@ -26,9 +30,19 @@ class Priority(IntEnum):
     FETCH = 4
 
 
-# How many posts ahead of a channel's pace a job may go. So automatic posts never use up a person's turn.
+# A lane may run this many posts ahead of a channel's pace, so automatic posts never use up a user's turn.
 _BURST = {Priority.COMMAND: 5, Priority.FOLLOW_UP: 2, Priority.SLOW: 2}
-_UNPACED = ("edit", "index", "fetch", "files")
+
+
+class Scheduling(NamedTuple):
+    """The worker's rules for which lane a job runs in and when it may start."""
+
+    pace_s: float = 0
+    """The interval between posts in one channel."""
+    slow_kinds: Collection[str] = ()
+    """Jobs of these kinds run in the slow lane, whatever priority they were added with."""
+    unpaced_kinds: Collection[str] = ()
+    """Jobs of these kinds neither wait for a channel's turn nor use one up."""
 
 
 class LeaseLostError(Exception):
@@ -37,6 +51,8 @@ class LeaseLostError(Exception):
 
 @dataclass(frozen=True)
 class Job:
+    """A job that a worker has leased."""
+
     id: int
     key: str
     kind: str
@@ -45,18 +61,20 @@ class Job:
     progress: dict[str, Any]
     created_at: float
     lease: int
-    priority: int
+    lane: int
     upload_key: str | None
 
 
 class Record(NamedTuple):
-    """What has become of a job."""
+    """A job's stored state, read without a lease."""
 
+    id: int
     kind: str
     channel: str
+    payload: dict[str, Any]
+    progress: dict[str, Any]
     state: str
     error: str | None
-    created_at: float
 
 
 async def add(
@@ -69,7 +87,7 @@ async def add(
     upload_key: str | None = None,
     progress: dict[str, Any] | None = None,
 ) -> None:
-    """Does nothing if the key was ever added."""
+    """Add a pending job, unless a job with this key already exists."""
     if await connection.scalar(select(exists().where(outbox.c.key == key))):
         return
     now = time.time()
@@ -88,7 +106,7 @@ async def add(
 
 
 async def run_again(connection: AsyncConnection, key: str, progress: dict[str, Any]) -> None:
-    """Once more from now, whatever state it is in. `progress` is where a job that succeeded starts."""
+    """Make a job run once more, whatever its state. A job that has succeeded restarts from `progress`."""
     job, now = update(outbox).where(outbox.c.key == key), time.time()
     await connection.execute(job.where(_PENDING).values(again=True))
     await connection.execute(job.where(~_PENDING, ~_FAILED).values(progress=progress))
@@ -96,129 +114,127 @@ async def run_again(connection: AsyncConnection, key: str, progress: dict[str, A
 
 
 async def dismiss(connection: AsyncConnection, upload_key: str | None) -> int:
-    """Gives up the failed jobs of one upload, or all. Returns how many."""
-    failed = update(outbox).where(_FAILED, *([outbox.c.upload_key == upload_key] if upload_key else []))
-    return (await connection.execute(failed.values(state="skipped"))).rowcount
+    """Mark the failed jobs of one upload, or all failed jobs, as skipped. Return how many there were."""
+    dismissed = update(outbox).where(_failed_of(upload_key)).values(state="skipped")
+    return (await connection.execute(dismissed)).rowcount
 
 
-async def waiting_before(connection: AsyncConnection, job: Job) -> list[tuple[dict[str, Any], str]]:
-    """The payload and the error of each earlier job of its kind that is waiting to try again."""
-    earlier = (outbox.c.kind == job.kind) & (outbox.c.id < job.id) & outbox.c.error.is_not(None)
-    return [
-        (row[0], row[1])
-        for row in await connection.execute(select(outbox.c.payload, outbox.c.error).where(_PENDING, earlier))
-    ]
+async def waiting_before(connection: AsyncConnection, job: Job) -> list[Record]:
+    """Return the earlier jobs of the same kind that are waiting to retry after an error."""
+    earlier = (outbox.c.kind == job.kind) & (outbox.c.id < job.id)
+    return await _records(connection, _PENDING & earlier & outbox.c.error.is_not(None))
 
 
-async def resend(connection: AsyncConnection, upload_key: str | None, channel: str | None = None) -> int:
-    """The failed jobs of one upload; without one, all that no person was waiting for. Returns how many."""
-    query = select(outbox.c.id, outbox.c.kind, outbox.c.payload, outbox.c.progress).where(_FAILED)
-    rows = await connection.execute(query.where(outbox.c.upload_key == upload_key) if upload_key else query)
-    failed, now = [row for row in rows if not row.payload.get("asker")], time.time()
-    for row in failed:
-        progress = {key: value for key, value in row.progress.items() if key not in ("tries", "faults")}
-        moved = {"channel": channel} if channel and row.kind == "summary" else {}
-        again = {"state": "pending", "due_at": now, "error": None, "progress": progress | {"resent_at": now}}
-        await connection.execute(update(outbox).where(outbox.c.id == row.id).values(**again, **moved))
-    return len(failed)
+async def requeue(connection: AsyncConnection, job_id: int, channel: str, progress: dict[str, Any]) -> None:
+    """Make a failed job due now, with this channel and progress."""
+    job = update(outbox).where(outbox.c.id == job_id)
+    await connection.execute(
+        job.values(state="pending", due_at=time.time(), error=None, channel=channel, progress=progress)
+    )
 
 
 async def is_pending(connection: AsyncConnection, job_id: int | None) -> bool:
     return bool(await connection.scalar(select(exists().where(outbox.c.id == job_id, _PENDING))))
 
 
-async def next_due(connection: AsyncConnection, lanes: Collection[int], pace_s: float) -> float | None:
-    turn = _turn(pace_s)
+async def next_due(
+    connection: AsyncConnection, lanes: Collection[int], scheduling: Scheduling
+) -> float | None:
+    """Return the earliest time at which a job in these lanes can be claimed, or None if none is pending."""
+    turn = _next_turn(scheduling)
     soonest = func.min(case((turn > outbox.c.due_at, turn), else_=outbox.c.due_at))
-    due: float | None = await connection.scalar(select(soonest).where(_PENDING, outbox.c.priority.in_(lanes)))
+    due: float | None = await connection.scalar(select(soonest).where(_PENDING, _lane(scheduling).in_(lanes)))
     return due
 
 
 async def claim(
-    connection: AsyncConnection, lanes: Collection[int], lease_s: float, pace_s: float
+    connection: AsyncConnection, lanes: Collection[int], lease_s: float, scheduling: Scheduling
 ) -> Job | None:
-    """The first job that is due, and whose channel has a turn free. It takes that turn."""
-    now = time.time()
-    first = select(outbox.c.id).where(
-        _PENDING, outbox.c.priority.in_(lanes), outbox.c.due_at <= now, _turn(pace_s) <= now
+    """Lease the first due job whose channel has a free turn, and use up that turn."""
+    now, lane = time.time(), _lane(scheduling)
+    ready = select(outbox.c.id, lane).where(
+        _PENDING, lane.in_(lanes), outbox.c.due_at <= now, _next_turn(scheduling) <= now
     )
-    job_id = await connection.scalar(first.order_by(outbox.c.priority, outbox.c.id).limit(1))
-    if job_id is None:
+    first = (await connection.execute(ready.order_by(lane, outbox.c.id).limit(1))).first()
+    if first is None:
         return None
+    job_id, job_lane = first
     claimed = (
         update(outbox)
         .where(outbox.c.id == job_id)
         .values(lease=outbox.c.lease + 1, due_at=now + lease_s, again=False)
+        .returning(*(outbox.c[field.name] for field in fields(Job) if field.name != "lane"))
     )
-    job = Job(
-        *(await connection.execute(claimed.returning(*(outbox.c[field.name] for field in fields(Job))))).one()
-    )
-    if pace_s and job.kind not in _UNPACED:
-        await _set_free_at(
-            connection, job.channel, max(await _free_at(connection, job.channel), now) + pace_s
-        )
+    job = Job(**(await connection.execute(claimed)).mappings().one(), lane=job_lane)
+    if scheduling.pace_s and job.kind not in scheduling.unpaced_kinds:
+        free_at = max(await _free_at(connection, job.channel), now) + scheduling.pace_s
+        await _set_free_at(connection, job.channel, free_at)
     return job
 
 
 async def hold_channel(connection: AsyncConnection, channel: str, wait_s: float, pace_s: float) -> None:
-    """Slack has asked for a pause, which holds for every lane."""
+    """Pause every lane's posts in a channel for as long as Slack asked."""
     until = time.time() + wait_s + max(_BURST.values()) * pace_s
     await _set_free_at(connection, channel, max(await _free_at(connection, channel), until))
 
 
 async def save(connection: AsyncConnection, job: Job, lease_s: float) -> None:
-    """Records the job's progress and renews its lease."""
-    await _fenced(connection, job, due_at=time.time() + lease_s)
+    """Save the job's progress and renew its lease."""
+    await _update_if_held(connection, job, due_at=time.time() + lease_s)
 
 
 async def release(connection: AsyncConnection, job: Job, wait_s: float, error: str | None) -> None:
-    await _fenced(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
+    """Give up the lease, and make the job due again after `wait_s`."""
+    await _update_if_held(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
 
 
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
-    """A job that was asked for again meanwhile is due at once instead."""
+    """End the job. If `run_again` was called while it ran, it becomes due again at once instead."""
     after = case((outbox.c.again, "pending"), else_=state)
     lease = case((outbox.c.again, job.lease + 1), else_=job.lease)
-    await _fenced(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
+    await _update_if_held(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
 
 
 async def of_upload(connection: AsyncConnection, upload_key: str) -> list[Record]:
     return await _records(connection, outbox.c.upload_key == upload_key)
 
 
-async def failed(connection: AsyncConnection) -> list[Record]:
-    """Those that no person was told of, the oldest first."""
-    query = (
-        select(outbox.c.payload, *(outbox.c[name] for name in Record._fields))
-        .where(_FAILED)
-        .order_by(outbox.c.id)
-    )
-    return [Record(*row) for payload, *row in await connection.execute(query) if not payload.get("asker")]
+async def failed(connection: AsyncConnection, upload_key: str | None = None) -> list[Record]:
+    """Return the failed jobs of one upload, or all failed jobs, oldest first."""
+    return await _records(connection, _failed_of(upload_key))
 
 
 async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
-    """How many jobs are pending, and since when the oldest is."""
+    """Return the number of pending jobs, and the time at which the oldest was queued."""
     number, since = (
         await connection.execute(select(func.count(), func.min(outbox.c.created_at)).where(_PENDING))
     ).one()
     return number, since
 
 
-async def remove_older(connection: AsyncConnection, before: float) -> None:
-    """A notice of silence stays, because its row is what keeps it from being posted again."""
-    old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith("silence:")
+async def remove_older(connection: AsyncConnection, before: float, keep_prefix: str) -> None:
+    """Delete the jobs that ended before this time, except those whose key starts with `keep_prefix`."""
+    old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith(keep_prefix)
     await connection.execute(delete(outbox).where(old))
 
 
-def _turn(pace_s: float) -> ColumnElement[float]:
-    """When a job's channel next has a turn for it."""
+def _failed_of(upload_key: str | None) -> ColumnElement[bool]:
+    return _FAILED & (outbox.c.upload_key == upload_key) if upload_key else _FAILED
+
+
+def _lane(scheduling: Scheduling) -> ColumnElement[int]:
+    return case((outbox.c.kind.in_(scheduling.slow_kinds), int(Priority.SLOW)), else_=outbox.c.priority)
+
+
+def _next_turn(scheduling: Scheduling) -> ColumnElement[float]:
+    """Build the SQL expression for the time at which a job's channel next has a turn for it."""
     free_at = select(paces.c.free_at).where(paces.c.channel == outbox.c.channel).scalar_subquery()
     ahead = case(
-        {int(lane): posts * float(pace_s) for lane, posts in _BURST.items()},
-        value=outbox.c.priority,
+        {int(lane): posts * float(scheduling.pace_s) for lane, posts in _BURST.items()},
+        value=_lane(scheduling),
         else_=0.0,
     )
-    return case((outbox.c.kind.in_(_UNPACED), 0.0), else_=func.coalesce(free_at, 0.0) - ahead)
+    return case((outbox.c.kind.in_(scheduling.unpaced_kinds), 0.0), else_=func.coalesce(free_at, 0.0) - ahead)
 
 
 async def _free_at(connection: AsyncConnection, channel: str) -> float:
@@ -237,7 +253,8 @@ async def _records(connection: AsyncConnection, which: ColumnElement[bool]) -> l
     return [Record._make(row) for row in await connection.execute(query)]
 
 
-async def _fenced(connection: AsyncConnection, job: Job, **values: Any) -> None:
+async def _update_if_held(connection: AsyncConnection, job: Job, **values: Any) -> None:
+    """Update the job and save its progress, or raise `LeaseLostError` if the lease has moved on."""
     held = update(outbox).where(outbox.c.id == job.id, outbox.c.lease == job.lease, _PENDING)
     if not (await connection.execute(held.values(progress=job.progress, **values))).rowcount:
         raise LeaseLostError(job.key)

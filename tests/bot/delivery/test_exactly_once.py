@@ -160,9 +160,9 @@ async def test_a_worker_whose_lease_ended_cannot_write(world):
     database = world.context.database
     async with database.write() as connection:
         await outbox.add(connection, "key", "note", world.channel.id, {"text": "hi"}, outbox.Priority.COMMAND)
-        first = await outbox.claim(connection, [0], -1, 0)
-        second = await outbox.claim(connection, [0], 60, 0)
-        assert (first.id, await outbox.claim(connection, [0], 60, 0)) == (
+        first = await outbox.claim(connection, [0], -1, outbox.Scheduling())
+        second = await outbox.claim(connection, [0], 60, outbox.Scheduling())
+        assert (first.id, await outbox.claim(connection, [0], 60, outbox.Scheduling())) == (
             second.id,
             None,
         )
@@ -186,7 +186,7 @@ async def test_a_process_killed_mid_post_does_not_post_again(idle_world):
         process.send_signal(signal.SIGKILL)
         # The pipes close only when its worker processes have gone too.
         await asyncio.wait_for(process.communicate(), 30)
-    # Stands for the half minute in which its lease runs out.
+    # This simulates the 30 seconds that it takes for the lease to expire.
     world.sql("update outbox set due_at = 0")
     await world.start()
     await world.settle()
