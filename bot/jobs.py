@@ -23,7 +23,11 @@ class Asker(Struct, frozen=True):
     response_url: str | None
 
 
-class _Answer(Struct, frozen=True, kw_only=True):
+class Payload(Struct, frozen=True):
+    """The base of all payloads. Each has a tag, which the outbox stores as the job's kind."""
+
+
+class Answer(Payload, frozen=True, kw_only=True):
     """The base of jobs that a user may be waiting for, possibly in a thread."""
 
     asker: Asker | None = None
@@ -34,7 +38,7 @@ class _Answer(Struct, frozen=True, kw_only=True):
         return shorten(self.asker.name if self.asker else "", 40) or "Someone"
 
 
-class Summary(_Answer, frozen=True, tag="summary"):
+class Summary(Answer, frozen=True, tag="summary"):
     """Compare runs and post the summary. Without an asker, this announces runs that have just finished."""
 
     run_ids: list[int]
@@ -44,45 +48,45 @@ class Summary(_Answer, frozen=True, tag="summary"):
     """The number of consecutive `run_ids` that each side pools. Empty means one run for each side."""
 
 
-class Note(_Answer, frozen=True, tag="note"):
+class Note(Answer, frozen=True, tag="note"):
     """Post a line of text."""
 
     text: str
 
 
-class Reply(_Answer, frozen=True, tag="reply"):
+class Reply(Answer, frozen=True, tag="reply"):
     """Send a ready-made message that only the asker sees."""
 
     text: str
     blocks: list[dict[str, Any]]
 
 
-class Share(_Answer, frozen=True, tag="share"):
+class Share(Answer, frozen=True, tag="share"):
     """Post one item of a comparison."""
 
     place: Place
 
 
-class Draw(_Answer, frozen=True, tag="draw"):
+class Draw(Answer, frozen=True, tag="draw"):
     """Draw a chart and share it."""
 
     drawing: Drawing
 
 
-class Export(_Answer, frozen=True, tag="export"):
+class Export(Answer, frozen=True, tag="export"):
     """Share a comparison as CSV and HTML files."""
 
     comparison: str
 
 
-class ShowTrend(_Answer, frozen=True, tag="trend"):
+class ShowTrend(Answer, frozen=True, tag="trend"):
     """Post the trend of a series of runs."""
 
     run_id: int
     """The newest run of the series."""
 
 
-class Edit(Struct, frozen=True, tag="edit"):
+class Edit(Payload, frozen=True, tag="edit"):
     """Render a summary again with its review tally, and share in the thread a chart that missed the post.
 
     Each message has exactly one such job, so two edits cannot race.
@@ -91,20 +95,20 @@ class Edit(Struct, frozen=True, tag="edit"):
     message: str
 
 
-class Findings(Struct, frozen=True, tag="findings"):
+class Findings(Payload, frozen=True, tag="findings"):
     """Post the report in a summary's thread."""
 
     message: str
 
 
-class Retry(_Answer, frozen=True, tag="retry"):
+class Retry(Answer, frozen=True, tag="retry"):
     """Ask the model again, and replace the report that was posted at `ts`."""
 
     comparison: str
     ts: str
 
 
-class Index(Struct, frozen=True, tag="index"):
+class Index(Payload, frozen=True, tag="index"):
     """Build a comparison's item index."""
 
     comparison: str
@@ -118,14 +122,14 @@ class SlackFile(Struct, frozen=True):
     """In a shared channel, Slack sends only the id, and the other fields must be looked up."""
 
 
-class TakeFiles(_Answer, frozen=True, tag="files"):
+class TakeFiles(Answer, frozen=True, tag="files"):
     """Store the files that someone sent, and queue their comparison."""
 
     files: list[SlackFile]
     text: str = ""
 
 
-class Fetch(Struct, frozen=True, tag="fetch"):
+class Fetch(Payload, frozen=True, tag="fetch"):
     """Fetch a run from a source and store it.
 
     `notified` is true if a notification said that the run has finished, and false if polling inferred it.
@@ -134,10 +138,6 @@ class Fetch(Struct, frozen=True, tag="fetch"):
     source: str
     run: str
     notified: bool = False
-
-
-Answer = Summary | Note | Reply | Share | Draw | Export | ShowTrend | Retry | TakeFiles
-Payload = Answer | Edit | Findings | Index | Fetch
 
 
 async def enqueue(
@@ -157,9 +157,3 @@ async def enqueue(
 async def edit_again(connection: AsyncConnection, message_key: str) -> None:
     """Run a summary's edit job once more, without sharing its chart a second time."""
     await outbox.run_again(connection, f"edit:{message_key}", {"pictured": True})
-
-
-def payload_of(job: outbox.Job) -> Payload:
-    fields: dict[str, Any] = {**job.payload, "type": job.kind}
-    payload: Payload = msgspec.convert(fields, Payload)
-    return payload

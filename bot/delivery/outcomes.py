@@ -4,6 +4,7 @@ import logging
 import time
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from bot import monitoring
@@ -13,7 +14,7 @@ from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import BusyError, RefusedError, SlackError
 from bot.delivery.tasks.table import KINDS
 from bot.faults import report_fault
-from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue, payload_of
+from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue
 from bot.views import replies
 from storage.database import outbox, runs
 from storage.errors import StorageError, UserError
@@ -25,8 +26,8 @@ _MAX_FAULTS = 3
 
 
 async def try_once(attempt: Attempt) -> None:
-    job, payload = attempt.job, payload_of(attempt.job)
-    kind = KINDS[job.kind]
+    job, kind = attempt.job, KINDS[attempt.job.kind]
+    payload = msgspec.convert(job.payload, kind.payload)
     try:
         await kind.handler(attempt, payload)
         if not kind.ends_itself:

@@ -8,9 +8,10 @@ import time
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, case, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Executable, case, delete, exists, func, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import outbox, paces
@@ -39,9 +40,9 @@ class Scheduling(NamedTuple):
 
     pace_s: float = 0
     """The interval between posts in one channel."""
-    slow_kinds: Collection[str] = ()
+    slow_kinds: tuple[str, ...] = ()
     """Jobs of these kinds run in the slow lane, whatever priority they were added with."""
-    unpaced_kinds: Collection[str] = ()
+    unpaced_kinds: tuple[str, ...] = ()
     """Jobs of these kinds neither wait for a channel's turn nor use one up."""
 
 
@@ -141,9 +142,7 @@ async def next_due(
     connection: AsyncConnection, lanes: Collection[int], scheduling: Scheduling
 ) -> float | None:
     """Return the earliest time at which a job in these lanes can be claimed, or None if none is pending."""
-    turn = _next_turn(scheduling)
-    soonest = func.min(case((turn > outbox.c.due_at, turn), else_=outbox.c.due_at))
-    due: float | None = await connection.scalar(select(soonest).where(_PENDING, _lane(scheduling).in_(lanes)))
+    due: float | None = await connection.scalar(_soonest(tuple(lanes), scheduling))
     return due
 
 
@@ -222,10 +221,20 @@ def _failed_of(upload_key: str | None) -> ColumnElement[bool]:
     return _FAILED & (outbox.c.upload_key == upload_key) if upload_key else _FAILED
 
 
+# The worker asks each time it wakes, and building these takes longer than running them.
+@cache
+def _soonest(lanes: tuple[int, ...], scheduling: Scheduling) -> Executable:
+    turn = _next_turn(scheduling)
+    soonest = func.min(case((turn > outbox.c.due_at, turn), else_=outbox.c.due_at))
+    return select(soonest).where(_PENDING, _lane(scheduling).in_(lanes))
+
+
+@cache
 def _lane(scheduling: Scheduling) -> ColumnElement[int]:
     return case((outbox.c.kind.in_(scheduling.slow_kinds), int(Priority.SLOW)), else_=outbox.c.priority)
 
 
+@cache
 def _next_turn(scheduling: Scheduling) -> ColumnElement[float]:
     """Build the SQL expression for the time at which a job's channel next has a turn for it."""
     free_at = select(paces.c.free_at).where(paces.c.channel == outbox.c.channel).scalar_subquery()

@@ -65,6 +65,6 @@ def scheduling(pace_s: float) -> Scheduling:
     """Return what the outbox needs from the table in order to choose the next job."""
     return Scheduling(
         pace_s,
-        slow_kinds=[tag for tag, kind in KINDS.items() if kind.slow],
-        unpaced_kinds=[tag for tag, kind in KINDS.items() if not kind.paced],
+        slow_kinds=tuple(tag for tag, kind in KINDS.items() if kind.slow),
+        unpaced_kinds=tuple(tag for tag, kind in KINDS.items() if not kind.paced),
     )
