@@ -1,1 +1,1 @@
-"""Matching, totals, intervals and the verdict. Values in, values out."""
+"""Computes totals, matches items, and derives intervals and the verdict. It does no I/O."""

@@ -1,4 +1,4 @@
-"""What makes a comparison unfair or thin, said in words. Some of it holds the confidence at Low."""
+"""Warnings that a comparison is unfair or rests on little data. Some cap the confidence at Low."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,10 +11,10 @@ MAX_UNSCORED = 0.1
 
 
 def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
-    """What holds of the runs themselves, whether or not they are compared."""
+    """Returns the warnings about the runs themselves, whether or not they are compared."""
     notices: list[Notice] = []
     for run, label in zip(runs, labels, strict=True):
-        notices += _one_run(run, label)
+        notices += _single_run_notices(run, label)
     errors = [
         f"{run.totals.errors:,} in {label}"
         for run, label in zip(runs, labels, strict=True)
@@ -31,17 +31,18 @@ def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
             f"With errors counted as failures, what passed is {listing(passed)}."
         )
         notices.append(Notice("errors_unchecked", text))
-    if own := [
+    if without_samples := [
         label
         for run, label in zip(runs, labels, strict=True)
         if run.totals.load and not run.totals.load.exact
     ]:
-        text = f"† The tool's own percentiles, since {listing(own)} came with no samples."
+        text = f"† The tool's own percentiles, since {listing(without_samples)} came with no samples."
         notices.append(Notice("own_percentiles", text))
     return notices
 
 
 def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
+    """Returns the configuration keys whose values differ between two runs, with both values."""
     # Compared as text, because a value given as a flag is text where the same value in a file is a number.
     return tuple(
         ConfigChange(key, baseline.config.get(key), run.config.get(key))
@@ -51,6 +52,7 @@ def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
 
 
 def drift(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> Iterator[Notice]:
+    """Yields a notice that names the metrics whose drift was learned from earlier runs, if any."""
     learned = {m.noun: runs for m in metrics for c in candidates if (runs := c.change(m).drift_runs)}
     if learned:
         source = count(max(learned.values()), "earlier run")
@@ -59,7 +61,7 @@ def drift(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> Iterato
         )
 
 
-def _one_run(run: Run, label: str) -> Iterator[Notice]:
+def _single_run_notices(run: Run, label: str) -> Iterator[Notice]:
     totals = run.totals
     if run.status != "completed":
         ending = ENDINGS[run.status]
@@ -87,13 +89,15 @@ def _one_run(run: Run, label: str) -> Iterator[Notice]:
 
 
 def scope(runs: Sequence[Run]) -> Iterator[Notice]:
+    """Yields a warning if the runs are of different projects, and one if of different datasets."""
     for word, names in (("project", [r.project for r in runs]), ("dataset", [r.dataset for r in runs])):
         distinct = [shorten(name, 40) for name in dict.fromkeys(names) if name]
         if len(distinct) > 1:
             yield Notice(f"other_{word}", f"These runs are of different {word}s: {listing(distinct)}.")
 
 
-def several_settings(candidate: Candidate) -> Iterator[Notice]:
+def several_settings_notices(candidate: Candidate) -> Iterator[Notice]:
+    """Yields a warning if more than one configuration key differs from the baseline's."""
     if len(keys := [preview(change.key, 30) for change in candidate.config_changes]) > 1:
         yield Notice(
             "several_settings",

@@ -40,7 +40,11 @@ def measures_of(kind: str) -> tuple[Measure, ...]:
 
 
 class Change(Struct, frozen=True):
-    """One metric on the matched data. `change` is a difference for rates, and relative for the rest."""
+    """One metric's change on the matched data.
+
+    `change` is a difference for rates, scores and CPU, and a relative change for the rest. `low` and `high`
+    are its 95% confidence interval.
+    """
 
     baseline: float | None = None
     candidate: float | None = None
@@ -53,24 +57,26 @@ class Change(Struct, frozen=True):
     out_of: int = 0
     """A rate's denominator: shared checks, or items."""
     past_margin: bool = False
-    """The whole interval at the test's level lies past the margin."""
+    """Whether the whole interval, at the test's significance level, lies beyond the margin."""
     within_two_margins: bool = False
-    """The 90% interval lies inside twice the margin; for load runs, one and a half times."""
+    """Whether the 90% interval lies within twice the margin (1.5 times for load runs)."""
     items_needed: int | None = None
-    """About how many items in all would settle it, if it is not settled."""
+    """The approximate total number of items that would settle an unsettled change."""
     drift_runs: int = 0
-    """How many earlier reruns its drift was learned from."""
+    """The number of earlier reruns that the drift was learned from."""
 
     @property
     def established(self) -> bool:
+        """Tells whether the change is statistically significant and not within the equivalence bounds."""
         return self.state in ("changed", "small_shift")
 
     @property
     def crosses_zero(self) -> bool:
-        """It is zero in one run only, so that it plainly differs but has no ratio to test."""
+        """Tells whether the figure is zero or unknown in one run only, which leaves no ratio to test."""
         return self.change is None and self.baseline != self.candidate
 
     def is_(self, direction: Direction, *states: State) -> bool:
+        """Tells whether the change has this direction and one of these states."""
         return self.direction == direction and self.state in states
 
     @property
@@ -85,7 +91,7 @@ class ConfigChange(Struct, frozen=True):
 
 
 class CheckMoves(Struct, frozen=True):
-    """On how many matched items a check was lost, and on how many gained."""
+    """The number of matched items on which a check got worse (`lost`) and better (`gained`)."""
 
     name: str
     lost: int
@@ -93,7 +99,7 @@ class CheckMoves(Struct, frozen=True):
 
 
 class Slice(Struct, frozen=True):
-    """A metric on one check, tag or request."""
+    """A metric's change on one check, tag or request. `family` says which of the three."""
 
     family: str
     name: str
@@ -102,7 +108,7 @@ class Slice(Struct, frozen=True):
 
     @property
     def order(self) -> tuple[bool, bool, float, str, str]:
-        """Those that changed come first, then those that moved most, then those too small to test."""
+        """Returns a sort key: changed slices first and untested ones last, each group by size of change."""
         change = self.change
         return (
             change.state != "changed",
@@ -114,7 +120,7 @@ class Slice(Struct, frozen=True):
 
 
 class Signal(Struct, frozen=True):
-    """Something that the averages hide. Any one lifts Similar to SomeDiscrepancies."""
+    """A finding that the averages hide. Any signal raises Similar to SomeDiscrepancies."""
 
     code: str
     direction: Direction
@@ -122,31 +128,31 @@ class Signal(Struct, frozen=True):
     """A word or two, for the title."""
     text: str
     established: bool = False
-    """By a test or by the project's own rule, and not by a count of items."""
+    """Whether it rests on a statistical test or a project's rule, rather than on a count of items."""
     fails: bool = False
-    """It fails the gate, and the run is not the one to keep."""
+    """Whether it fails the gate, which also rules the run out as the one to keep."""
 
 
 class LoadSide(Struct, frozen=True, kw_only=True):
     """What the views need of a load run besides its totals."""
 
     short: bool = False
-    """It stopped early, by its status or by its length beside the others."""
+    """Whether the run stopped early, judging by its status or by its length next to the other runs."""
     timed: bool = False
-    """It has figures over time."""
+    """Whether the run has time series."""
     so_far: bool = False
-    """Its percentiles over time each cover the run up to then."""
+    """Whether its percentiles over time are cumulative from the start of the run."""
     cpu_of: str | None = None
     thresholds: tuple[Threshold, ...] = ()
     dropped_iterations: int | None = None
     errors: tuple[ErrorGroup, ...] = ()
     step_s: float = 1.0
     curves: dict[str, list[float | None]] = {}
-    """The summary's chart: by a metric's key, a value for each step from the run's start."""
+    """The summary chart's data: for each metric key, one value per time step from the run's start."""
 
 
 class Candidate(Struct, frozen=True, kw_only=True):
-    """One run against the baseline. For load runs, what counts items counts request names."""
+    """One run compared with the baseline. For load runs, the item counts are counts of request names."""
 
     run: int
     matched: int
@@ -164,7 +170,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
     shared_checks: int = 0
     checks_in_one_run: int = 0
     not_in_pass_rate: int = 0
-    """Matched items that both runs answered, and that the pass rate still does not cover."""
+    """The number of matched items that both runs answered but that the pass rate does not cover."""
     worst_items: tuple[str, ...]
     check_moves: tuple[CheckMoves, ...] = ()
     config_changes: tuple[ConfigChange, ...]
@@ -175,17 +181,17 @@ class Candidate(Struct, frozen=True, kw_only=True):
     checks_dropped: tuple[str, ...] = ()
     checks_added: tuple[str, ...] = ()
     newly_unscored: int = 0
-    """Checks that the baseline scored, and that this run has and left unscored."""
+    """The number of checks that the baseline scored and that this run lacks or left unscored."""
     slices: tuple[Slice, ...] = ()
     signals: tuple[Signal, ...] = ()
     unverified: tuple[str, ...] = ()
-    """Why something critical could not be confirmed, or a load comparison is unfair, a sentence each."""
+    """Sentences on why something critical could not be confirmed, or why a load comparison is unfair."""
     beaten_by: tuple[int, ...] = ()
     """The other candidates whose quality is measurably better."""
     error_kinds: tuple[ErrorGroup, ...] = ()
     """A load run's errors of kinds that the baseline did not have. `new_errors` counts their failures."""
     window_s: tuple[float, float] | None = None
-    """The part of a load run that was compared, if not all of it."""
+    """The start and end of the compared part of a load run. None if the whole run was compared."""
 
     @property
     def quality(self) -> dict[str, Change]:
@@ -213,36 +219,36 @@ class Candidate(Struct, frozen=True, kw_only=True):
 
 
 class Comparison(Struct, frozen=True, kw_only=True):
-    """The baseline is the first run. A run on its own has no candidates and no verdict."""
+    """The first run is the baseline. A single run has no candidates and no verdict."""
 
     kind: str = "eval"
     runs: tuple[Run, ...]
     labels: tuple[str, ...]
-    """A short name for each run, different from the others."""
+    """A short, unique name for each run."""
     verdict: Verdict | None = None
     confidence: Confidence | None = None
     candidates: tuple[Candidate, ...] = ()
     warnings: tuple[Notice, ...] = ()
     item_counts: dict[str, int] = {}
-    """For each filter of the item list, how many items it holds."""
+    """The number of items that each filter of the item list selects."""
     policy: Policy = Policy()
     pooled: tuple[tuple[Run, ...], ...] = ()
-    """If any side pools reruns, the runs of every side."""
+    """The runs of every side if any side pools reruns; otherwise empty."""
     history: tuple[int, ...] = ()
-    """The earlier runs that flakiness and drift were learned from."""
+    """The ids of the earlier runs that flakiness and drift were learned from."""
     load: tuple[LoadSide, ...] = ()
     """For load runs, one for each of `runs`."""
 
     @property
     def endings(self) -> dict[int, str]:
-        """By run, how those ended that did not finish."""
+        """Returns how each unfinished run ended, keyed by its position in `runs`."""
         short = {run: ENDINGS["stopped"] for run, side in enumerate(self.load) if side.short}
         declared = {n: ENDINGS[run.status] for n, run in enumerate(self.runs) if run.status in ENDINGS}
         return dict(sorted((short | declared).items()))
 
     @property
     def sides(self) -> tuple[tuple[Run, ...], ...]:
-        """The real runs behind each of `runs`."""
+        """Returns the individual runs behind each entry of `runs`, which may be pooled."""
         return self.pooled or tuple((run,) for run in self.runs)
 
     @property
@@ -256,7 +262,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def metrics(self) -> list[Metric]:
-        """Quality first, with the project's margins."""
+        """Returns the metrics with the project's margins applied, quality metrics first."""
         first, *rest = (metric.under(self.policy) for metric in _METRICS[self.kind])
         return [first, *self.scores, *rest]
 
@@ -265,7 +271,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def is_news(self) -> bool:
-        """Whether a channel that asked only for changes hears of it."""
+        """Tells whether to post the comparison to a channel that subscribed to changes only."""
         return (
             self.verdict != "Similar"
             or bool(self.endings)

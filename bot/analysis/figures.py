@@ -1,4 +1,4 @@
-"""Numbers as text. Rounding never turns a small figure into zero, or nearly all into all."""
+"""Formats numbers as text. Rounding never turns a small value into zero, or nearly 100% into 100%."""
 
 import math
 
@@ -10,18 +10,21 @@ MINUS = "−"
 
 
 def figure(value: float | None, unit: Unit) -> str:
+    """Formats a value with its unit."""
     if value is None:
         return UNKNOWN
     if unit == "rate":
         return f"{_percent(value, 2)}%"
     if unit == "score":
-        return f"{MINUS * (value < 0)}{_decimals(abs(value), 3 if abs(value) < 100 else 1)}"
+        minus = MINUS if value < 0 else ""
+        return minus + _decimals(abs(value), 3 if abs(value) < 100 else 1)
     if unit == "dollars":
         return f"${_decimals(value, 4 if value < 100 else 2, significant=3)}"
     if unit == "seconds":
         return f"{_decimals(value, 3 if value < 100 else 1, significant=2)} s"
     if unit in ("ms", "rps"):
-        number = _decimals(value, 0 if value >= 100 or value == round(value) else 1, 1 + (value < 1))
+        places = 0 if value >= 100 or value == round(value) else 1
+        number = _decimals(value, places, significant=2 if value < 1 else 1)
         return f"{number} ms" if unit == "ms" else f"{number}/s"
     if unit == "percent":
         return f"{_decimals(value, 1)}%"
@@ -31,23 +34,23 @@ def figure(value: float | None, unit: Unit) -> str:
 
 
 def size(change: float, *, relative: bool) -> str:
-    """A change without its sign, for a sentence: `78%`, `0.35 points`."""
+    """Formats a change without its sign, for a sentence: `78%`, `0.35 points`."""
     return _relative(change) if relative else f"{_points(change)} points"
 
 
 def signed(change: float, *, relative: bool) -> str:
-    """A change for a table: `−78%`, `+2.1 pts`."""
+    """Formats a change with its sign, for a table: `−78%`, `+2.1 pts`."""
     return sign(change) + (_relative(change) if relative else f"{_points(change)} pts")
 
 
 def amount(metric: Metric, change: float) -> str:
-    """`size`, in the metric's own terms."""
+    """Formats a change without its sign, in the metric's unit."""
     change /= 100 if metric.unit == "percent" else 1
     return figure(abs(change), "score") if metric.unit == "score" else size(change, relative=metric.relative)
 
 
 def moved(metric: Metric, change: float) -> str:
-    """`signed`, in the metric's own terms."""
+    """Formats a change with its sign, in the metric's unit."""
     if metric.unit == "score":
         return sign(change) + amount(metric, change)
     return signed(change / (100 if metric.unit == "percent" else 1), relative=metric.relative)
@@ -58,7 +61,7 @@ def sign(change: float) -> str:
 
 
 def span(metric: Metric, change: Change) -> str | None:
-    """The 95% interval."""
+    """Formats the 95% confidence interval. Returns None if there is none."""
     if change.low is None or change.high is None:
         return None
     low, high = (moved(metric, end) for end in (change.low, change.high))
@@ -66,7 +69,7 @@ def span(metric: Metric, change: Change) -> str | None:
 
 
 def judgement(change: Change) -> str | None:
-    """The state and direction in a word or two."""
+    """Returns a word or two for the change's state and direction, such as `maybe worse`."""
     if change.state is None:
         return None
     return {
@@ -79,6 +82,7 @@ def judgement(change: Change) -> str | None:
 
 
 def fraction(rate: float, out_of: int) -> str:
+    """Formats a rate as a count over its denominator: `18/20`."""
     return f"{figure(rate * out_of, 'count')}/{out_of:,}"
 
 
@@ -107,6 +111,7 @@ def _percent(share: float, places: int) -> str:
 
 
 def _decimals(value: float, places: int, significant: int = 1) -> str:
+    """Formats with `places` decimals, or more if needed to show `significant` digits."""
     if value > 0:
         exponent = int(f"{value:.{significant - 1}e}".partition("e")[2])
         places = max(places, min(significant - 1 - exponent, 15))
@@ -114,5 +119,5 @@ def _decimals(value: float, places: int, significant: int = 1) -> str:
 
 
 def describe_change(metric: Metric, change: float) -> str:
-    """What a run does, to follow its name: `is 78% cheaper`."""
+    """Returns a verb phrase to follow a run's name: `is 78% cheaper`."""
     return (metric.rose if change > 0 else metric.fell).format(amount(metric, change))

@@ -1,4 +1,4 @@
-"""A metric's change: its interval and its state. docs/verdict.md gives the method."""
+"""Estimates a metric's change and confidence interval, and assigns its state. See docs/verdict.md."""
 
 import math
 from collections.abc import Sequence
@@ -16,13 +16,18 @@ from bot.analysis.sums import exact_sum
 from storage.model.columns import Floats
 
 FAMILY_ALPHA = 0.01
+"""The significance level shared by a family of tests, such as all checks or all tags."""
 TRUSTED_RERUNS = 10
+"""From this many earlier runs, the learned drift replaces the assumed one."""
+_FEWEST_RERUNS = 3
+# A step over this many times the median step is a real change, which must not be learned as noise.
+_REAL_STEP = 6
 _POWER = 0.8
-_SIZES = np.unique(np.concatenate([np.arange(20, 100), np.geomspace(100, 1e6, 400).round()]))
+_SAMPLE_SIZES = np.unique(np.concatenate([np.arange(20, 100), np.geomspace(100, 1e6, 400).round()]))
 
 
-class Spread(NamedTuple):
-    """How much the log of a figure varied over earlier runs of one configuration."""
+class LearnedDrift(NamedTuple):
+    """The run-to-run variance of a figure's log, over earlier runs of one configuration."""
 
     variance: float
     runs: int
@@ -30,61 +35,83 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True)
 class Estimate:
-    """`value`, `centre` and `error` are a difference, or the log of a ratio for a relative metric."""
+    """A change from `before` to `after`, with what is needed to test it.
+
+    `value` is the point estimate and `centre` the midpoint of the interval. They and `standard_error` are on
+    the scale of a difference, or of a log ratio for a relative metric.
+    """
 
     before: float
     after: float
     value: float
     centre: float
-    error: float
-    freedom: float = math.inf
+    standard_error: float
+    degrees_of_freedom: float = math.inf
     items: int = 0
     out_of: int = 0
     drift_runs: int = 0
     mean_square: float | None = None
-    """Of the items' differences, for a rate."""
+    """For a rate, the mean of the squared per-item differences."""
 
     def interval(self, alpha: float) -> tuple[float, float]:
+        """Returns the two-sided confidence interval at significance level `alpha`."""
         p = 1 - alpha / 2
-        half = float(ndtri(p) if math.isinf(self.freedom) else stdtrit(self.freedom, p)) * self.error
-        return self.centre - half, self.centre + half
+        quantile = ndtri(p) if math.isinf(self.degrees_of_freedom) else stdtrit(self.degrees_of_freedom, p)
+        half_width = float(quantile) * self.standard_error
+        return self.centre - half_width, self.centre + half_width
 
     @property
     def p_value(self) -> float:
-        if not self.error:
+        if not self.standard_error:
             return 0.0 if self.centre else 1.0
-        z = -abs(self.centre) / self.error
-        return 2 * float(ndtr(z) if math.isinf(self.freedom) else stdtr(self.freedom, z))
+        z = -abs(self.centre) / self.standard_error
+        tail = ndtr(z) if math.isinf(self.degrees_of_freedom) else stdtr(self.degrees_of_freedom, z)
+        return 2 * float(tail)
 
     def inside(self, margin: float) -> bool:
+        """Tests for equivalence: tells whether the 90% interval lies within ±`margin`."""
         low, high = self.interval(0.10)
         return -margin < low and high < margin
 
 
 def rate_estimate(base: Floats, cand: Floats, out_of: int) -> Estimate:
-    """`base` and `cand` are each item's counts, which together are out of `out_of`."""
+    """Estimates the paired difference between two rates.
+
+    `base` and `cand` hold each item's count, and `out_of` is the denominator of their sums.
+    """
     n = len(base)
     before, after = exact_sum(base) / out_of, exact_sum(cand) / out_of
-    value = snapped(after - before)
+    value = snap_to_zero(after - before)
     squares = exact_sum(((cand - base) / (out_of / n)) ** 2)
-    # Two imaginary items, one gained and one lost, keep the interval honest when few items differ.
+    # Two pseudo-items, one gained and one lost, keep the interval from collapsing when few items differ.
     centre = value * n / (n + 2)
-    error = math.sqrt(((squares + 2) / (n + 2) - centre**2) / (n + 2))
-    return Estimate(before, after, value, centre, error, items=n, out_of=out_of, mean_square=squares / n)
+    standard_error = math.sqrt(((squares + 2) / (n + 2) - centre**2) / (n + 2))
+    return Estimate(
+        before, after, value, centre, standard_error, items=n, out_of=out_of, mean_square=squares / n
+    )
 
 
 def rate_change(metric: Metric, base: Floats, cand: Floats, out_of: int, alpha: float) -> Change:
+    """Tests the change in a rate. An unsettled result says how many items would settle it."""
     if not len(base):
         return Change()
     estimate = rate_estimate(base, cand, out_of)
-    change = judged(metric, estimate, alpha)
-    return change if change.settled else replace(change, items_needed=_needed(metric, estimate, alpha))
+    change = tested_change(metric, estimate, alpha)
+    return change if change.settled else replace(change, items_needed=_items_needed(metric, estimate, alpha))
 
 
 def mean_change(
-    metric: Metric, base: Floats, cand: Floats, alpha: float, reruns: tuple[int, int], spread: Spread | None
+    metric: Metric,
+    base: Floats,
+    cand: Floats,
+    alpha: float,
+    reruns: tuple[int, int],
+    drift: LearnedDrift | None,
 ) -> Change:
-    """The ratio of the means, over the items that have the figure in both runs. `reruns` is by side."""
+    """Tests the ratio of the means, over the items that have the figure in both runs.
+
+    `reruns` is the number of pooled runs on each side.
+    """
     known = ~np.isnan(base) & ~np.isnan(cand)
     base, cand = base[known], cand[known]
     n = len(base)
@@ -93,56 +120,70 @@ def mean_change(
     before, after = exact_sum(base) / n, exact_sum(cand) / n
     if min(before, after) < 1e-30:
         return Change(before, after, items=n)
-    value = snapped(math.log(after / before))
+    value = snap_to_zero(math.log(after / before))
     if n == 1:
         return Change(before, after, math.expm1(value), direction=direction_of(metric, value), items=n)
     sampling = float(np.var(cand / after - base / before, ddof=1)) / n
-    variance, freedom, learned = with_drift(metric, sampling, n - 1, reruns, spread)
-    estimate = Estimate(before, after, value, value, math.sqrt(variance), freedom, n, drift_runs=learned)
-    return judged(metric, estimate, alpha)
+    variance, degrees_of_freedom, learned = variance_with_drift(metric, sampling, n - 1, reruns, drift)
+    estimate = Estimate(
+        before, after, value, value, math.sqrt(variance), degrees_of_freedom, n, drift_runs=learned
+    )
+    return tested_change(metric, estimate, alpha)
 
 
-def with_drift(
-    metric: Metric, sampling: float, freedom: float, reruns: tuple[int, int], spread: Spread | None
+def variance_with_drift(
+    metric: Metric,
+    sampling: float,
+    degrees_of_freedom: float,
+    reruns: tuple[int, int],
+    drift: LearnedDrift | None,
 ) -> tuple[float, float, int]:
-    """The variance, its degrees of freedom, and how many reruns it was learned from."""
-    share = sum(1 / runs for runs in reruns)
-    assumed = sampling + share * metric.drift**2
-    if spread is None:
-        return assumed, freedom, 0
-    learned = share * spread.variance
-    if spread.runs >= TRUSTED_RERUNS:
-        # Those of a variance taken from successive differences.
-        own = 2 * (spread.runs - 1) ** 2 / (3 * spread.runs - 4)
-        return max(learned, sampling), min(freedom, own), spread.runs
+    """Combines the sampling variance with run-to-run drift.
+
+    Returns the variance, its degrees of freedom, and the number of reruns that the drift was learned from (0
+    if it is assumed).
+    """
+    drift_weight = sum(1 / runs for runs in reruns)
+    assumed = sampling + drift_weight * metric.drift**2
+    if drift is None:
+        return assumed, degrees_of_freedom, 0
+    learned = drift_weight * drift.variance
+    if drift.runs >= TRUSTED_RERUNS:
+        # The effective degrees of freedom of a variance estimated from successive differences.
+        effective = 2 * (drift.runs - 1) ** 2 / (3 * drift.runs - 4)
+        return max(learned, sampling), min(degrees_of_freedom, effective), drift.runs
     # A few reruns can show that the drift is larger than assumed, but not that it is smaller.
-    return max(learned, assumed), freedom, spread.runs if learned > assumed else 0
+    return max(learned, assumed), degrees_of_freedom, drift.runs if learned > assumed else 0
 
 
-def difference(metric: Metric, base: Floats, cand: Floats) -> Change:
-    """A paired t interval with no state, for scores on a scale that has no known margin."""
+def paired_difference(metric: Metric, base: Floats, cand: Floats) -> Change:
+    """Returns a paired t interval with no state, for scores on a scale that has no known margin."""
     n = len(base)
     before, after = exact_sum(base) / n, exact_sum(cand) / n
-    value = snapped(after - before)
+    value = snap_to_zero(after - before)
     if n == 1:
         return Change(before, after, value, direction=direction_of(metric, value), items=n)
-    error = float(np.std(cand - base, ddof=1)) / math.sqrt(n)
-    low, high = Estimate(before, after, value, value, error, n - 1).interval(0.05)
+    standard_error = float(np.std(cand - base, ddof=1)) / math.sqrt(n)
+    low, high = Estimate(before, after, value, value, standard_error, n - 1).interval(0.05)
     return Change(before, after, value, low, high, direction=direction_of(metric, value), items=n)
 
 
-def judged(metric: Metric, estimate: Estimate, alpha: float) -> Change:
+def tested_change(metric: Metric, estimate: Estimate, alpha: float) -> Change:
+    """Tests an estimate at significance level `alpha`, and returns the change with its state."""
     low, high = estimate.interval(alpha)
     return replace(
-        unjudged(metric, estimate),
+        untested_change(metric, estimate),
         state=_state(metric, estimate, estimate.p_value < alpha, estimate.p_value < 4 * alpha),
         past_margin=low > metric.margin or high < -metric.margin,
         within_two_margins=estimate.inside(2 * metric.margin),
     )
 
 
-def judged_together(family: Sequence[tuple[Metric, Estimate]], candidates: int) -> list[Change]:
-    """With Holm's correction. Among many checks or tags, a mere suspicion counts for nothing."""
+def holm_tested_changes(family: Sequence[tuple[Metric, Estimate]], candidates: int) -> list[Change]:
+    """Tests a family of estimates with Holm's correction.
+
+    Among so many tests a suspicion means nothing, so `suspected` becomes `unresolved`.
+    """
     p_values = [estimate.p_value for _, estimate in family]
     significant = set()
     for rank, index in enumerate(sorted(range(len(family)), key=p_values.__getitem__)):
@@ -151,17 +192,17 @@ def judged_together(family: Sequence[tuple[Metric, Estimate]], candidates: int) 
         significant.add(index)
     states = [_state(*member, index in significant, False) for index, member in enumerate(family)]
     return [
-        replace(unjudged(*member), state="unresolved" if state == "suspected" else state)
+        replace(untested_change(*member), state="unresolved" if state == "suspected" else state)
         for member, state in zip(family, states, strict=True)
     ]
 
 
-def unjudged(metric: Metric, estimate: Estimate) -> Change:
-    """The figures and the 95% interval, with no state."""
+def untested_change(metric: Metric, estimate: Estimate) -> Change:
+    """Returns the change with its figures and 95% interval, but no state."""
     value = estimate.value
     low, high = estimate.interval(0.05)
     if metric.relative:
-        # Past this, a ratio overflows, and says nothing more.
+        # The upper bound is capped, because a larger ratio could overflow and tells nothing more.
         shown = (math.expm1(value), math.expm1(low), math.expm1(min(high, max(value, 50))))
     else:
         shown = (value, max(min(low, value), -1.0), min(max(high, value), 1.0))
@@ -182,12 +223,12 @@ def direction_of(metric: Metric, value: float) -> Direction:
     return "better" if (value > 0) == metric.higher_is_better else "worse"
 
 
-def snapped(value: float) -> float:
-    """What is only the dust of floating point is no change."""
+def snap_to_zero(value: float) -> float:
+    """Returns 0 for a value so small that it is only floating-point error."""
     return 0.0 if abs(value) < 1e-12 else value
 
 
-def _state(metric: Metric, estimate: Estimate, significant: bool, hinted: bool) -> State:
+def _state(metric: Metric, estimate: Estimate, significant: bool, nearly_significant: bool) -> State:
     size = abs(estimate.value) + ROUNDING
     if significant and size >= metric.margin:
         return "changed"
@@ -195,45 +236,50 @@ def _state(metric: Metric, estimate: Estimate, significant: bool, hinted: bool) 
         return "equivalent"
     if significant:
         return "small_shift"
-    if size >= metric.margin and (hinted or size >= metric.never_similar * metric.margin):
+    if size >= metric.margin and (nearly_significant or size >= metric.never_similar * metric.margin):
         return "suspected"
     return "unresolved"
 
 
-def _needed(metric: Metric, estimate: Estimate, alpha: float) -> int | None:
-    """The first size at which items that differ like these would settle the rate four times in five."""
+def _items_needed(metric: Metric, estimate: Estimate, alpha: float) -> int | None:
+    """Estimates the sample size that would settle the rate with 80% power.
+
+    It assumes that further items differ as these do. The result is rounded up to two significant digits, and
+    is None if no size up to a million is enough.
+    """
     assert estimate.mean_square is not None
-    n, size = _SIZES[estimate.items < _SIZES], abs(estimate.value)
+    n, size = _SAMPLE_SIZES[estimate.items < _SAMPLE_SIZES], abs(estimate.value)
     shrink = n / (n + 2)
-    error = np.sqrt(((n * estimate.mean_square + 2) / (n + 2) - (size * shrink) ** 2) / (n + 2))
-    spread = np.sqrt(max(estimate.mean_square - size**2, 1e-18) / n)
-    # An estimate is equivalent below the first of these in size, and significant above the second.
-    inner = np.maximum(metric.margin - ndtri(0.95) * error, 0) / shrink
-    outer = np.maximum(ndtri(1 - alpha / 2) * error / shrink, inner)
-    between = sum(ndtr((outer - at) / spread) - ndtr((inner - at) / spread) for at in (size, -size))
-    enough = n[(between <= 1 - _POWER) & ((inner > 0) | (size > 0))]
+    standard_error = np.sqrt(((n * estimate.mean_square + 2) / (n + 2) - (size * shrink) ** 2) / (n + 2))
+    deviation = np.sqrt(max(estimate.mean_square - size**2, 1e-18) / n)
+    # An estimate is equivalent if its size is below `inner`, and significant if it is above `outer`.
+    inner = np.maximum(metric.margin - ndtri(0.95) * standard_error, 0) / shrink
+    outer = np.maximum(ndtri(1 - alpha / 2) * standard_error / shrink, inner)
+    unsettled = sum(ndtr((outer - at) / deviation) - ndtr((inner - at) / deviation) for at in (size, -size))
+    enough = n[(unsettled <= 1 - _POWER) & ((inner > 0) | (size > 0))]
     if not len(enough):
         return None
     step = 10 ** max(len(str(int(enough[0]))) - 2, 0)
     return int(math.ceil(enough[0] / step) * step)
 
 
-_FEWEST_RERUNS = 3
-# A step this many times the usual one is a real change, which must not be learned as noise.
-_REAL_STEP = 6
+def learn_drift(steps: Sequence[float]) -> LearnedDrift | None:
+    """Estimates drift from the log ratios of successive runs. Returns None if there are too few.
 
-
-def spread_of(steps: Sequence[float]) -> Spread | None:
-    """From the steps between successive runs, in which a slow trend or one real change counts for little."""
+    Successive differences are hardly affected by a slow trend or by one real change.
+    """
     sizes = np.abs(steps)
     if len(sizes) < _FEWEST_RERUNS - 1:
         return None
-    usual = np.quantile(sizes, 0.5, method="lower" if len(sizes) < 4 else "linear")
-    return Spread(float(np.mean(sizes[sizes <= _REAL_STEP * usual] ** 2)) / 2, len(sizes) + 1)
+    median = np.quantile(sizes, 0.5, method="lower" if len(sizes) < 4 else "linear")
+    return LearnedDrift(float(np.mean(sizes[sizes <= _REAL_STEP * median] ** 2)) / 2, len(sizes) + 1)
 
 
 def rate_point(rate: float, n: int) -> Point:
-    """Wilson's interval. Each item counts once however many checks it has, which errs on the wide side."""
+    """Returns a rate with its 95% Wilson interval.
+
+    Each item counts once however many checks it has, which errs on the wide side.
+    """
     z = float(ndtri(0.975))
     centre = (rate + z * z / (2 * n)) / (1 + z * z / n)
     half = z * math.sqrt(rate * (1 - rate) / n + z * z / (4 * n * n)) / (1 + z * z / n)

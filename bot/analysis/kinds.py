@@ -35,18 +35,18 @@ class Analysis(Protocol):
 
 class Kind(Protocol):
     NOUN: str
-    """What a run is made of, in the singular."""
+    """The singular noun for what a run consists of: "item" or "request"."""
     HAS_ITEMS: bool
-    """Runs have items with text, and so a comparison has an item index."""
+    """Whether runs have items with text, and so a comparison has an item index."""
     RANKS_VARIANTS: bool
-    """The runs of one file are variants, to be ranked. Otherwise they follow each other in time."""
+    """Whether the runs of one file are variants to rank. Otherwise they follow each other in time."""
     LEARNS_FROM_TOTALS: bool
-    """The totals of earlier runs are enough to learn drift from."""
+    """Whether the totals of earlier runs are enough to learn drift from."""
 
     def unpack(self, packed: bytes) -> Numbers: ...
 
     def analyse(self, sides: Any, policy: Policy, earlier: Any) -> Analysis:
-        """`sides` and `earlier` hold numbers of this kind, as `unpack` returns them."""
+        """Prepares a comparison. `sides` and `earlier` hold numbers as `unpack` returns them."""
 
     def trend_points(self, packed: bytes, policy: Policy) -> Points:
         """Returns one run's own figures, each with its interval."""
@@ -69,13 +69,14 @@ def analysis_kind(subject: Run | Comparison) -> Kind:
 
 
 def analysis_of(sides: Sequence[Side], policy: Policy, earlier: Earlier = ()) -> Analysis:
+    """Prepares the comparison of these sides, the first of which is the baseline."""
     runs = [run for side in sides for run, _ in side]
     check_kinds(runs)
     return analysis_kind(runs[0]).analyse(sides, policy, earlier)
 
 
 def check_kinds(runs: Sequence[Run]) -> None:
-    """Refuses a mix of kinds."""
+    """Raises `UnusableError` if the runs mix evaluations and load tests."""
     first = {run.kind: run for run in reversed(runs)}
     if len(first) < 2:
         return

@@ -1,4 +1,4 @@
-"""Each measurement of a load run, declared once."""
+"""The metrics and measures of load tests."""
 
 import math
 from dataclasses import replace
@@ -57,9 +57,9 @@ CPU = Metric(
 )
 
 METRICS = (ERROR_RATE, P95, P50, THROUGHPUT, P99, CPU)
-"""In the order in which they choose the run to keep."""
+"""The metrics, in order of priority for choosing the run to keep."""
 PERCENTILES = {"p50": 50, "p90_ms": 90, "p95": 95, "p99": 99}
-"""By a measure's key."""
+"""The percentile of each measure that is one, by its key."""
 
 MEASURES = (
     Measure("requests", "Requests", "count", minor=True),
@@ -77,9 +77,10 @@ MEASURES = (
 )
 BY_KEY = {measure.key: measure for measure in MEASURES}
 OF_WHOLE_RUN = ("cpu", "users", "duration_s")
-"""The measures that a single request does not have."""
+"""The keys of the measures that only a whole run has, and a single request does not."""
 OF_A_REQUEST = tuple(measure for measure in MEASURES if measure.key not in OF_WHOLE_RUN)
 OVERLAID = ("p95", "throughput", "error_rate", "cpu")
+"""The keys of the measures that the summary's chart plots over time."""
 
 FEWEST_REQUESTS = 100
-"""For a request to be tested, and for a whole run to give more than Low confidence."""
+"""The minimum count for a request to be tested, and for a run to give more than Low confidence."""

@@ -10,45 +10,46 @@ from storage.model.runs import Totals
 from storage.text import shorten
 
 Unit = Literal["rate", "score", "count", "dollars", "seconds", "ms", "rps", "percent", "clock"]
-"""A rate runs from 0 to 1, and a percent from 0 to 100. A clock is seconds of a load run."""
+"""A rate runs from 0 to 1, and a percent from 0 to 100. A clock is elapsed seconds in a load run."""
 
 
 @dataclass(frozen=True)
 class Metric:
-    """A figure that is tested on matched items and votes on the verdict."""
+    """A figure whose change is tested on matched data, and counts towards the verdict."""
 
     key: str
     noun: str
     unit: Unit
     higher_is_better: bool
     margin: float
-    """The smallest change that matters: a difference for a rate, else the log of a ratio."""
+    """The smallest change that matters: a log ratio for a relative metric, otherwise a difference."""
     alpha: float
-    """The level of its test, before it is shared among the candidates."""
+    """The significance level of its test, before it is divided among the candidates."""
     rose: str
     fell: str
-    """What a run does when the figure moved by `{}`."""
+    """Verb phrases for a rise and a fall, with `{}` for the amount: "costs {} more"."""
     higher: str
     lower: str
-    """The same in a word or two."""
+    """A word or two for a rise and a fall: "costlier"."""
     drift: float = 0.0
-    """How much the log of the figure varies from run to run, however many items there are."""
+    """The assumed run-to-run standard deviation of the figure's log. More items do not reduce it."""
     never_similar: float = 3
-    """From this many margins, an estimate is at least suspected."""
+    """An estimate of this many margins or more is suspected even if it is far from significant."""
     quality: bool = False
-    """In the choice of the run to keep, it comes before cost and speed."""
+    """Whether it measures quality, which outranks cost and speed in choosing the run to keep."""
     votes: bool = True
-    """If not, its change only lifts Similar to SomeDiscrepancies, as a signal."""
+    """Whether it votes on the verdict. If not, a change is only a signal, and is never Divergent."""
 
     @property
     def relative(self) -> bool:
+        """Tells whether a change is measured as a ratio rather than as a difference."""
         return self.unit not in ("rate", "score", "percent")
 
     def word(self, change: float) -> str:
         return self.higher if change > 0 else self.lower
 
     def under(self, policy: Policy) -> Self:
-        """With the project's own margin and drift."""
+        """Returns the metric with the project's own margin and drift, where it sets them."""
         key = self.key.partition(":")[0]
         scaled = math.log1p if self.relative else float
         margin, drift = policy.margins.get(key), policy.drift.get(key)
@@ -62,7 +63,7 @@ class Metric:
 
     @property
     def margins(self) -> tuple[float, float]:
-        """The margin on the scale of `Change.change`."""
+        """Returns the lower and upper margin on the scale of `Change.change`."""
         if self.relative:
             return math.expm1(-self.margin), math.expm1(self.margin)
         return -self.margin, self.margin
@@ -70,7 +71,7 @@ class Metric:
 
 @dataclass(frozen=True)
 class PerItem:
-    """Says where a figure that each item records is kept, and how it adds up."""
+    """Describes a per-item figure: where it is stored, and how it is aggregated."""
 
     field: str
     """The field of `Item`, which is also the heading in a CSV export."""
@@ -78,21 +79,21 @@ class PerItem:
     """The field of `Columns`, which is also the stored key of a person's choice of list columns."""
     title: str
     averaged: bool = False
-    """The total is the mean over the answered items. Otherwise it is the sum over all."""
+    """Whether the total is the mean over the answered items. Otherwise it is the sum over all items."""
     in_list: bool = True
-    """The item list offers it as a column."""
+    """Whether the item list offers it as a column."""
 
 
 @dataclass(frozen=True)
 class Measure:
-    """A whole-run total, and the metric that judges it, if one does."""
+    """A whole-run total, and the metric that tests it, if there is one."""
 
     total: str
     label: str
     unit: Unit
     metric: Metric | None = None
     minor: bool = False
-    """The summary's table leaves it out."""
+    """Whether the summary's table leaves it out."""
     shows_change: bool = True
     """False for a figure that describes the test's set-up and not its result."""
     per_item: PerItem | None = None
@@ -181,16 +182,16 @@ MEAN_METRICS = {one.metric: one.per_item.column for one in MEASURES if one.metri
 """The metrics that compare a mean over the matched items, each with its field of `Columns`."""
 
 SCORE = "score:"
-"""With a check's name, the key of the metric of its scores."""
+"""The prefix that, followed by a check's name, makes the key of that check's score metric."""
 SCORE_MARGIN = 0.05
 ROUNDING = 1e-9
-"""So that a change of exactly a margin reaches it, whichever way floating point rounds."""
+"""A tolerance, so that a change of exactly the margin reaches it despite floating-point error."""
 
 
 def score_metric(name: str, policy: Policy) -> Metric:
-    """The mean of a check that has scores and no verdicts."""
+    """Returns the metric for the mean score of a check that has scores but no verdicts."""
     short = shorten(name, 30)
-    literal = short.replace("{", "{{").replace("}", "}}")
+    escaped = short.replace("{", "{{").replace("}", "}}")
     return Metric(
         key=SCORE + name,
         noun=f"{short} score",
@@ -198,8 +199,8 @@ def score_metric(name: str, policy: Policy) -> Metric:
         higher_is_better=not matching(policy.lower_is_better, [name]),
         margin=SCORE_MARGIN,
         alpha=0.05,
-        rose=f"scores {{}} higher on {literal}",
-        fell=f"scores {{}} lower on {literal}",
+        rose=f"scores {{}} higher on {escaped}",
+        fell=f"scores {{}} lower on {escaped}",
         higher=f"higher {short}",
         lower=f"lower {short}",
         quality=True,

@@ -1,10 +1,10 @@
-"""One run's own figures, as points of a trend."""
+"""The points of a trend chart."""
 
 from msgspec import Struct
 
 
 class Point(Struct, frozen=True):
-    """One run's own figure, with its 95% interval where it has one."""
+    """One run's value of a metric, with its 95% confidence interval if it has one."""
 
     value: float
     low: float | None = None
@@ -12,4 +12,4 @@ class Point(Struct, frozen=True):
 
 
 Points = dict[str, Point]
-"""By a metric's key."""
+"""One run's points, by metric key."""

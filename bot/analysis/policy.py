@@ -1,4 +1,4 @@
-"""What a project asks of its runs. It is stored with each comparison: add fields with defaults."""
+"""A project's requirements and margins. They are stored with each comparison: add fields with defaults."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -27,10 +27,10 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     critical_items: Names = ()
     critical_tags: Names = ()
     lower_is_better: Names = ()
-    """Scores, such as toxicity, for which a rise is the bad news."""
+    """The scores, such as toxicity, for which a rise is bad."""
     margins: dict[str, float] = {}
     drift: dict[str, float] = {}
-    """Both by a metric's key: a difference for rates and scores, else a share such as 0.1 for 10%."""
+    """Both are by metric key: a difference for rates and scores, otherwise a fraction such as 0.1 for 10%."""
     max_p95_ms: Amount | None = None
     max_p99_ms: Amount | None = None
     max_error_rate: Rate | None = None
@@ -38,11 +38,11 @@ class Policy(Struct, frozen=True, omit_defaults=True):
     critical_requests: Names = ()
     ramp_up_s: Amount = 0.0
     ramp_down_s: Amount = 0.0
-    """What is left out at each end when load runs are compared."""
+    """The seconds left out at the start and at the end when load runs are compared."""
 
 
 def matching(patterns: Iterable[str], names: Sequence[str]) -> list[int]:
-    """The positions of the names that fit. Letter case is forgiven, and `*` stands for any text."""
+    """Returns the positions of the names that match a pattern. Case is ignored, and `*` matches any text."""
     wanted = "|".join(".*".join(map(re.escape, fold(pattern).split("*"))) for pattern in patterns)
     if not wanted:
         return []

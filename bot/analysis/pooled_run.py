@@ -1,4 +1,4 @@
-"""The run that stands for several pooled reruns."""
+"""Builds the single run that represents several pooled reruns."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,6 +9,10 @@ from storage.text import as_text, count, listing, preview
 
 
 def pooled_run(runs: Sequence[Run], totals: Totals) -> Run:
+    """Returns a run with these totals.
+
+    It keeps a branch, commit, link or pull request only if all share it.
+    """
     first = runs[0]
     names = [run.name for run in runs]
     if len(set(names)) < len(names):
@@ -25,12 +29,14 @@ def pooled_run(runs: Sequence[Run], totals: Totals) -> Run:
         variant=None,
         status=next((run.status for run in runs if run.status != "completed"), "completed"),
         totals=totals,
-        warnings=tuple(dict.fromkeys([*_notices(runs), *(one for run in runs for one in run.warnings)])),
+        warnings=tuple(
+            dict.fromkeys([*_notices(runs), *(warning for run in runs for warning in run.warnings)])
+        ),
     )
 
 
 def _notices(runs: Sequence[Run]) -> Iterator[Notice]:
     yield Notice("pooled", f"Its totals add up {count(len(runs), 'run')}.")
     keys = sorted({key for run in runs for key in run.config})
-    if unlike := [preview(key, 30) for key in keys if len({as_text(r.config.get(key)) for r in runs}) > 1]:
-        yield Notice("pooled_unlike", f"Its runs are not reruns: they differ in {listing(unlike)}.")
+    if differing := [preview(key, 30) for key in keys if len({as_text(r.config.get(key)) for r in runs}) > 1]:
+        yield Notice("pooled_unlike", f"Its runs are not reruns: they differ in {listing(differing)}.")

@@ -1,4 +1,4 @@
-"""From the states and signals of all candidates to one verdict and one confidence."""
+"""Combines the states and signals of all candidates into one verdict and one confidence."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,7 @@ from bot.analysis.comparison import Candidate, Confidence, Verdict
 
 
 def decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:
+    """Returns the verdict and its confidence, which is Low if `capped`. See docs/verdict.md."""
     verdict, confidence = _uncapped(candidates)
     return verdict, "Low" if capped else confidence
 

@@ -1,1 +1,1 @@
-"""What a comparison means: headline, table, gate, run to keep and trend."""
+"""Draws conclusions from a comparison: the headline, table, gate, run to keep and trend."""

@@ -1,4 +1,4 @@
-"""The rows and cells of a table of figures, and the text of a change in one."""
+"""The rows and cells of the results table, and the text of their changes."""
 
 import math
 from collections.abc import Sequence
@@ -24,12 +24,13 @@ class Cell(NamedTuple):
 class Row(NamedTuple):
     label: str
     cells: Sequence[Cell]
-    """One for each run."""
+    """One cell for each run."""
     matched: bool = False
-    """It restates the row above on the data that the runs share."""
+    """Whether the row restates the one above on the data that the runs share."""
 
 
 def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
+    """Returns the change in a whole-run total. None if it is not fully known, or is a ratio to zero."""
     before, after = measure.of(base), measure.of(cand)
     if before is None or after is None or measure.total in base.missing | cand.missing:
         return None
@@ -49,19 +50,22 @@ def change_text(measure: Measure, base: Totals, cand: Totals) -> str:
     return moved(measure.metric, change) if measure.metric else signed(change, relative=True)
 
 
-def worded(cell: Cell, change: Change, metric: Metric) -> Cell:
+def with_judgement(cell: Cell, change: Change, metric: Metric) -> Cell:
+    """Adds the test's result, such as "worse", to a cell, unless it is for errors and there are none."""
     no_errors = metric.key == ERROR_RATE.key and not change.baseline and not change.candidate
     return cell if no_errors else cell._replace(word=judgement(change) or "", established=change.established)
 
 
 def matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = "") -> Row:
+    """Returns a row of a metric's figures on the data that each candidate shares with the baseline."""
+
     def text(value: float | None, change: Change) -> str:
         counted = metric.unit == "rate" and value is not None and not label
         return fraction(value or 0, change.out_of) if counted else figure(value, metric.unit)
 
     changes = [candidate.change(metric) for candidate in candidates]
     befores = [text(change.baseline, change) for change in changes]
-    # Each candidate shares other data with the baseline, which may so have several figures.
+    # Each candidate shares different data with the baseline, so the baseline may have several figures.
     one_baseline = len(set(befores)) == 1
     cells = [Cell(befores[0] if one_baseline else "")]
     for before, change in zip(befores, changes, strict=True):
@@ -69,7 +73,7 @@ def matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = ""
         step = "" if change.change is None else moved(metric, change.change)
         if not one_baseline and change.candidate is not None:
             after = "" if metric.relative and step else f"{before} → {after}"
-        cells.append(worded(Cell(after, step), change, metric))
+        cells.append(with_judgement(Cell(after, step), change, metric))
     if label:
         return Row(label, cells, matched=True)
     if metric.unit == "score":

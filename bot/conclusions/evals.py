@@ -5,11 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from bot.analysis.audit import MAX_UNSCORED
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.evals.audit import little_quality, low_overlap, no_quality, other_inputs
+from bot.analysis.evals.audit import (
+    has_low_overlap,
+    has_low_quality_coverage,
+    most_inputs_changed,
+    quality_unknown,
+)
 from bot.analysis.figures import amount, figure, fraction, signed
 from bot.analysis.metrics import ERROR_RATE, PASS_RATE, Measure, Metric
 from bot.analysis.policy import Policy
-from bot.conclusions.cells import Cell, Row, change_text, matched_row, worded
+from bot.conclusions.cells import Cell, Row, change_text, matched_row, with_judgement
 from bot.conclusions.moves import leading_scores, moves, quality_states
 from bot.conclusions.tallies import Tally
 from storage.model.runs import Totals
@@ -20,11 +25,11 @@ EQUAL_QUALITY = "Equal quality"
 REQUIREMENTS: tuple[str, ...] = ("min_pass_rate", "max_errors", "max_cost", "max_duration_s", "max_regressed")
 
 
-def title_alone(comparison: Comparison) -> str:
+def single_run_title(comparison: Comparison) -> str:
     return comparison.labels[0]
 
 
-def text_alone(comparison: Comparison) -> str:
+def single_run_text(comparison: Comparison) -> str:
     totals = comparison.runs[0].totals
     items, errors = count(totals.items, totals.row_noun), count(totals.errors, "error")
     if totals.row_noun != "item":
@@ -59,10 +64,8 @@ def flips(candidate: Candidate) -> str:
         return "No item regressed or improved."
     causes = {"by an error": candidate.regressed_by_error, "flaky": candidate.regressed_flaky}
     how = ", ".join(f"{number:,} {cause}" for cause, number in causes.items() if number)
-    return (
-        f"{count(candidate.regressed, 'item')} regressed{how and f' ({how})'}, {candidate.improved:,} "
-        "improved."
-    )
+    detail = f" ({how})" if how else ""
+    return f"{count(candidate.regressed, 'item')} regressed{detail}, {candidate.improved:,} improved."
 
 
 def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
@@ -80,10 +83,10 @@ def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
             f"{amount(metric, metric.margin).replace('.0 ', ' ')}."
         )
     if states <= {"equivalent", "unresolved"}:
-        reach, items = max((max(-(c.low or 0), c.high or 0), c.items) for _, c in changes)
+        largest, items = max((max(-(c.low or 0), c.high or 0), c.items) for _, c in changes)
         return (
             f"No quality difference is established: with {count(items, 'item')}, "
-            f"a change of up to {amount(metric, reach)} is still possible. {more}"
+            f"a change of up to {amount(metric, largest)} is still possible. {more}"
         ).strip()
     return more if "changed" not in states else ""
 
@@ -103,9 +106,11 @@ def total_text(measure: Measure, totals: Totals) -> str:
 def tested_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison) -> list[Row]:
     base, *others = (run.totals for run in comparison.runs)
     changes = [candidate.change(metric) for candidate in comparison.candidates]
-    if all(_agrees(measure, metric, base, *pair) for pair in zip(others, changes, strict=True)):
-        judged = [worded(cell, change, metric) for cell, change in zip(cells[1:], changes, strict=True)]
-        return [Row(measure.label, [cells[0], *judged])]
+    if all(_totals_agree(measure, metric, base, *pair) for pair in zip(others, changes, strict=True)):
+        tested = [
+            with_judgement(cell, change, metric) for cell, change in zip(cells[1:], changes, strict=True)
+        ]
+        return [Row(measure.label, [cells[0], *tested])]
     return [Row(measure.label, cells), matched_row(metric, comparison.candidates)]
 
 
@@ -123,10 +128,10 @@ def charted_keys(comparison: Comparison) -> set[str]:
 
 def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label, baseline = comparison.labels[candidate.run], comparison.labels[0]
-    if low_overlap(candidate):
+    if has_low_overlap(candidate):
         most = candidate.matched + max(candidate.only_in_baseline, candidate.only_in_candidate)
         yield f"Only {candidate.matched:,} of {count(most, 'item')} match between {label} and {baseline}."
-    if other_inputs(candidate):
+    if most_inputs_changed(candidate):
         yield f"Most items of {label} have another input than in {baseline}."
     if names := candidate.thresholds_changed:
         yield f"The threshold of “{names[0]}” differs between {label} and {baseline}."
@@ -134,11 +139,11 @@ def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     scored = (
         ((totals.checks_total or 0) + totals.checks_score_only) * totals.distinct_items / (totals.items or 1)
     )
-    if no_quality(candidate):
+    if quality_unknown(candidate):
         yield f"{label} and {baseline} share no verdict and no score from 0 to 1, so quality is unknown."
     elif candidate.newly_unscored > MAX_UNSCORED * scored:
         yield f"{label} has no result for {count(candidate.newly_unscored, 'check')} that {baseline} scored."
-    elif little_quality(candidate):
+    elif has_low_quality_coverage(candidate):
         left_out = f"{candidate.not_in_pass_rate:,} of {count(candidate.matched, 'matched item')}"
         yield f"{left_out} have no check scored in both {label} and {baseline}."
 
@@ -147,7 +152,7 @@ def policy_notes(policy: Policy) -> list[str]:
     return []
 
 
-def ruling_losses(comparison: Comparison, candidate: Candidate) -> list[str]:
+def disqualifying_changes(comparison: Comparison, candidate: Candidate) -> list[str]:
     return []
 
 
@@ -168,8 +173,8 @@ def candidate_doubt(comparison: Comparison, candidate: Candidate, tally: Tally) 
     return None
 
 
-def _agrees(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
-    """Whether the whole-run figures say just what the matched ones do."""
+def _totals_agree(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
+    """Tells whether the whole-run figures show the same change as the matched ones."""
     if change.change is None or change.baseline is None or change.candidate is None:
         return True
     if metric.relative:

@@ -1,4 +1,4 @@
-"""Whether a CI job may go on. docs/gate.md gives the rules."""
+"""The CI gate: decides whether a comparison passes, fails or is inconclusive. See docs/gate.md."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.figures import amount, describe_change, figure, span
 from bot.conclusions.kinds import conclusions_kind
-from bot.conclusions.moves import moves, suspicions, unvoted, zero_moves
+from bot.conclusions.moves import moves, suspicions, unscaled_score_changes, zero_moves
 from bot.conclusions.requirements import Miss, misses
 
 Result = Literal["pass", "fail", "inconclusive"]
@@ -15,12 +15,13 @@ Result = Literal["pass", "fail", "inconclusive"]
 class Gate(NamedTuple):
     result: Result
     reasons: list[str]
-    """Why it did not pass, the failures first."""
+    """The reasons why it did not pass, failures first."""
     notes: list[str]
-    """What a pass could still hide."""
+    """Caveats, such as differences that a pass could still hide."""
 
 
 def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
+    """Returns the gate's result. With `strict`, an unresolved change makes it inconclusive."""
     failed = failures(comparison)
     doubts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
     doubts += [miss.text for miss in missed(comparison) if not miss.certain]
@@ -29,26 +30,30 @@ def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
         doubts.append(f"{comparison.labels[0]} has no baseline to be compared with.")
     for candidate in comparison.candidates:
         doubts += [*suspicions(comparison, candidate), *gaps(comparison, candidate)]
-        (doubts if strict else notes).extend(_unresolved(comparison, candidate))
-        notes += _small(comparison, candidate)
+        if strict:
+            doubts += _unresolved(comparison, candidate)
+        else:
+            notes += _unresolved(comparison, candidate)
+        notes += _within_margin(comparison, candidate)
     notes += conclusions_kind(comparison).policy_notes(comparison.policy)
     result: Result = "fail" if failed else "inconclusive" if doubts else "pass"
     return Gate(result, list(dict.fromkeys(failed + doubts)), notes)
 
 
 def failures(comparison: Comparison) -> list[str]:
+    """Returns a sentence for each reason to fail: missed requirements, then changes for the worse."""
     worse = [text for candidate in comparison.candidates for text in _failures(comparison, candidate)]
     return [*(miss.text for miss in missed(comparison) if miss.certain), *worse]
 
 
 def missed(comparison: Comparison) -> list[Miss]:
-    """By the candidates, or by a run that stands alone."""
+    """Returns the requirements missed by the candidates, or by the only run if there are none."""
     judged = [candidate.run for candidate in comparison.candidates] or [0]
     return [miss for run in judged for miss in misses(comparison, run)]
 
 
 def gaps(comparison: Comparison, candidate: Candidate) -> list[str]:
-    """Says what was not measured, and would have to be for a pass."""
+    """Returns a sentence for each thing that a pass needs and that was not measured."""
     return [*conclusions_kind(comparison).gaps(comparison, candidate), *candidate.unverified]
 
 
@@ -74,10 +79,10 @@ def _unresolved(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
                 "cannot be tested."
             )
     yield from (signal.text for signal in candidate.signals if signal.direction == "none")
-    yield from unvoted(comparison, candidate, "worse")
+    yield from unscaled_score_changes(comparison, candidate, "worse")
 
 
-def _small(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
+def _within_margin(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label = comparison.labels[candidate.run]
     for metric, value, change in moves(comparison, candidate, "small_shift", "equivalent"):
         if change.is_("worse", "small_shift"):

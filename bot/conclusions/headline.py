@@ -1,11 +1,11 @@
-"""The answer in words. Every wording carries the direction, because Divergent can be good news."""
+"""Writes a comparison's title and headline. Both give the direction, since Divergent can be good news."""
 
 from collections import Counter
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.analysis.figures import describe_change, figure, moved
 from bot.conclusions.kinds import conclusions_kind
-from bot.conclusions.moves import moves, unvoted, zero_moves
+from bot.conclusions.moves import moves, unscaled_score_changes, zero_moves
 from storage.text import listing
 
 
@@ -13,15 +13,17 @@ def title(comparison: Comparison) -> str:
     labels, candidates = comparison.labels, comparison.candidates
     endings = [f"{labels[run]} {ending}" for run, ending in comparison.endings.items()]
     if not candidates:
-        return endings[0] if endings else conclusions_kind(comparison).title_alone(comparison)
+        return endings[0] if endings else conclusions_kind(comparison).single_run_title(comparison)
     if len(candidates) == 1:
         text = f"{labels[1]} vs {labels[0]}: {', '.join(gist_of(comparison, candidates[0]))}"
     else:
         gists = [gist_of(comparison, candidate) for candidate in candidates]
-        tally = Counter(word for gist in gists for word in gist)
+        occurrences = Counter(word for gist in gists for word in gist)
         first = conclusions_kind(comparison).first_in_title(candidates)
-        words = sorted(tally, key=lambda w: (w not in first, not any(gist.get(w) for gist in gists)))
-        text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(f"{w} ({tally[w]})" for w in words)
+        words = sorted(occurrences, key=lambda w: (w not in first, not any(gist.get(w) for gist in gists)))
+        text = f"{len(candidates)} runs vs {labels[0]}: " + ", ".join(
+            f"{w} ({occurrences[w]})" for w in words
+        )
     return f"{endings[0]}. {text}" if endings else text
 
 
@@ -30,65 +32,75 @@ def rating(comparison: Comparison) -> str:
 
 
 def lines(comparison: Comparison) -> list[str]:
-    """What did not finish, then a few sentences for each candidate."""
-    said = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
+    """Returns the headline: warnings about unfinished runs, then a few sentences for each candidate."""
+    parts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
     kind, candidates = conclusions_kind(comparison), comparison.candidates
     if not candidates:
-        return [*said, kind.text_alone(comparison)]
+        return [*parts, kind.single_run_text(comparison)]
     shared = kind.shared_uncertainty(comparison) if len(candidates) > 1 else None
     for candidate in candidates:
-        own = kind.uncertainty(comparison, [candidate]) if shared is None else ""
-        said.append(" ".join(filter(None, (lead(comparison, candidate), own, kind.flips(candidate)))))
-    return [*said, shared] if shared else said
+        uncertainty = kind.uncertainty(comparison, [candidate]) if shared is None else ""
+        parts.append(
+            " ".join(filter(None, (lead(comparison, candidate), uncertainty, kind.flips(candidate))))
+        )
+    return [*parts, shared] if shared else parts
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
+    """Returns the paragraph that says how a candidate differs from the baseline."""
     label = comparison.labels[candidate.run]
     return conclusions_kind(comparison).join_sentences(label, sentences(comparison, candidate))
 
 
 def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
-    """The weightiest first."""
+    """Returns the sentences about a candidate, most important first."""
     name = comparison.labels[candidate.run]
-    known = [
+    established = [
         describe_change(metric, value)
         for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
     ]
-    hints = listing(
+    suspected = listing(
         [
             f"{metric.word(value)} ({moved(metric, value)})"
             for metric, value, _ in moves(comparison, candidate, "suspected")
         ]
     )
-    said = [signal.text for signal in candidate.signals if signal.fails]
-    said += [f"{name} {listing(known)}."] if known else []
-    if hints:
-        said.append(
-            f"Also suspected: {hints}." if known else f"Suspected of {name}, but not established: {hints}."
+    parts = [signal.text for signal in candidate.signals if signal.fails]
+    if established:
+        parts.append(f"{name} {listing(established)}.")
+    if suspected:
+        parts.append(
+            f"Also suspected: {suspected}."
+            if established
+            else f"Suspected of {name}, but not established: {suspected}."
         )
-    said += [signal.text for signal in candidate.signals if not signal.fails]
-    said += [
+    parts += [signal.text for signal in candidate.signals if not signal.fails]
+    parts += [
         f"{name}'s {metric.noun}{conclusions_kind(comparison).PER_ITEM} went from "
         f"{figure(change.baseline, metric.unit)} to "
         f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
         for metric, change in zero_moves(comparison, candidate)
     ]
-    said += [*unvoted(comparison, candidate, "worse"), *unvoted(comparison, candidate, "better")][:2]
-    return said or [f"No difference detected between {name} and {comparison.labels[0]}."]
+    parts += [
+        *unscaled_score_changes(comparison, candidate, "worse"),
+        *unscaled_score_changes(comparison, candidate, "better"),
+    ][:2]
+    return parts or [f"No difference detected between {name} and {comparison.labels[0]}."]
 
 
 def flips(comparison: Comparison, candidate: Candidate) -> str:
+    """Says which items regressed or improved or, for load tests, which errors are new."""
     return conclusions_kind(comparison).flips(candidate)
 
 
 def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
-    """A few words, the bad news first, and whether each is bad news."""
+    """Returns short phrases for the title, bad news first, each mapped to whether it is bad news."""
     words = {signal.gist: True for signal in candidate.signals if signal.fails}
     for metric, value, change in moves(comparison, candidate, "changed", "small_shift", "suspected"):
         hedge = {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(change.state)]
         words[hedge + metric.word(value)] = change.direction == "worse"
     for signal in candidate.signals:
-        # Where a metric already gives the direction, a part of the run adds nothing to a title.
+        # A signal adds nothing to the title if a metric already gives the same direction.
         quality = [
             change
             for change in conclusions_kind(comparison).leading_changes(comparison, candidate)

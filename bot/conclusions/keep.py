@@ -1,4 +1,4 @@
-"""The run to keep: by quality first, then the cheaper, then the faster. docs/gate.md gives the rules."""
+"""Chooses the run to keep: by quality first, then cost, then speed. See docs/gate.md."""
 
 import math
 from typing import NamedTuple
@@ -17,8 +17,9 @@ from storage.text import count, listing
 
 class Keep(NamedTuple):
     run: int | None
+    """The chosen run's position, or None if no run can be recommended."""
     reason: str
-    """Whole sentences, which start with the choice."""
+    """Full sentences that state the choice and then explain it."""
 
 
 def choose(comparison: Comparison, tallies: Tallies = UNREVIEWED) -> Keep:
@@ -36,20 +37,20 @@ class _Choice:
         runs = self._comparison.runs
         if unfinished := self._comparison.endings:
             first = min(unfinished)
-            if not first or len(unfinished) == len(self._candidates):
+            if first == 0 or len(unfinished) == len(self._candidates):
                 return Keep(None, f"None yet: {self._labels[first]} {unfinished[first]}.")
-        dropped = {run: why for run in range(len(runs)) if (why := self._fault(run))}
-        left = [run for run in range(len(runs)) if run not in dropped]
-        if not left:
-            return Keep(None, f"None. {' '.join(list(dropped.values())[:3])}")
-        best = [run for run in left if not self._beaten(run, left)] or left
-        winner, ground = self._preferred(best)
+        disqualified = {run: why for run in range(len(runs)) if (why := self._disqualification(run))}
+        eligible = [run for run in range(len(runs)) if run not in disqualified]
+        if not eligible:
+            return Keep(None, f"None. {' '.join(list(disqualified.values())[:3])}")
+        best = [run for run in eligible if not self._beaten(run, eligible)] or eligible
+        winner, deciding_metric = self._preferred(best)
         if winner:
-            return self._candidate(self._candidates[winner], dropped, ground)
-        return self._baseline([run for run in best if run], dropped, ground)
+            return self._explain_candidate(self._candidates[winner], disqualified, deciding_metric)
+        return self._explain_baseline([run for run in best if run], disqualified, deciding_metric)
 
-    def _fault(self, run: int) -> str | None:
-        """Why a run is out, whatever the others are like."""
+    def _disqualification(self, run: int) -> str | None:
+        """Returns why a run is ruled out regardless of the other runs, or None."""
         comparison, label = self._comparison, self._labels[run]
         if ending := comparison.endings.get(run):
             return f"{label} {ending}."
@@ -60,17 +61,16 @@ class _Choice:
         candidate, tally = self._candidates[run], self._tallies[run]
         if critical := [signal.text for signal in candidate.signals if signal.fails]:
             return critical[0]
-        if (worse := self._quality(candidate, "worse")) and not self._all_accepted(candidate):
+        if (worse := self._quality_changes(candidate, "worse")) and not self._all_accepted(candidate):
             return f"{label} {listing(worse, 2)}."
-        if (losses := self._kind.ruling_losses(comparison, candidate)) and not self._quality(
-            candidate, "better"
-        ):
+        losses = self._kind.disqualifying_changes(comparison, candidate)
+        if losses and not self._quality_changes(candidate, "better"):
             return f"{label} {listing(losses, 2)}."
-        if tally.real and not self._quality(candidate, "better"):
+        if tally.real and not self._quality_changes(candidate, "better"):
             return f"{label} has {count(tally.real, 'item')} marked as a real regression."
         return None
 
-    def _quality(self, candidate: Candidate, direction: str) -> list[str]:
+    def _quality_changes(self, candidate: Candidate, direction: str) -> list[str]:
         return [
             describe_change(metric, value)
             for metric, value, change in moves(self._comparison, candidate, "changed")
@@ -80,47 +80,57 @@ class _Choice:
     def _all_accepted(self, candidate: Candidate) -> bool:
         return 0 < candidate.got_worse <= self._tallies[candidate.run].acceptable
 
-    def _beaten(self, run: int, left: list[int]) -> bool:
+    def _beaten(self, run: int, eligible: list[int]) -> bool:
+        """Tells whether another eligible run has measurably better quality."""
         if run:
-            return not set(self._candidates[run].beaten_by).isdisjoint(left)
-        return any(other and self._quality(self._candidates[other], "better") for other in left)
+            return not set(self._candidates[run].beaten_by).isdisjoint(eligible)
+        return any(other and self._quality_changes(self._candidates[other], "better") for other in eligible)
 
     def _preferred(self, runs: list[int]) -> tuple[int, Metric | None]:
-        """Only an established difference counts. With it comes the metric that first set the winner apart."""
-        ground = None
+        """Returns the best run by cost and speed, and the metric that first narrowed the choice.
+
+        Only established differences count.
+        """
+        deciding_metric = None
         for metric in (metric for metric in self._comparison.metrics if metric.votes and not metric.quality):
-            costs = {run: self._cost(run, metric) for run in runs}
-            least = min(costs.values())
-            # Two candidates that both moved were not tested against each other, so they tie within the
-            # margin.
+            penalties = {run: self._penalty(run, metric) for run in runs}
+            least = min(penalties.values())
+            # Two candidates that both changed were not tested against each other, so they tie if they are
+            # within the margin.
             tied = [
                 run
-                for run, cost in costs.items()
-                if cost == least or (cost and least and cost - least < metric.margin)
+                for run, penalty in penalties.items()
+                if penalty == least or (penalty and least and penalty - least < metric.margin)
             ]
-            ground = ground or (metric if len(tied) < len(runs) else None)
+            deciding_metric = deciding_metric or (metric if len(tied) < len(runs) else None)
             runs = tied
-        return max(runs, key=self._slightly_better), ground
+        return max(runs, key=self._slightly_better), deciding_metric
 
     def _slightly_better(self, run: int) -> bool:
-        """In quality, by less than the margin. That decides only where cost and speed do not."""
+        """Tells whether quality is better by less than the margin.
+
+        This only breaks ties in cost and speed.
+        """
         found = moves(self._comparison, self._candidates[run], "small_shift") if run else []
         return {change.direction for metric, _, change in found if metric.quality} == {"better"}
 
-    def _cost(self, run: int, metric: Metric) -> float:
+    def _penalty(self, run: int, metric: Metric) -> float:
+        """Returns a run's established change as a log ratio, signed so that higher is worse. Otherwise 0."""
         change = self._candidates[run].change(metric) if run else None
         if not change or not change.established or change.change is None:
             return 0.0
         return math.log1p(max(change.change, -1 + 1e-15)) * (-1 if metric.higher_is_better else 1)
 
-    def _baseline(self, rivals: list[int], dropped: dict[int, str], ground: Metric | None) -> Keep:
+    def _explain_baseline(
+        self, rivals: list[int], disqualified: dict[int, str], deciding_metric: Metric | None
+    ) -> Keep:
         label = self._labels[0]
-        reasons = list(dropped.values())[:2]
-        if ground:
-            worse = [run for run in rivals if self._cost(run, ground) > 0]
+        reasons = list(disqualified.values())[:2]
+        if deciding_metric:
+            worse = [run for run in rivals if self._penalty(run, deciding_metric) > 0]
             reasons += [
                 f"{self._labels[run]} "
-                + describe_change(ground, self._candidates[run].change(ground).change or 0)
+                + describe_change(deciding_metric, self._candidates[run].change(deciding_metric).change or 0)
                 + "."
                 for run in worse[:2]
             ]
@@ -133,42 +143,47 @@ class _Choice:
             return Keep(None, f"None yet: nothing established favours one run, and {more}.")
         if rivals:
             reasons.append(f"Nothing established favours {listing([self._labels[run] for run in rivals])}.")
-        reasons += [text for run in rivals[:1] for text in self._zeros(self._candidates[run])]
+        reasons += [text for run in rivals[:1] for text in self._zero_notes(self._candidates[run])]
         return Keep(0, " ".join([f"{label}.", *reasons]))
 
-    def _zeros(self, candidate: Candidate) -> list[str]:
-        """A zero may be a figure that went unrecorded, so it decides nothing."""
+    def _zero_notes(self, candidate: Candidate) -> list[str]:
+        """Returns notes on figures that are zero in one run.
+
+        These may be unrecorded, so they decide nothing.
+        """
         return [
             f"{metric.noun.capitalize()} is left out: it is zero in "
             f"{self._labels[0 if change.candidate else candidate.run]} only."
             for metric, change in zero_moves(self._comparison, candidate)
         ]
 
-    def _candidate(self, candidate: Candidate, dropped: dict[int, str], ground: Metric | None) -> Keep:
+    def _explain_candidate(
+        self, candidate: Candidate, disqualified: dict[int, str], deciding_metric: Metric | None
+    ) -> Keep:
         label, tally = self._labels[candidate.run], self._tallies[candidate.run]
-        better = self._quality(candidate, "better")
+        better = self._quality_changes(candidate, "better")
         gains = better + [
             describe_change(metric, value)
             for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "better" and not (metric.quality and change.state == "changed")
         ]
-        merit = f"{label} {listing(gains, 3)}." if gains else dropped.get(0, "")
-        # Fewer errors, or a score on the side, do not answer a doubt about the answers themselves.
+        merit = f"{label} {listing(gains, 3)}." if gains else disqualified.get(0, "")
+        # Fewer errors or a better secondary score do not remove a doubt about the answers themselves.
         on_quality = any(change.is_("better", "changed") for change in candidate.quality.values())
         if doubt := self._doubt(candidate, on_quality=on_quality):
             return Keep(None, " ".join(filter(None, ["None yet.", merit, doubt])))
 
         if candidate.regressed:
-            waiting, noun = candidate.regressed - tally.regressed_accepted, "regressed item"
+            unaccepted, noun = candidate.regressed - tally.regressed_accepted, "regressed item"
         else:
-            waiting, noun = (
+            unaccepted, noun = (
                 candidate.got_worse - tally.acceptable,
                 f"worse {analysis_kind(self._comparison).NOUN}",
             )
         if tally.real:
             choice = f"{label}, despite {count(tally.real, 'real regression')}."
-        elif waiting > 0:
-            which = f"{noun} is" if waiting == 1 else f"{waiting:,} {noun}s are"
+        elif unaccepted > 0:
+            which = f"{noun} is" if unaccepted == 1 else f"{unaccepted:,} {noun}s are"
             choice = f"{label}, if the {'remaining ' if tally.acceptable else ''}{which} acceptable."
         else:
             choice = f"{label}."
@@ -177,18 +192,19 @@ class _Choice:
             for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
             if change.direction == "worse"
         ]
-        said = [choice, f"It {listing(gains, 3)}." if gains else merit]
-        said += [f"But it {listing(losses, 2)}."] if losses else []
-        said += self._zeros(candidate)
+        sentences = [choice, f"It {listing(gains, 3)}." if gains else merit]
+        if losses:
+            sentences.append(f"But it {listing(losses, 2)}.")
+        sentences += self._zero_notes(candidate)
         if not candidate.quality_settled:
             more = (
                 f"; about {candidate.items_needed:,} items would settle it" if candidate.items_needed else ""
             )
-            said.append(f"{self._kind.EQUAL_QUALITY} is unproven{more}.")
-        return Keep(candidate.run, " ".join(filter(None, said)))
+            sentences.append(f"{self._kind.EQUAL_QUALITY} is unproven{more}.")
+        return Keep(candidate.run, " ".join(filter(None, sentences)))
 
     def _doubt(self, candidate: Candidate, *, on_quality: bool) -> str | None:
-        """What holds back a run that would otherwise be kept."""
+        """Returns the reason to hold back a run that would otherwise be kept, or None."""
         comparison, tally = self._comparison, self._tallies[candidate.run]
         unknown = [miss.text for miss in misses(comparison, candidate.run)]
         if gap := next(iter([*gate.gaps(comparison, candidate), *unknown]), None):

@@ -15,12 +15,12 @@ from storage.model.runs import Run, Totals
 class Kind(Protocol):
     # The headline.
     PER_ITEM: str
-    """Follows a metric's noun where the figure is a mean."""
+    """The suffix for a metric's noun when the figure is a mean per item."""
 
-    def title_alone(self, comparison: Comparison) -> str:
+    def single_run_title(self, comparison: Comparison) -> str:
         """Returns the title of a run that has no baseline."""
 
-    def text_alone(self, comparison: Comparison) -> str:
+    def single_run_text(self, comparison: Comparison) -> str:
         """Describes a run that has no baseline."""
 
     def first_in_title(self, candidates: Sequence[Candidate]) -> set[str]:
@@ -30,16 +30,16 @@ class Kind(Protocol):
         """Returns the changes that keep a signal in the same direction out of the title."""
 
     def join_sentences(self, label: str, sentences: Sequence[str]) -> str:
-        """Makes a paragraph of the sentences about the run with this label."""
+        """Joins the sentences about the run with this label into a paragraph."""
 
     def flips(self, candidate: Candidate) -> str:
-        """Says which items or errors came and went."""
+        """Says which items regressed or improved, or which errors are new."""
 
     def uncertainty(self, comparison: Comparison, candidates: Sequence[Candidate]) -> str:
         """Says what the comparison could still hide, for candidates whose quality is in the same state."""
 
     def shared_uncertainty(self, comparison: Comparison) -> str | None:
-        """Says that once for all candidates. None if each needs its own sentence."""
+        """Returns one `uncertainty` text for all candidates, or None if each needs its own."""
 
     # The table and the chart.
     def total_text(self, measure: Measure, totals: Totals) -> str: ...
@@ -66,14 +66,14 @@ class Kind(Protocol):
     EQUAL_QUALITY: str
     """The subject of "… is unproven"."""
 
-    def ruling_losses(self, comparison: Comparison, candidate: Candidate) -> list[str]:
+    def disqualifying_changes(self, comparison: Comparison, candidate: Candidate) -> list[str]:
         """Describes the changes that rule a candidate out, unless its quality is better."""
 
     def baseline_doubt(self, comparison: Comparison, rivals: Sequence[Candidate]) -> str | None:
-        """Says what keeps the baseline from being kept by default."""
+        """Returns the reason not to keep the baseline by default, or None."""
 
     def candidate_doubt(self, comparison: Comparison, candidate: Candidate, tally: Tally) -> str | None:
-        """Says what holds back a candidate that would otherwise be kept."""
+        """Returns the reason to hold back a candidate that would otherwise be kept, or None."""
 
 
 _KINDS: dict[str, Kind] = {"eval": evals, "load": load}

@@ -8,7 +8,7 @@ from bot.analysis.load.words import error_text, load_text, threshold_text
 from bot.analysis.load_metrics import OVERLAID, P95
 from bot.analysis.metrics import ERROR_RATE, Measure, Metric
 from bot.analysis.policy import Policy
-from bot.conclusions.cells import Cell, Row, matched_row, whole_change, worded
+from bot.conclusions.cells import Cell, Row, matched_row, whole_change, with_judgement
 from bot.conclusions.moves import moves, quality_states, suspicions
 from bot.conclusions.tallies import Tally
 from storage.model.runs import Totals
@@ -24,25 +24,26 @@ REQUIREMENTS: tuple[str, ...] = (
     "min_throughput_rps",
 )
 _NEAR = 1 / 3
-"""The share of the margin by which a whole-run change may differ from the tested one, and share its row."""
+"""A whole-run change shares a row with the tested one if they differ by at most this share of the margin."""
 
 
-def title_alone(comparison: Comparison) -> str:
+def single_run_title(comparison: Comparison) -> str:
     breached = any(one.breached for one in comparison.load[0].thresholds)
     return comparison.labels[0] + (": threshold breached" if breached else "")
 
 
-def text_alone(comparison: Comparison) -> str:
+def single_run_text(comparison: Comparison) -> str:
     totals, side = comparison.runs[0].totals.load, comparison.load[0]
     assert totals is not None
     breached = [threshold_text(one) for one in side.thresholds if one.breached]
-    said = [f"It breached {listing(breached, 3)}."] if breached else []
+    sentences = [f"It breached {listing(breached, 3)}."] if breached else []
     requests = "Requests" if totals.requests is None else count(totals.requests, "request")
     errors = "an unknown number of errors" if totals.errors is None else count(totals.errors, "error")
     length = f" in {figure(totals.duration_s, 'clock')}" if totals.duration_s else ""
-    said.append(f"{requests}{length}, with {errors} and a p95 of {figure(totals.p95_ms, 'ms')}.")
-    said += [f"The most frequent error is {error_text(side.errors[0])}."] if side.errors else []
-    return " ".join(said)
+    sentences.append(f"{requests}{length}, with {errors} and a p95 of {figure(totals.p95_ms, 'ms')}.")
+    if side.errors:
+        sentences.append(f"The most frequent error is {error_text(side.errors[0])}.")
+    return " ".join(sentences)
 
 
 def first_in_title(candidates: Sequence[Candidate]) -> set[str]:
@@ -54,7 +55,7 @@ def leading_changes(comparison: Comparison, candidate: Candidate) -> list[Change
 
 
 def join_sentences(label: str, sentences: Sequence[str]) -> str:
-    """Many signals start with the run's label, so after the first it becomes "It"."""
+    """Replaces the run's label with "It" after the first sentence, since many signals start with it."""
     name, (first, *rest) = f"{label} ", sentences
     return " ".join(
         [first, *(f"It {one.removeprefix(name)}" if one.startswith(name) else one for one in rest)]
@@ -63,7 +64,7 @@ def join_sentences(label: str, sentences: Sequence[str]) -> str:
 
 def flips(candidate: Candidate) -> str:
     kinds = [error_text(group) for group in candidate.error_kinds]
-    return f"New {'errors' if kinds[1:] else 'error'}: {listing(kinds, 2)}." if kinds else ""
+    return f"New {'errors' if len(kinds) > 1 else 'error'}: {listing(kinds, 2)}." if kinds else ""
 
 
 def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
@@ -72,8 +73,8 @@ def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
         return ""
     if any(change.state not in ("unresolved", "suspected") for change in changes):
         return ""
-    reach = amount(P95, max(max(change.high or 0, 0) for change in changes))
-    return f"A p95 up to {reach} higher is still possible; pooled reruns would narrow that."
+    largest = amount(P95, max(max(change.high or 0, 0) for change in changes))
+    return f"A p95 up to {largest} higher is still possible; pooled reruns would narrow that."
 
 
 def shared_uncertainty(comparison: Comparison) -> str | None:
@@ -90,7 +91,7 @@ def total_text(measure: Measure, totals: Totals) -> str:
 
 
 def tested_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison) -> list[Row]:
-    """Leaving out a ramp moves every figure a little, so a second row is only for one that it moves more."""
+    """Adds a second row only for a sizeable difference, since cutting ramps moves every figure a little."""
     base, tested = comparison.runs[0].totals, [cells[0]]
     for candidate in comparison.candidates:
         change, cell = candidate.change(metric), cells[candidate.run]
@@ -98,7 +99,7 @@ def tested_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], compari
         if whole is not None and change.change is not None:
             if abs(whole - change.change) > _NEAR * metric.margin * (1 + whole if metric.relative else 1):
                 return [Row(measure.label, cells), matched_row(metric, comparison.candidates, "as compared")]
-            cell = worded(cell._replace(change=moved(metric, change.change)), change, metric)
+            cell = with_judgement(cell._replace(change=moved(metric, change.change)), change, metric)
         tested.append(cell)
     return [Row(measure.label, tested)]
 
@@ -110,7 +111,7 @@ def charted_keys(comparison: Comparison) -> set[str]:
 
 
 def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
-    """The analysis has put them all in `Candidate.unverified`."""
+    """Yields nothing, since the analysis puts all gaps in `Candidate.unverified`."""
     yield from ()
 
 
@@ -120,7 +121,7 @@ def policy_notes(policy: Policy) -> list[str]:
     return ["min_pass_rate and max_regressed do not apply to load runs. Use max_error_rate."]
 
 
-def ruling_losses(comparison: Comparison, candidate: Candidate) -> list[str]:
+def disqualifying_changes(comparison: Comparison, candidate: Candidate) -> list[str]:
     changed = moves(comparison, candidate, "changed")
     return [
         describe_change(metric, value) for metric, value, change in changed if change.direction == "worse"

@@ -1,4 +1,4 @@
-"""Picks out the metrics of a candidate that moved."""
+"""Selects the metrics in which a candidate differs from the baseline."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,21 @@ from bot.analysis.comparison import Candidate, Change, Comparison
 from bot.analysis.figures import describe_change, moved
 from bot.analysis.metrics import Metric
 
+_SCORES_SHOWN = 3
 
-def unvoted(comparison: Comparison, candidate: Candidate, direction: str) -> list[str]:
-    """Scores that plainly moved, on a scale that has no known margin."""
+
+def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
+    """Returns (metric, change.change, change) for the voting metrics in these states, bad news first."""
+    found = [
+        (metric, change.change, change)
+        for metric in comparison.metrics
+        if metric.votes and (change := candidate.change(metric)).state in states and change.change is not None
+    ]
+    return sorted(found, key=lambda move: move[2].direction != "worse")
+
+
+def unscaled_score_changes(comparison: Comparison, candidate: Candidate, direction: str) -> list[str]:
+    """Returns a sentence for each score whose interval excludes zero, on a scale with no known margin."""
     return [
         f"{comparison.labels[candidate.run]} {describe_change(metric, change.change)}, whose scale has no "
         "margin to judge by."
@@ -21,22 +33,13 @@ def unvoted(comparison: Comparison, candidate: Candidate, direction: str) -> lis
 
 
 def zero_moves(comparison: Comparison, candidate: Candidate) -> list[tuple[Metric, Change]]:
+    """Returns the metrics that are zero in one run only, and so have no ratio to test."""
     found = [(m, change) for m in comparison.metrics if (change := candidate.change(m)).crosses_zero]
     return [(m, change) for m, change in found if None not in (change.baseline, change.candidate)]
 
 
-def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
-    """The voting metrics in these states, bad news first."""
-    found = [
-        (metric, change.change, change)
-        for metric in comparison.metrics
-        if metric.votes and (change := candidate.change(metric)).state in states and change.change is not None
-    ]
-    return sorted(found, key=lambda move: move[2].direction != "worse")
-
-
 def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
-    """Bad news that is short of a failure."""
+    """Yields a sentence for each suspected worsening, and each bad signal that does not fail the gate."""
     label = comparison.labels[candidate.run]
     for metric, value, change in moves(comparison, candidate, "suspected"):
         if change.direction == "worse":
@@ -45,11 +48,8 @@ def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     yield from (one.text for one in candidate.signals if one.direction == "worse" and not one.fails)
 
 
-_SCORES_SHOWN = 3
-
-
 def leading_scores(comparison: Comparison) -> list[Metric]:
-    """The few that moved most."""
+    """Returns the few score metrics that changed most, established changes first."""
 
     def weight(metric: Metric) -> tuple[bool, bool, float]:
         changes = [candidate.change(metric) for candidate in comparison.candidates]

@@ -1,4 +1,4 @@
-"""A project's stated requirements, held against whole-run totals."""
+"""Checks whole-run totals against a project's requirements."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -11,9 +11,11 @@ from storage.text import count
 
 
 class Miss(NamedTuple):
+    """A requirement that a run missed, or that could not be checked."""
+
     text: str
     certain: bool
-    """False where the figure is unknown, so that the requirement is neither met nor missed."""
+    """False if the figure is not fully known, so that the requirement is neither met nor missed."""
 
 
 class _Requirement(NamedTuple):
@@ -33,10 +35,11 @@ _ON_TOTALS = {
     "max_p99_ms": _Requirement("p99_ms", "p99", "ms"),
     "min_throughput_rps": _Requirement("throughput_rps", "throughput", "rps"),
 }
-"""By the field of `Policy` that holds the limit."""
+"""The requirements on totals, keyed by the field of `Policy` that holds the limit."""
 
 
 def misses(comparison: Comparison, run: int) -> list[Miss]:
+    """Returns the requirements that the run at this position missed, or that could not be checked."""
     return [*_totals(comparison, run), *_regressions(comparison, run)]
 
 
@@ -46,19 +49,21 @@ def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
         limit: float | None = getattr(comparison.policy, key)
         if limit is None or key not in _ON_TOTALS:
             continue
-        one, least = _ON_TOTALS[key], key.startswith("min_")
-        wanted = f"the {'minimum' if least else 'maximum'} of {figure(limit, one.unit)}"
-        value = totals.figure(one.total)
-        noun = f"{one.noun} a run" if one.is_sum and reruns > 1 else one.noun
+        requirement, is_minimum = _ON_TOTALS[key], key.startswith("min_")
+        wanted = f"the {'minimum' if is_minimum else 'maximum'} of {figure(limit, requirement.unit)}"
+        value = totals.figure(requirement.total)
+        noun = f"{requirement.noun} a run" if requirement.is_sum and reruns > 1 else requirement.noun
         if value is None:
             yield Miss(f"{label}'s {noun} is unknown, so it cannot be held to {wanted}.", False)
             continue
-        value /= reruns if one.is_sum else 1
-        if (limit - value if least else value - limit) > ROUNDING * max(limit, 1e-6):
-            shown = figure(value, one.unit)
-            side = ("just " if shown == figure(limit, one.unit) else "") + ("below" if least else "above")
+        value /= reruns if requirement.is_sum else 1
+        if (limit - value if is_minimum else value - limit) > ROUNDING * max(limit, 1e-6):
+            shown = figure(value, requirement.unit)
+            side = ("just " if shown == figure(limit, requirement.unit) else "") + (
+                "below" if is_minimum else "above"
+            )
             yield Miss(f"{label}'s {noun} is {shown}, {side} {wanted}.", True)
-        elif one.is_sum and one.total in totals.missing:
+        elif requirement.is_sum and requirement.total in totals.missing:
             yield Miss(f"{label}'s {noun} is known only in part, so it cannot be held to {wanted}.", False)
 
 

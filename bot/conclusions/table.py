@@ -8,7 +8,10 @@ from bot.conclusions.moves import leading_scores
 
 
 def rows(comparison: Comparison) -> list[Row]:
-    """A word such as `better` stands only beside a change that was measured on matched data."""
+    """Returns the table's rows.
+
+    A word such as `better` appears only beside a change measured on matched data.
+    """
     kind, (base, *others) = conclusions_kind(comparison), [run.totals for run in comparison.runs]
     table = []
     for measure in (one for one in measures_of(comparison.kind) if not one.minor):

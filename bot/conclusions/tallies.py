@@ -1,4 +1,4 @@
-"""People's marks, counted and put in words."""
+"""Counts and describes people's reviews of changed items."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,23 +15,23 @@ WORDS = {"acceptable": "Acceptable", "regression": "Real regression"}
 
 
 class Tally(NamedTuple):
-    """People's marks on the items that one candidate made worse."""
+    """The counts of people's reviews of one candidate's items. Most concern items that got worse."""
 
     acceptable: int = 0
     real: int = 0
     regressed_accepted: int = 0
     errors_accepted: int = 0
     others_accepted: int = 0
-    """Changes that code did not call worse. A real regression among those counts in `real`."""
+    """Accepted changes that the analysis did not flag as worse. Real regressions among those go in `real`."""
 
 
 Tallies = Mapping[int, Tally]
-"""By the candidate's place among the runs."""
+"""Tallies, keyed by the candidate's position among the runs."""
 UNREVIEWED: Tallies = MappingProxyType({})
 
 
 def standing(reviews: Iterable[Review]) -> list[Review]:
-    """One mark for each change. Where people disagree, Real regression stands."""
+    """Returns the review that counts for each change: the latest, but Real regression beats Acceptable."""
     ordered = sorted(reviews, key=lambda review: (review.judgement == "regression", review.marked_at))
     return list({(review.entry, review.run): review for review in ordered}.values())
 
@@ -39,17 +39,18 @@ def standing(reviews: Iterable[Review]) -> list[Review]:
 def tallies(reviews: Iterable[Review]) -> Tallies:
     counts: dict[int, Counter[str]] = {}
     for review in standing(reviews):
-        own, marks = counts.setdefault(review.run, Counter()), ItemFlag(review.marks)
+        tally, flags = counts.setdefault(review.run, Counter()), ItemFlag(review.marks)
         if review.judgement == "regression":
-            own["real"] += 1
+            tally["real"] += 1
         else:
-            own["acceptable" if ItemFlag.GOT_WORSE in marks else "others_accepted"] += 1
-            own["regressed_accepted"] += ItemFlag.REGRESSED in marks
-            own["errors_accepted"] += ItemFlag.NEW_ERROR in marks
-    return {run: Tally(**own) for run, own in counts.items()}
+            tally["acceptable" if ItemFlag.GOT_WORSE in flags else "others_accepted"] += 1
+            tally["regressed_accepted"] += ItemFlag.REGRESSED in flags
+            tally["errors_accepted"] += ItemFlag.NEW_ERROR in flags
+    return {run: Tally(**tally) for run, tally in counts.items()}
 
 
 def tally_text(comparison: Comparison, reviews: Sequence[Review]) -> str:
+    """Summarises the progress of the review. Returns an empty string if nothing has been reviewed."""
     if not (marks := standing(reviews)):
         return ""
     real = sum(review.judgement == "regression" for review in marks)
@@ -61,7 +62,7 @@ def tally_text(comparison: Comparison, reviews: Sequence[Review]) -> str:
 
 
 def settled_entries(index: ItemIndex, reviews: Iterable[Review], runs: Sequence[int]) -> list[int]:
-    """The entries whose every worsening in these runs has a mark."""
+    """Returns the reviewed entries that have a review for each of `runs` in which they got worse."""
     marked = {(review.entry, review.run) for review in reviews}
     return [
         entry
@@ -71,6 +72,7 @@ def settled_entries(index: ItemIndex, reviews: Iterable[Review], runs: Sequence[
 
 
 def describe(review: Review, *, earlier: bool = False) -> str:
+    """Returns a review's author, time and note. `earlier` says that it comes from another comparison."""
     moment = datetime.fromtimestamp(review.marked_at, UTC)
     where = ", on the same change in another comparison" if earlier else ""
     note = f": “{preview(review.note, 500)}”" if review.note else ""

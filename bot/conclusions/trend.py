@@ -1,4 +1,4 @@
-"""A series' main line over time. docs/slack.md says how its label is reached."""
+"""The trend of a series' main-line runs over time. docs/slack.md explains its label."""
 
 import math
 from collections.abc import Sequence
@@ -16,21 +16,24 @@ from storage.model.runs import Run
 
 Label = Literal["Stable", "SomeIssues", "Degrading"]
 RUNS, FEWEST_RUNS, POOLED = 10, 6, 3
-# Nine steps are looked at, so each must pass 0.05 / 9: 2.77 standard errors, against 1.96.
+# Bonferroni correction for nine steps: each is tested at 0.05 / 9, which is 2.77 standard errors instead of
+# 1.96.
 _STEP_STRICTNESS = 2.77 / 1.96
 
 
 class Onset(Struct, frozen=True):
+    """The point in a trend at which a metric changed."""
+
     metric: str
     at: int
-    """The first run after the change."""
+    """The position of the first run after the change."""
 
 
 class Trend(Struct, frozen=True):
-    """It is stored while it is being posted."""
+    """A series' runs, their figures and the conclusions. It is stored while it is being posted."""
 
     runs: tuple[Run, ...]
-    """The oldest first."""
+    """The runs, oldest first."""
     points: tuple[Points, ...]
     pinned: Run | None
     pinned_points: Points
@@ -48,7 +51,10 @@ def trend_of(
     steps: Sequence[Comparison | None],
     metrics: Sequence[Metric],
 ) -> Trend:
-    """`ends` sets the newest runs, pooled, against the oldest. Step n sets run n + 1 against run n."""
+    """Builds the trend and its label.
+
+    `ends` compares the newest runs, pooled, with the oldest. `steps[n]` compares run n + 1 with run n.
+    """
     moved = moves(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
     moved = [move for move in moved if move[2].state == "changed" or move[2].direction == "worse"]
     lines, onsets = [], []
@@ -56,31 +62,32 @@ def trend_of(
         small = ", which is less than the margin" if change.state == "small_shift" else ""
         hedge = "" if change.established else " That is suspected, not established."
         at = _onset(metric, points) if change.established else None
-        began = (
-            ""
-            if not change.established
-            else " No single run began it."
-            if at is None
-            else f" That began at {_name(runs[at])}."
-        )
+        if not change.established:
+            began = ""
+        elif at is None:
+            began = " No single run began it."
+        else:
+            began = f" That began at {_name(runs[at])}."
         lines.append(f"The newest runs {_plural(describe_change(metric, value))}{small}.{hedge}{began}")
-        onsets += [] if at is None else [Onset(metric.key, at)]
+        if at is not None:
+            onsets.append(Onset(metric.key, at))
 
     jumps = [
         (at, metric, value) for at, step in enumerate(steps, 1) if step for metric, value in _jumps(step)
     ]
-    for at, metric, value in [jump for jump in jumps if Onset(jump[1].key, jump[0]) not in onsets][-3:]:
+    unreported = [(at, metric, value) for at, metric, value in jumps if Onset(metric.key, at) not in onsets]
+    for at, metric, value in unreported[-3:]:
         lines.append(f"Against the run before it, {_name(runs[at])} {describe_change(metric, value)}.")
         onsets.append(Onset(metric.key, at))
 
     worse = {change.state for *_, change in moved if change.direction == "worse"}
-    if turned := [
+    if verdict_failures := [
         one.text
         for one in (ends.candidates[0].signals if ends else ())
         if one.code == "verdicts" and one.fails
     ]:
         worse.add("changed")
-        lines += turned
+        lines += verdict_failures
     label: Label | None = "Degrading" if "changed" in worse else "SomeIssues" if worse or jumps else "Stable"
     if ends is None:
         label = None
@@ -91,7 +98,7 @@ def trend_of(
             if few
             else "The newest and the oldest runs cannot be compared.",
         )
-    elif not moved and not turned:
+    elif not moved and not verdict_failures:
         lines.insert(0, "The newest runs show no change that matters against the oldest.")
     shown = tuple(metric for metric in metrics if any(metric.key in one for one in points))
     pin, pin_points = pinned or (None, {})
@@ -103,19 +110,21 @@ def _name(run: Run) -> str:
 
 
 def _plural(phrase: str) -> str:
+    """Makes a verb phrase plural: `is slower` becomes `are slower`."""
     verb, _, rest = phrase.partition(" ")
     return f"{ {'is': 'are', 'has': 'have'}.get(verb, verb.removesuffix('s')) } {rest}"
 
 
 def _jumps(step: Comparison) -> list[tuple[Metric, float]]:
+    """Returns the metrics that clearly got worse from one run to the next, each with its change."""
     return [
         (metric, value)
         for metric, value, change in moves(step, step.candidates[0], "changed")
-        if change.direction == "worse" and _is_clear(metric, change)
+        if change.direction == "worse" and _survives_correction(metric, change)
     ]
 
 
-def _is_clear(metric: Metric, change: Change) -> bool:
+def _survives_correction(metric: Metric, change: Change) -> bool:
     assert change.low is not None
     assert change.high is not None
     low, high = (
@@ -125,7 +134,7 @@ def _is_clear(metric: Metric, change: Change) -> bool:
 
 
 def _onset(metric: Metric, points: Sequence[Points]) -> int | None:
-    """Where one step fits the figures best. None if a straight line fits better."""
+    """Returns the position of the change point that fits best, or None if a straight line fits better."""
     known = [
         n
         for n, one in enumerate(points)
@@ -135,8 +144,8 @@ def _onset(metric: Metric, points: Sequence[Points]) -> int | None:
         return None
     values = np.array([points[n][metric.key].value for n in known])
     values = np.log(values) if metric.relative else values
-    misfits = [
+    step_residuals = [
         float(sum(np.var(part) * len(part) for part in np.split(values, [n]))) for n in range(1, len(known))
     ]
-    line = float(np.sum((values - np.polyval(np.polyfit(known, values, 1), known)) ** 2))
-    return known[int(np.argmin(misfits)) + 1] if min(misfits) < line else None
+    line_residual = float(np.sum((values - np.polyval(np.polyfit(known, values, 1), known)) ** 2))
+    return known[int(np.argmin(step_residuals)) + 1] if min(step_residuals) < line_residual else None

@@ -1,4 +1,4 @@
-"""An eval run's numbers, apart from its text, so that comparing never reads outputs."""
+"""An evaluation run's numbers, stored apart from its text so that a comparison never reads outputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -28,13 +28,16 @@ _NUMBERS = {"duration": "duration_s", "cost": "cost", "tokens": "tokens", "calls
 
 @dataclass(frozen=True)
 class Columns:
-    """A row is one attempt at an item. Verdicts are 1, 0 or UNKNOWN; an unknown number is NaN."""
+    """A run as parallel arrays. A row is one attempt at an item.
+
+    Verdicts are 1, 0 or UNKNOWN. An unknown number is NaN.
+    """
 
     ids: list[str]
     check_names: list[str]
     tag_names: list[str]
 
-    # One entry a row. `item` indexes `ids`; a hash is 0 where there is no text.
+    # One entry per row. `item` indexes `ids`; a hash is 0 where there is no text.
     item: Ints
     input_hash: NDArray[np.uint64]
     output_hash: NDArray[np.uint64]
@@ -47,32 +50,32 @@ class Columns:
     tokens: Floats
     calls: Floats
 
-    # One entry a check. Rows with an error have none.
+    # One entry per check. Rows with an error have none.
     check_row: Ints
     check_name: Ints
     check_passed: NDArray[np.int8]
     check_score: Floats
     check_threshold: Floats
 
-    # One entry a tag.
+    # One entry per tag.
     tag_row: Ints
     tag_name: Ints
 
     @classmethod
     def of(cls, items: Sequence[Item]) -> Self:
         error = np.array([item.error is not None for item in items], np.bool_)
-        checks, check_row, check = _flattened([item.checks if item.error is None else () for item in items])
-        tags, tag_row, tag = _flattened([item.tags for item in items])
-        ids, item_codes = _coded([item.id for item in items])
-        check_names, check_codes = _coded([one.name for one in checks])
-        tag_names, tag_codes = _coded(tags)
+        checks, check_row, check = _flatten([item.checks if item.error is None else () for item in items])
+        tags, tag_row, tag = _flatten([item.tags for item in items])
+        ids, item_codes = _factorize([item.id for item in items])
+        check_names, check_codes = _factorize([one.name for one in checks])
+        tag_names, tag_codes = _factorize(tags)
         check_passed = _verdicts([one.passed for one in checks])[check]
 
-        # As `Item.outcome` has it: each of these overrides those before it.
-        outcome, own = np.full(len(items), UNKNOWN, np.int8), _verdicts([item.passed for item in items])
+        # This mirrors `Item.outcome`. Each assignment overrides those before it.
+        outcome, reported = np.full(len(items), UNKNOWN, np.int8), _verdicts([item.passed for item in items])
         outcome[check_row[check_passed == 1]] = 1
         outcome[check_row[check_passed == 0]] = 0
-        outcome[own != UNKNOWN] = own[own != UNKNOWN]
+        outcome[reported != UNKNOWN] = reported[reported != UNKNOWN]
         outcome[error] = 0
         return cls(
             ids=ids,
@@ -97,12 +100,12 @@ class Columns:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """The rows of one after those of the other. An id that several have becomes a repeat."""
+        """Concatenates the parts' rows. An id that occurs in several parts becomes a repeat."""
         merged: dict[str, Any] = {}
         for names, codes in (("ids", "item"), ("check_names", "check_name"), ("tag_names", "tag_name")):
-            merged[names], recoded = _coded([name for part in parts for name in getattr(part, names)])
-            merged[codes] = recoded[_shifted(parts, codes, names)]
-        merged |= {rows: _shifted(parts, rows, "item") for rows in ("check_row", "tag_row")}
+            merged[names], recoded = _factorize([name for part in parts for name in getattr(part, names)])
+            merged[codes] = recoded[_concatenate_indexes(parts, codes, names)]
+        merged |= {rows: _concatenate_indexes(parts, rows, "item") for rows in ("check_row", "tag_row")}
         for name in (field.name for field in fields(cls) if field.name not in merged):
             merged[name] = np.concatenate([getattr(part, name) for part in parts])
         return cls(**merged)
@@ -113,15 +116,15 @@ class Columns:
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
         columns = unpack(VERSION, data)
-        # What an earlier release did not store is unknown.
+        # Columns that an earlier release did not store are filled with NaN.
         for column in _NUMBERS.keys() - columns.keys():
             columns[column] = np.full(len(columns["item"]), np.nan)
         columns.setdefault("check_threshold", np.full(len(columns["check_row"]), np.nan))
         return cls(**columns)
 
 
-def _coded(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
-    """The different names, in the order in which they come, and each name's place among them."""
+def _factorize(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
+    """Returns the distinct names in order of first appearance, and each name's index among them."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) == len(names):
         return distinct, np.arange(len(names))
@@ -129,23 +132,25 @@ def _coded(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
     return distinct, np.fromiter(map(codes.__getitem__, names), np.int64, len(names))
 
 
-def _flattened(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, Ints]:
-    """Members, and for each member of each group in turn, the group's place and its own among the members.
+def _flatten(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, Ints]:
+    """Flattens groups of members, such as the checks of each item.
 
-    Readers give many items the very same tuple, whose members are then looked at only once.
+    Returns a list of members and two arrays. For each member of each group, the arrays hold the group's index
+    and the member's index in the list. Readers give many items the same tuple object, whose members are
+    listed only once.
     """
     identities = list(map(id, groups))
-    distinct, which = list(dict(zip(identities, groups, strict=True)).values()), _coded(identities)[1]
+    distinct, which = list(dict(zip(identities, groups, strict=True)).values()), _factorize(identities)[1]
     sizes = np.fromiter(map(len, distinct), np.int64, len(distinct))
     rows = np.repeat(np.arange(len(groups)), sizes[which])
     shifts = np.cumsum(sizes)[which] - np.cumsum(sizes[which])
     return list(chain.from_iterable(distinct)), rows, np.arange(len(rows)) + shifts[rows]
 
 
-def _shifted(parts: Sequence[Columns], places: str, within: str) -> Ints:
-    """A column of places within another, for when the parts of that other one stand end to end."""
-    starts = accumulate((len(getattr(part, within)) for part in parts), initial=0)
-    return np.concatenate([getattr(part, places) + start for part, start in zip(parts, starts, strict=False)])
+def _concatenate_indexes(parts: Sequence[Columns], column: str, target: str) -> Ints:
+    """Concatenates the parts' `column`, which indexes `target`, offset to fit the concatenated `target`."""
+    starts = accumulate((len(getattr(part, target)) for part in parts), initial=0)
+    return np.concatenate([getattr(part, column) + start for part, start in zip(parts, starts, strict=False)])
 
 
 def _numbers(items: Sequence[Item], field: str) -> Any:

@@ -15,7 +15,7 @@ decode_item = _decoder.decode
 
 
 def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
-    """Compressed JSON Lines, in batches that each fit one short transaction."""
+    """Yields compressed JSON Lines, in batches small enough for one short transaction each."""
     lines: list[bytes] = []
     size = 0
     for item in items:
@@ -29,7 +29,7 @@ def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
 
 
 def _batch(lines: list[bytes]) -> bytes:
-    # A copy, because the compressor's result holds on to as much memory as its input took.
+    # The result is copied because the compressor's buffer keeps as much memory as its input took.
     return bytes(memoryview(zstandard.compress(b"\n".join(lines), 1)))
 
 

@@ -1,4 +1,4 @@
-"""A run's labels, checked in one place whether they come from a file, a flag or a query."""
+"""Validates a run's labels, whether they come from a file, a flag or a query."""
 
 import re
 from collections.abc import Mapping
@@ -9,17 +9,18 @@ from storage.model.runs import Status
 from storage.text import as_text, one_line, preview
 
 Labels = dict[str, Any]
-"""Fields of `Run`, holding only those that were given."""
+"""Values for fields of `Run`. Only those that were given are present."""
 
 TEXT_LABELS = ("project", "name", "dataset", "status", "branch", "commit", "link", "pull_request")
 MAX_NAME = 300
-"""What names that we make up are cut to."""
+"""The length to which generated names are truncated."""
 _HIGHEST_LIMIT = 600
-"""The most that RUNCOMPARE_MAX_NAME can be. The setting itself is applied when a file is read."""
+"""The highest allowed RUNCOMPARE_MAX_NAME. The setting itself is applied when a file is read."""
 _LINK = re.compile(r"https?://[^\s<>|]{1,1990}", re.IGNORECASE)
 
 
 def read_labels(given: Mapping[str, Any]) -> Labels:
+    """Returns the validated, normalised labels in `given`. Raises `UserError` for a bad one."""
     labels: Labels = {}
     for key in TEXT_LABELS:
         value = given.get(key)
@@ -49,6 +50,7 @@ def check_lengths(labels: Labels, longest: int) -> None:
 
 
 def overlay(under: Labels, over: Labels) -> Labels:
+    """Merges two sets of labels, and their configs key by key. `over` takes precedence."""
     return {**under, **over, "config": {**under.get("config", {}), **over.get("config", {})}}
 
 

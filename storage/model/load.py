@@ -18,11 +18,11 @@ if TYPE_CHECKING:
 
 VERSION = 1
 ALL_REQUESTS = -1
-"""In a history, the name code of the rows that cover every request."""
+"""The name code of the `History` rows that cover all requests together."""
 
 
 class LoadTotals(Struct, frozen=True):
-    """A run, or one request of it. None is unknown. Durations include those of failed requests."""
+    """The totals of a run, or of one request name. None means unknown. Times include failed requests."""
 
     requests: int | None = None
     errors: int | None = None
@@ -34,12 +34,12 @@ class LoadTotals(Struct, frozen=True):
     max_ms: float | None = None
     duration_s: float | None = None
     throughput_rps: float | None = None
-    """For one request too, over the whole run."""
+    """Requests per second. For a single request name, too, it is taken over the whole run."""
     cpu_percent: float | None = None
     users: int | None = None
-    """The most at once."""
+    """The peak number of concurrent users."""
     exact: bool = False
-    """The percentiles are nearest ranks of the samples. Otherwise they are the tool's own."""
+    """Whether the percentiles are nearest-rank ones from the samples, rather than the tool's own."""
     by_request: dict[str, LoadTotals] = {}
 
     def figure(self, name: str) -> float | None:
@@ -66,6 +66,8 @@ class CheckCount(Struct, frozen=True):
 
 
 class ErrorGroup(Struct, frozen=True):
+    """The failures that share one error message."""
+
     message: str
     count: int
     began_s: float | None
@@ -74,7 +76,7 @@ class ErrorGroup(Struct, frozen=True):
 
 
 class Samples(NamedTuple):
-    """One entry a request, in the order of their starts."""
+    """One entry per request sent, ordered by start time."""
 
     at_s: NDArray[np.float32]
     name: NDArray[np.uint16]
@@ -86,16 +88,16 @@ class Samples(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """Readings in the order of time. Each holds until the next."""
+    """A time series in time order. Each value holds until the next."""
 
     at_s: NDArray[np.float32]
     value: NDArray[np.float32]
 
 
 class History(NamedTuple):
-    """A tool's own figures over time, by name and then time. NaN is unknown.
+    """The tool's own figures over time, sorted by name and then time. NaN means unknown.
 
-    The counts and the mean cover the time since the name's row before, or since the start.
+    The counts and the mean cover the time since that name's previous row, or since the start.
     """
 
     at_s: NDArray[np.float32]
@@ -116,21 +118,24 @@ class _Facts(Struct, frozen=True, kw_only=True, eq=False):
     """The part of `Traffic` that is stored as JSON."""
 
     started_at: float | None = None
-    """Seconds since 1970, where the file has a clock."""
+    """The Unix time of the start, if the file records it."""
     duration_s: float | None = None
     names: tuple[str, ...] = ()
     messages: tuple[str, ...] = ("",)
     reported: LoadTotals | None = None
     """The tool's own figures, where the file has no samples."""
     cumulative_percentiles: bool = False
-    """The history's percentiles cover the run so far, which hides late changes; else about ten seconds."""
+    """Whether the history's percentiles cover the run so far, which hides late changes.
+
+    Otherwise they cover about ten seconds.
+    """
     cpu_of: str | None = None
-    """Whose CPU it is, in the words of its file; None if that does not say."""
+    """The machine or process whose CPU was measured, as the file names it. None if it does not."""
     thresholds: tuple[Threshold, ...] = ()
     checks: tuple[CheckCount, ...] = ()
     dropped_iterations: int | None = None
     errors: tuple[ErrorGroup, ...] = ()
-    """The most frequent first."""
+    """The error groups, most frequent first."""
 
 
 class Traffic(_Facts, frozen=True, kw_only=True, eq=False):
@@ -140,7 +145,7 @@ class Traffic(_Facts, frozen=True, kw_only=True, eq=False):
     history: History | None = None
     users: Curve | None = None
     cpu: Curve | None = None
-    """In percent, during the run."""
+    """CPU usage during the run, in percent."""
 
     def to_bytes(self) -> bytes:
         facts = msgspec.structs.asdict(self)

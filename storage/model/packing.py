@@ -1,4 +1,4 @@
-"""The stored forms of bulk data: versioned and compressed, never pickles."""
+"""Serialises columns in a versioned, compressed format. It never uses pickle."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,7 +21,7 @@ class _Pack(msgspec.Struct):
 
 
 def pack(version: int, columns: Mapping[str, Any]) -> bytes:
-    """Columns, each a NumPy array or a list of text."""
+    """Serialises named columns, each a NumPy array or a list of strings."""
     arrays = {
         name: _Array(column.dtype.str, list(column.shape), column.tobytes())
         for name, column in columns.items()

@@ -1,4 +1,4 @@
-"""A person's mark on one item's change."""
+"""A person's review of one item's change."""
 
 from typing import Literal, NamedTuple
 
@@ -15,5 +15,5 @@ class Review(NamedTuple):
     note: str
     marked_at: float
     marks: int
-    """What the analysis said of the item in that run, so that a tally needs no index."""
+    """The item's `ItemFlag` bits in that run, kept here so that a tally needs no item index."""
     change_key: str

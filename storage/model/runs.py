@@ -22,7 +22,7 @@ class Check(Struct, frozen=True, omit_defaults=True, gc=False):
     score: float | None = None
     reason: str | None = None
     threshold: float | None = None
-    """The score that it took to pass, where the tool records one."""
+    """The score needed to pass, if the tool records one."""
 
 
 class Item(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -43,11 +43,11 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
     passed: bool | None = None
     """The tool's own verdict."""
     untested: bool = False
-    """The tool calls it a pass only because there was nothing to check."""
+    """Whether the tool reports a pass only because there was nothing to check."""
 
     @property
     def outcome(self) -> bool | None:
-        """Whether the item passes; None when nothing says."""
+        """Tells whether the item passed. An error is a failure, and None means there is no verdict."""
         if self.error is not None:
             return False
         if self.passed is not None:
@@ -57,14 +57,14 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Notice(Struct, frozen=True):
-    """Something a reader of the figures should know."""
+    """A warning or note shown with the figures."""
 
     code: str
     text: str
 
 
 class Totals(Struct, frozen=True):
-    """The whole run, as recorded. None is unknown."""
+    """Whole-run totals, as recorded. None means unknown."""
 
     items: int = 0
     errors: int = 0
@@ -83,7 +83,7 @@ class Totals(Struct, frozen=True):
     """The denominator of `pass_rate` in a run with verdicts but no checks."""
     cached: int = 0
     missing: dict[str, int] = {}
-    """For each total above that is known in part, the number of items without the figure."""
+    """For each total that is only partly known, the number of items that lack the figure."""
     load: LoadTotals | None = None
     """A load run's figures. Its `items` and `errors` then count requests, and the rest is unknown."""
 
@@ -94,12 +94,12 @@ class Totals(Struct, frozen=True):
 
     @property
     def row_noun(self) -> str:
-        """What `items` counts."""
+        """Returns the noun for what `items` counts."""
         return "request" if self.load else "attempt" if 0 < self.distinct_items < self.items else "item"
 
 
 class Series(NamedTuple):
-    """What the runs that may serve as each other's baseline have in common. Empty means unnamed."""
+    """The key shared by runs that can be each other's baseline. An empty string means unnamed."""
 
     project: str
     kind: str
@@ -108,7 +108,7 @@ class Series(NamedTuple):
 
 
 class Run(Struct, frozen=True, kw_only=True):
-    """Everything about a run but its items."""
+    """A run's labels and totals, without its items."""
 
     id: int | None = None
     name: str
@@ -134,7 +134,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> int:
-        """The id of a run that is known to be stored."""
+        """Returns the id of a run that is known to be stored."""
         assert self.id is not None
         return self.id
 
@@ -144,7 +144,10 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def setting(self) -> str | None:
-        """The same for reruns. Where no configuration is recorded, nothing is known to be a rerun."""
+        """Returns the configuration as a key that reruns share.
+
+        It is None if no configuration is recorded, since no run is then known to be a rerun.
+        """
         # As text, because a value given as a flag is text where the same value in a file is a number.
         return as_text({key: as_text(value) for key, value in self.config.items()}) if self.config else None
 

@@ -1,8 +1,8 @@
-"""What makes a comparison of evaluation runs unfair or thin. Some of it holds the confidence at Low."""
+"""Warnings that an evaluation comparison is unfair or rests on little data. Some cap the confidence."""
 
 from collections.abc import Iterator, Sequence
 
-from bot.analysis.audit import drift, run_notices, scope, several_settings
+from bot.analysis.audit import drift, run_notices, scope, several_settings_notices
 from bot.analysis.comparison import Candidate
 from bot.analysis.metrics import METRICS, ROUNDING
 from storage.model.runs import Notice, Run
@@ -25,35 +25,37 @@ CAPS_CONFIDENCE = {
 
 
 def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
-    """The weightiest first."""
+    """Returns all warnings, starting with those that cap the confidence at Low."""
     notices = list(scope(runs))
     for candidate in candidates:
         prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
-        notices += [Notice(n.code, prefix + n.text) for n in _pair(candidate, labels)]
+        notices += [Notice(n.code, prefix + n.text) for n in _candidate_notices(candidate, labels)]
     notices += run_notices(runs, labels)
-    notices += _repeats(runs, labels)
+    notices += _repeat_notices(runs, labels)
     notices += drift(candidates, METRICS)
     return tuple(sorted(notices, key=lambda notice: notice.code not in CAPS_CONFIDENCE))
 
 
-def low_overlap(candidate: Candidate) -> bool:
+def has_low_overlap(candidate: Candidate) -> bool:
+    """Tells whether too few of the larger run's items matched."""
     unmatched = max(candidate.only_in_baseline, candidate.only_in_candidate)
     return candidate.matched < MIN_OVERLAP * (candidate.matched + unmatched) - ROUNDING
 
 
-def other_inputs(candidate: Candidate) -> bool:
+def most_inputs_changed(candidate: Candidate) -> bool:
     return 2 * candidate.inputs_changed > candidate.matched
 
 
-def no_quality(candidate: Candidate) -> bool:
+def quality_unknown(candidate: Candidate) -> bool:
     return not candidate.quality_known
 
 
-def little_quality(candidate: Candidate) -> bool:
+def has_low_quality_coverage(candidate: Candidate) -> bool:
+    """Tells whether the pass rate leaves out too many of the matched items."""
     return candidate.not_in_pass_rate > (1 - MIN_OVERLAP) * candidate.matched + ROUNDING
 
 
-def _repeats(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
+def _repeat_notices(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
     repeats = [round(run.totals.items / (run.totals.distinct_items or run.totals.items or 1)) for run in runs]
     if len(set(repeats)) > 1 and all(repeats):
         each = listing([f"{n:,} in {label}" for n, label in zip(repeats, labels, strict=True)])
@@ -63,24 +65,24 @@ def _repeats(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Notice]:
         )
 
 
-def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
+def _candidate_notices(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
     matched = candidate.matched
     if matched < MIN_ITEMS:
         yield Notice(
             "few_items", f"Only {count(matched, 'item')} matched; under {MIN_ITEMS}, confidence is Low."
         )
-    alone = {labels[0]: candidate.only_in_baseline, labels[candidate.run]: candidate.only_in_candidate}
-    if any(alone.values()):
-        sides = listing([f"{count(n, 'item')} only in {label}" for label, n in alone.items() if n])
-        yield Notice("low_overlap" if low_overlap(candidate) else "unmatched", f"Not compared: {sides}.")
-    if no_quality(candidate):
+    only_in = {labels[0]: candidate.only_in_baseline, labels[candidate.run]: candidate.only_in_candidate}
+    if any(only_in.values()):
+        sides = listing([f"{count(n, 'item')} only in {label}" for label, n in only_in.items() if n])
+        yield Notice("low_overlap" if has_low_overlap(candidate) else "unmatched", f"Not compared: {sides}.")
+    if quality_unknown(candidate):
         if not candidate.regressed_by_error:
             yield Notice(
                 "no_quality", "The runs share no verdict and no score from 0 to 1, so confidence is Low."
             )
     elif left_out := candidate.not_in_pass_rate:
         yield Notice(
-            "little_quality" if little_quality(candidate) else "not_in_pass_rate",
+            "little_quality" if has_low_quality_coverage(candidate) else "not_in_pass_rate",
             f"The comparison of quality leaves out {count(left_out, 'matched item')} with no check "
             "scored in both runs.",
         )
@@ -89,7 +91,7 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
             "inputs_changed",
             f"The input changed under the same id for {count(candidate.inputs_changed, 'item')}.",
         )
-    if other_inputs(candidate):
+    if most_inputs_changed(candidate):
         yield Notice(
             "other_inputs", "Most items are other questions under the same ids, so confidence is Low."
         )
@@ -109,20 +111,22 @@ def _pair(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
         yield Notice(
             "checks_in_one_run", f"{count(n, 'check')} {'was' if n == 1 else 'were'} scored in one run only."
         )
-    yield from _settings(candidate, labels)
+    yield from _setting_notices(candidate, labels)
     yield from (Notice("critical_unverified", text) for text in candidate.unverified)
 
 
-def _settings(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
-    alone = {labels[0]: candidate.checks_dropped, labels[candidate.run]: candidate.checks_added}
-    if sides := [f"only {label} has {_names(names)}" for label, names in alone.items() if names]:
+def _setting_notices(candidate: Candidate, labels: Sequence[str]) -> Iterator[Notice]:
+    only_in = {labels[0]: candidate.checks_dropped, labels[candidate.run]: candidate.checks_added}
+    if sides := [f"only {label} has {_quoted_names(names)}" for label, names in only_in.items() if names]:
         yield Notice("other_checks", f"The checks differ: {'; '.join(sides)}.")
     if names := candidate.thresholds_changed:
         yield Notice(
-            "other_thresholds", f"The threshold changed for {_names(names)}, so its passes are not alike."
+            "other_thresholds",
+            f"The threshold changed for {_quoted_names(names)}, so its passes are not alike.",
         )
-    yield from several_settings(candidate)
+    yield from several_settings_notices(candidate)
 
 
-def _names(names: Sequence[str]) -> str:
-    return listing([*(f"“{name}”" for name in names[:3]), *(["others"] if names[3:] else [])])
+def _quoted_names(names: Sequence[str]) -> str:
+    quoted = [f"“{name}”" for name in names[:3]]
+    return listing([*quoted, "others"] if len(names) > 3 else quoted)

@@ -31,12 +31,12 @@ from storage.text import shorten
 Side = Sequence[tuple[Run, Columns]]
 """One run, or reruns to be pooled."""
 
-_NAMED = 5
+_MAX_NAMED = 5
 
 
 class Analysis:
     def __init__(self, sides: Sequence[Side], policy: Policy, earlier: Side = ()) -> None:
-        """`earlier` are runs to learn flakiness and drift from, oldest first."""
+        """Pools and pairs the sides. `earlier` are runs to learn flakiness and drift from, oldest first."""
         self._sides, self._policy, self._earlier = sides, policy, earlier
         self._history = history.learn(earlier, [run for side in sides for run, _ in side])
         pooled = [pool(side) for side in sides]
@@ -47,7 +47,7 @@ class Analysis:
         self._critical = [Critical(pairing) for pairing in self._pairings]
 
     def comparison(self) -> Comparison:
-        candidates = self._ranked([self._candidate(run) for run in range(1, len(self._runs))])
+        candidates = self._with_beaten_by([self._candidate(run) for run in range(1, len(self._runs))])
         warnings = audit(self._runs, self._labels, candidates)
         capped = any(warning.code in CAPS_CONFIDENCE for warning in warnings)
         verdict, confidence = decide(candidates, capped=capped) if candidates else (None, None)
@@ -61,7 +61,7 @@ class Analysis:
             warnings=warnings,
             item_counts=self._entries().counts(),
             policy=self._policy,
-            pooled=members if any(side[1:] for side in members) else (),
+            pooled=members if any(len(side) > 1 for side in members) else (),
             history=tuple(run.id for run, _ in self._earlier if run.id),
         )
 
@@ -74,27 +74,27 @@ class Analysis:
     def _candidate(self, run: int) -> Candidate:
         pairing, critical, label = self._pairings[run - 1], self._critical[run - 1], self._labels[run]
         if not pairing.size:
-            raise _nothing_shared(self._labels[0], label, pairing)
-        base, cand, a, b = pairing.base, pairing.cand, pairing.in_base, pairing.in_cand
-        judged = bool(np.any(pairing.judged))
+            raise _no_shared_items_error(self._labels[0], label, pairing)
+        base, cand, in_base, in_cand = pairing.base, pairing.cand, pairing.in_base, pairing.in_cand
+        has_verdicts = bool(np.any(pairing.has_verdicts))
         quality = Quality(pairing, len(self._pairings))
         changes, slices = quality.changes(), quality.slices()
         reruns = len(self._sides[0]), len(self._sides[run])
         means = {
             metric.key: mean_change(
                 metric.under(self._policy),
-                base.means[metric.key][a],
-                cand.means[metric.key][b],
+                base.means[metric.key][in_base],
+                cand.means[metric.key][in_cand],
                 metric.alpha / len(self._pairings),
                 reruns,
-                self._history.spreads.get(metric.key),
+                self._history.drifts.get(metric.key),
             )
             for metric in MEAN_METRICS
         }
         covered = changes[PASS_RATE.key].items or max(
             (change.items for key, change in changes.items() if key.startswith(SCORE)), default=0
         )
-        ours, theirs = (set(side.columns.check_names) for side in (base, cand))
+        base_checks, cand_checks = (set(side.columns.check_names) for side in (base, cand))
         return Candidate(
             run=run,
             matched=pairing.size,
@@ -102,8 +102,8 @@ class Analysis:
             only_in_candidate=len(cand.ids) - pairing.size,
             matched_by_input=pairing.by_input,
             inputs_changed=int(np.sum(pairing.input_changed)),
-            regressed=int(np.sum(pairing.regressed)) if judged else None,
-            improved=int(np.sum(pairing.improved)) if judged else None,
+            regressed=int(np.sum(pairing.regressed)) if has_verdicts else None,
+            improved=int(np.sum(pairing.improved)) if has_verdicts else None,
             got_worse=int(np.sum(pairing.got_worse)),
             got_better=int(np.sum(pairing.got_better)),
             flaky=int(np.sum(pairing.flaky)),
@@ -112,9 +112,9 @@ class Analysis:
             new_errors=int(np.sum(pairing.new_error)),
             shared_checks=len(pairing.checks.pair),
             checks_in_one_run=pairing.checks_in_one_run,
-            checks_dropped=_some(sorted(ours - theirs)),
-            checks_added=_some(sorted(theirs - ours)),
-            thresholds_changed=_some(pairing.thresholds_changed),
+            checks_dropped=_first_names(sorted(base_checks - cand_checks)),
+            checks_added=_first_names(sorted(cand_checks - base_checks)),
+            thresholds_changed=_first_names(pairing.thresholds_changed),
             newly_unscored=pairing.newly_unscored,
             not_in_pass_rate=int(np.sum(pairing.answered)) - covered,
             worst_items=_worst_items(pairing, critical),
@@ -126,8 +126,11 @@ class Analysis:
             unverified=tuple(critical.unverified(label)),
         )
 
-    def _ranked(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Two candidates can each be no worse than the baseline, and one of them worse than the other."""
+    def _with_beaten_by(self, candidates: list[Candidate]) -> list[Candidate]:
+        """Fills in `beaten_by` by comparing the candidates with each other.
+
+        Two candidates can each be no worse than the baseline while one is worse than the other.
+        """
         beaten_by: dict[int, list[int]] = {candidate.run: [] for candidate in candidates}
         for first, second in combinations(beaten_by, 2):
             pairing = Pairing(self._items[first], self._items[second], self._policy)
@@ -140,7 +143,7 @@ class Analysis:
         return [replace(candidate, beaten_by=tuple(beaten_by[candidate.run])) for candidate in candidates]
 
 
-def _nothing_shared(base: str, cand: str, pairing: Pairing) -> UnusableError:
+def _no_shared_items_error(base: str, cand: str, pairing: Pairing) -> UnusableError:
     def sample(label: str, items: Items) -> str:
         return (
             f"{label} has ids like “{shorten(min(items.ids), 40)}”" if items.ids else f"{label} has no items"
@@ -153,20 +156,23 @@ def _nothing_shared(base: str, cand: str, pairing: Pairing) -> UnusableError:
     )
 
 
-def _some(names: Sequence[str]) -> tuple[str, ...]:
-    """Enough of them to show that there are more."""
-    return tuple(shorten(name, 40) for name in names[: _NAMED + 1])
+def _first_names(names: Sequence[str]) -> tuple[str, ...]:
+    """Returns the first few names, plus one to show that there are more."""
+    return tuple(shorten(name, 40) for name in names[: _MAX_NAMED + 1])
 
 
 def _worst_items(pairing: Pairing, critical: Critical) -> tuple[str, ...]:
+    """Returns the ids of the few items that got worse most, critical failures first."""
     worse = np.flatnonzero(pairing.got_worse)
     keys = (-np.vstack([critical.failing[pairing.in_cand], pairing.severity])[:, worse].T).tolist()
     ids = (pairing.base.ids[index] for index in pairing.in_base[worse])
-    return tuple(shorten(item_id, 60) for _, item_id in heapq.nsmallest(_NAMED, zip(keys, ids, strict=True)))
+    return tuple(
+        shorten(item_id, 60) for _, item_id in heapq.nsmallest(_MAX_NAMED, zip(keys, ids, strict=True))
+    )
 
 
 def _check_moves(pairing: Pairing) -> tuple[CheckMoves, ...]:
-    """The checks that moved most on balance."""
+    """Returns the checks with the largest net change."""
     cells, names = pairing.moves, pairing.check_names
     lost, gained = (
         np.bincount(cells.name[side > 0], minlength=len(names)) for side in (cells.base, cells.cand)
@@ -174,4 +180,4 @@ def _check_moves(pairing: Pairing) -> tuple[CheckMoves, ...]:
     moves = [
         CheckMoves(shorten(names[i], 40), int(lost[i]), int(gained[i])) for i in np.flatnonzero(lost + gained)
     ]
-    return tuple(heapq.nsmallest(_NAMED, moves, key=lambda m: (-abs(m.lost - m.gained), -m.lost, m.name)))
+    return tuple(heapq.nsmallest(_MAX_NAMED, moves, key=lambda m: (-abs(m.lost - m.gained), -m.lost, m.name)))

@@ -1,4 +1,4 @@
-"""The checks, items and tags that a project calls critical. One item that newly fails is enough."""
+"""Finds new failures among a project's critical checks, items and tags. One failing item is enough."""
 
 from collections.abc import Iterator, Sequence
 
@@ -12,6 +12,8 @@ from storage.text import count, listing, shorten
 
 
 class Critical:
+    """The result of applying a project's critical rules to one candidate."""
+
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing
         policy = pairing.policy
@@ -21,13 +23,14 @@ class Critical:
             *(("tag", pattern) for pattern in policy.critical_tags),
         ]
         self.failing: Bools = np.zeros(len(pairing.cand.ids), np.bool_)
-        """By item of the candidate, matched or not: a new item that fails has newly failed too."""
+        """Whether each of the candidate's items newly fails. An unmatched item that fails counts too."""
         self.broken: list[str] = []
         self._gaps: list[tuple[str, int | None]] = []
         for kind, pattern in self._rules:
             self._apply(kind, pattern)
 
     def failure(self, label: str) -> str:
+        """Returns a sentence that names the broken rules and the failing items."""
         ids = sorted(self._pairing.cand.ids[index] for index in np.flatnonzero(self.failing))
         which = listing([shorten(item_id, 40) for item_id in ids[:4]] + ids[4:], 3)
         return (
@@ -36,6 +39,7 @@ class Critical:
         )
 
     def unverified(self, label: str) -> Iterator[str]:
+        """Yields a sentence for each rule that could not be checked in full."""
         for rule, items in self._gaps:
             if items is None:
                 yield f"The critical {rule} has no result in either run. Check its name."
@@ -44,20 +48,25 @@ class Critical:
 
     def _apply(self, kind: str, pattern: str) -> None:
         rule = f"{kind} “{shorten(pattern, 40)}”"
-        newly, unseen = self._of_check(pattern) if kind == "check" else self._of_items(kind, pattern)
-        if newly.any():
-            self.failing |= newly
+        newly_failing, missing = (
+            self._check_failures(pattern) if kind == "check" else self._item_failures(kind, pattern)
+        )
+        if newly_failing.any():
+            self.failing |= newly_failing
             self.broken.append(rule)
-        if unseen != 0:
-            self._gaps.append((rule, unseen))
+        if missing != 0:
+            self._gaps.append((rule, missing))
 
-    def _of_check(self, pattern: str) -> tuple[Bools, int | None]:
-        """The candidate's items that newly fail, and how many items lack a result; None if no run has one."""
+    def _check_failures(self, pattern: str) -> tuple[Bools, int | None]:
+        """Returns which candidate items newly fail a matching check, and how many items lack a result.
+
+        The count is None if neither run has any result.
+        """
         pairing, base, cand = self._pairing, self._pairing.base, self._pairing.cand
-        newly, lost = np.zeros(len(cand.ids), np.bool_), np.zeros(len(base.ids), np.bool_)
+        newly_failing, lost = np.zeros(len(cand.ids), np.bool_), np.zeros(len(base.ids), np.bool_)
         names = list(dict.fromkeys([*base.columns.check_names, *cand.columns.check_names]))
         seen = False
-        # One name at a time: a check must not stand in for another that fits the same pattern.
+        # Names are taken one at a time, so that one check cannot stand in for another that also matches.
         for name in (names[position] for position in matching([pattern], names)):
             (had, failed), (has, fails) = (
                 _cell_results(side, [n for n, own in enumerate(side.columns.check_names) if own == name])
@@ -66,34 +75,35 @@ class Critical:
             seen |= bool(had.any() or has.any())
             fails[pairing.in_cand] &= ~failed[pairing.in_base]
             had[pairing.in_base] &= ~has[pairing.in_cand]
-            newly, lost = newly | fails, lost | had
-        newly[pairing.in_cand[self._fell(matching([pattern], pairing.check_names))]] = True
+            newly_failing, lost = newly_failing | fails, lost | had
+        newly_failing[pairing.in_cand[self._worsened(matching([pattern], pairing.check_names))]] = True
         new_and_errored = cand.error_share == 1
         new_and_errored[pairing.in_cand] = False
-        return newly, int(lost.sum() + new_and_errored.sum()) if seen else None
+        return newly_failing, int(lost.sum() + new_and_errored.sum()) if seen else None
 
-    def _of_items(self, kind: str, pattern: str) -> tuple[Bools, int | None]:
+    def _item_failures(self, kind: str, pattern: str) -> tuple[Bools, int | None]:
+        """Does the same as `_check_failures`, for a critical item or tag."""
         pairing = self._pairing
         before, after = (_members(side, kind, pattern) for side in (pairing.base, pairing.cand))
         after[pairing.in_cand[before[pairing.in_base]]] = True
         had, has = before & _has_result(pairing.base), after & _has_result(pairing.cand)
-        newly = pairing.cand.failed.copy()
-        newly[pairing.in_cand] &= ~pairing.base.failed[pairing.in_base]
-        checks, fell = pairing.checks, self._fell(range(len(pairing.check_names)))
-        # A score's fall is the failure only where there is no verdict.
+        newly_failing = pairing.cand.failed.copy()
+        newly_failing[pairing.in_cand] &= ~pairing.base.failed[pairing.in_base]
+        checks, fell = pairing.checks, self._worsened(range(len(pairing.check_names)))
+        # A lower score counts as a failure only if the item has no verdict.
         worse = [
             checks.pair[checks.cand < checks.base - ROUNDING],
-            fell[~pairing.judged[fell]],
+            fell[~pairing.has_verdicts[fell]],
             np.flatnonzero(pairing.new_error),
         ]
-        newly[pairing.in_cand[np.concatenate(worse)]] = True
+        newly_failing[pairing.in_cand[np.concatenate(worse)]] = True
         lost = int(had.sum() - np.sum(had[pairing.in_base] & has[pairing.in_cand]))
-        return newly & after, lost if had.any() or has.any() else None
+        return newly_failing & after, lost if had.any() or has.any() else None
 
-    def _fell(self, codes: Sequence[int]) -> Ints:
-        """The matched items on which one of these checks passes less often, or scores lower.
+    def _worsened(self, codes: Sequence[int]) -> Ints:
+        """Returns the matched items on which one of these checks passes less often or scores worse.
 
-        On a scale with no known margin, any fall counts.
+        On a scale with no known margin, any worsening counts.
         """
         pairing, moves, scores = self._pairing, self._pairing.moves, self._pairing.scores
         unscaled = (
@@ -107,12 +117,12 @@ class Critical:
 
 
 def _cell_results(side: Items, codes: Sequence[int]) -> tuple[Bools, Bools]:
-    """By item: whether one of these checks has a result, and whether one failed."""
-    ours = np.isin(side.cell_name, codes)
-    scored = ours & (~np.isnan(side.cell_pass) | ~np.isnan(side.cell_score))
+    """Returns, per item, whether any of these checks has a result, and whether any failed."""
+    selected = np.isin(side.cell_name, codes)
+    scored = selected & (~np.isnan(side.cell_pass) | ~np.isnan(side.cell_score))
     has, fails = (
         np.bincount(side.cell_item[cells], minlength=len(side.ids)) > 0
-        for cells in (scored, ours & (side.cell_pass < 1))
+        for cells in (scored, selected & (side.cell_pass < 1))
     )
     return has, fails
 
@@ -122,6 +132,7 @@ def _has_result(side: Items) -> Bools:
 
 
 def _members(side: Items, kind: str, pattern: str) -> Bools:
+    """Returns, per item, whether its id (for the kind "item") or one of its tags matches the pattern."""
     members = np.zeros(len(side.ids), np.bool_)
     if kind == "item":
         members[matching([pattern], side.ids)] = True

@@ -1,4 +1,4 @@
-"""One item across the runs of a comparison, and the words for how it fared."""
+"""One item across the runs of a comparison, with its status in each."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -22,16 +22,16 @@ class Side(NamedTuple):
     marks: ItemFlag
     attempts: list[Item]
     repeats: int
-    """A list loads only the first few attempts, so this can be more than there are."""
+    """The total number of attempts. It can exceed `len(attempts)`, since a list loads only the first few."""
 
     @property
     def deciding_attempt(self) -> Item:
-        """The attempt that decides the outcome."""
+        """Returns the attempt that decides the outcome: the first that failed, or else the first."""
         return next((item for item in self.attempts if item.outcome is False), self.attempts[0])
 
     @property
     def status(self) -> str:
-        """A symbol and words, so that nothing rests on colour."""
+        """Returns the outcome as a symbol and words, so that it does not depend on colour."""
         if not self.attempts:
             return "– not in this run"
         if ItemFlag.ERRORED in self.marks:
@@ -51,27 +51,36 @@ class Side(NamedTuple):
 
     @property
     def move(self) -> str | None:
+        """Returns how the item changed against the baseline, such as "regressed", or None."""
         return next((word for mark, word in _MOVES if mark in self.marks), None)
 
 
 class Entry(NamedTuple):
+    """One row of the item list: an item, with a `Side` for each run."""
+
     sides: list[Side]
 
     @property
     def item(self) -> Item:
-        """As the first run that has it recorded it."""
+        """Returns the item as recorded by the first run that has it."""
         return next(side.attempts[0] for side in self.sides if side.attempts)
 
     @property
     def size(self) -> int:
-        """About how many characters its outputs have."""
+        """Returns the approximate number of characters in its outputs."""
         return sum(len(as_text(item.output)) for side in self.sides for item in side.attempts)
 
     def change_key(self, run: int, project: str) -> str:
-        """The same wherever this item gave these two outputs. It is stored."""
-        told = [side.deciding_attempt if side.attempts else None for side in (self.sides[0], self.sides[run])]
+        """Returns a hash that is equal in every comparison where this item gave these two outputs.
+
+        It is stored, so it must not change.
+        """
+        attempts = [
+            side.deciding_attempt if side.attempts else None for side in (self.sides[0], self.sides[run])
+        ]
         return short_hash(
-            [project, self.item.id, *(item and [item.input, item.output, item.error] for item in told)], 16
+            [project, self.item.id, *(item and [item.input, item.output, item.error] for item in attempts)],
+            16,
         )
 
 
@@ -81,7 +90,7 @@ def entries_from(
     items: Sequence[Mapping[int, Item] | Sequence[Item]],
     most_attempts: int | None = SOME_ATTEMPTS,
 ) -> list[Entry]:
-    """`items` holds each run's items by row."""
+    """Builds the entries at the `wanted` positions of the index. `items` holds each run's items by row."""
 
     def side(entry: int, run: int) -> Side:
         rows = index.rows_of(entry, run)

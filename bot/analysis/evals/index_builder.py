@@ -1,4 +1,4 @@
-"""Lines up the items of all runs of a comparison, marks them, and orders them worst first."""
+"""Builds the item index: aligns the items of all runs, flags them, and sorts them worst first."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -11,16 +11,16 @@ from bot.analysis.evals.matching import Items, Pairing
 from storage.model.columns import Bools, Ints
 
 _Members = tuple[int, list[str], Ints, Ints]
-"""A run, its names, and entries with the codes of theirs."""
-# What one of Slack's menus holds, beside "any".
+"""A run's position, its check or tag names, and parallel arrays of entries and name codes."""
+# A Slack menu holds 100 options, and one of them is "any".
 _MOST_NAMES = 99
 
 
 class Entries:
-    """The baseline's items, followed by those that only candidates have."""
+    """The entries of the item list: the baseline's items, then those that only candidates have."""
 
     def __init__(self, base: Items, pairings: Sequence[Pairing], critical: Sequence[Bools]) -> None:
-        """`critical` says, for each candidate's items, which newly fail something critical."""
+        """Aligns and flags the items. `critical` says which of each candidate's items fail critically."""
         self._sides = [base, *(pairing.cand for pairing in pairings)]
         self._entry_of = [np.arange(len(base.ids))]
         extra: dict[str, int] = {}
@@ -91,19 +91,20 @@ class Entries:
 
 
 def _members(found: Iterator[_Members], rank: Ints) -> tuple[list[str], NDArray[np.int32]]:
+    """Returns the most common names, and a row of (entry, run, name code) for each of their uses."""
     parts = list(found)
     counts: Counter[str] = Counter()
     for _, names, _, codes in parts:
         counts.update({names[code]: int(n) for code, n in enumerate(np.bincount(codes)) if n})
     common = sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES]
-    place = {name: code for code, name in enumerate(common)}
+    code_of = {name: code for code, name in enumerate(common)}
     members = np.concatenate(
         [
             np.column_stack(
                 [
                     rank[entries],
                     np.full(len(entries), run),
-                    np.array([place.get(n, -1) for n in names], np.int64)[codes],
+                    np.array([code_of.get(n, -1) for n in names], np.int64)[codes],
                 ]
             )
             for run, names, entries, codes in parts

@@ -1,4 +1,4 @@
-"""Which rows of which runs make up each entry of the item list, worst first."""
+"""The item index: which rows of which runs make up each entry of the item list, worst first."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -16,7 +16,7 @@ VERSION = 1
 
 
 class ItemFlag(IntFlag):
-    """What is true of an item in one run. The values are stored."""
+    """The state of an item in one run. The values are stored."""
 
     PRESENT = 1
     FAILED = 2
@@ -35,7 +35,7 @@ class ItemFlag(IntFlag):
 WORSE = ItemFlag.CRITICAL | ItemFlag.GOT_WORSE
 CHANGED = WORSE | ItemFlag.IMPROVED | ItemFlag.CHECK_CHANGED | ItemFlag.OUTPUT_CHANGED
 UNREVIEWED = "unreviewed"
-"""The one filter that people's marks narrow further."""
+"""The key of the only filter that also depends on people's reviews."""
 
 
 class Filter(NamedTuple):
@@ -43,7 +43,7 @@ class Filter(NamedTuple):
     mark: ItemFlag
 
 
-# The keys stand in the buttons of old messages.
+# The buttons of posted messages hold these keys, so they must not change.
 FILTERS = {
     "critical": Filter("Critical", ItemFlag.CRITICAL),
     "worse": Filter("Got worse", ItemFlag.GOT_WORSE),
@@ -67,15 +67,15 @@ def _no_members() -> NDArray[np.int32]:
 @dataclass(frozen=True)
 class ItemIndex:
     marks: NDArray[np.uint16]
-    """By entry and run."""
+    """The `ItemFlag` bits, indexed by entry and run."""
     starts: NDArray[np.int32]
     rows: NDArray[np.int32]
     """Cell `entry * runs + run` owns `rows[starts[cell] : starts[cell + 1]]`."""
     check_names: list[str] = field(default_factory=list)
     checks: NDArray[np.int32] = field(default_factory=_no_members)
-    """An entry, a run and a name's code, for each check that failed or changed.
+    """A row of (entry, run, index into `check_names`) for each check that failed or changed.
 
-    The commonest name is first.
+    `check_names` has the most common name first.
     """
     tag_names: list[str] = field(default_factory=list)
     tags: NDArray[np.int32] = field(default_factory=_no_members)
@@ -83,15 +83,15 @@ class ItemIndex:
     def entries(
         self, filter_key: str, candidate: int | None = None, check: int | None = None, tag: int | None = None
     ) -> Ints:
-        """Worst first."""
+        """Returns the filter's entries, worst first, optionally for one candidate, check or tag."""
         mark, runs = FILTERS[filter_key].mark, list(range(self.marks.shape[1]))
         if candidate in runs[1:]:
             runs = [0, candidate] if mark in (ItemFlag.UNMATCHED, ItemFlag.PRESENT) else [candidate]
         found = selected(self.marks, mark, runs)
         for members, code in ((self.checks, check), (self.tags, tag)):
             if code is not None:
-                own = members[(members[:, 2] == code) & np.isin(members[:, 1], [0, *runs])]
-                found = found[np.isin(found, own[:, 0])]
+                wanted = members[(members[:, 2] == code) & np.isin(members[:, 1], [0, *runs])]
+                found = found[np.isin(found, wanted[:, 0])]
         return found
 
     def rows_of(self, entry: int, run: int) -> list[int]:
@@ -100,7 +100,7 @@ class ItemIndex:
         return rows
 
     def entries_of(self, run: int, rows: Sequence[int]) -> Ints:
-        """Those that own these rows of a run."""
+        """Returns the entries that contain these rows of a run."""
         cells = np.repeat(np.arange(self.marks.size), np.diff(self.starts))
         entry, owner = np.divmod(cells[np.isin(self.rows, rows)], self.marks.shape[1])
         return np.asarray(entry[owner == run], np.int64)
@@ -114,6 +114,6 @@ class ItemIndex:
 
 
 def selected(marks: NDArray[np.uint16], mark: ItemFlag, runs: Sequence[int] = ()) -> Ints:
-    """The entries that have the mark in one of the runs, or in any."""
+    """Returns the entries that have the flag in one of `runs`, or in any run if none is given."""
     combined = reduce(np.bitwise_or, (marks[:, run] for run in runs or range(marks.shape[1])))
     return np.flatnonzero((combined & mark.value) > 0)

@@ -1,6 +1,7 @@
 """Implements `analysis.kinds.Kind` for evaluation runs.
 
-What needs SciPy is imported when it is called, because the service's own process never does that.
+Modules that need SciPy are imported inside the functions, so that the service's main process, which never
+calls those, does not load it.
 """
 
 from collections.abc import Sequence

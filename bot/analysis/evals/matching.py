@@ -1,4 +1,4 @@
-"""Folds a run's repeats into items, and pairs the items of two runs."""
+"""Averages a run's repeats into items, and pairs the items of two runs."""
 
 from collections import Counter
 from collections.abc import Set
@@ -13,13 +13,13 @@ from bot.analysis.metrics import MEAN_METRICS, ROUNDING, score_metric
 from bot.analysis.policy import Policy, matching
 from storage.model.columns import UNKNOWN, Bools, Columns, Floats, Ints
 
-_DUST = 1e-6
+_SCALE_TOLERANCE = 1e-6
 
 
 def _means(group: Ints, values: Floats, size: int) -> Floats:
-    """The mean of each group's known values; NaN where it has none."""
+    """Returns the mean of each group's known values, or NaN if it has none."""
     if len(group) == size and np.all(group[1:] > group[:-1]):
-        # Each group has one value. Adding 0 does to -0.0 what summing would.
+        # Each group has one value. Adding 0.0 turns -0.0 into 0.0, as summing would.
         return values + 0.0
     known = ~np.isnan(values)
     counts = np.bincount(group[known], minlength=size)
@@ -30,7 +30,7 @@ def _means(group: Ints, values: Floats, size: int) -> Floats:
 
 
 def _distinct(values: Ints) -> Ints:
-    """As np.unique, whose hash table is many times slower where most values differ."""
+    """Returns the same as np.unique, whose hash table is many times slower when most values differ."""
     values = np.sort(values)
     return values.compress(np.diff(values, prepend=values[:1] - 1) != 0)
 
@@ -52,16 +52,16 @@ class Items:
         tested = (columns.outcome != UNKNOWN) & ~columns.error & ~columns.untested
         self.pass_share = _means(columns.item, np.where(tested, columns.outcome, np.nan), size)
         # A failed call and a cache hit say nothing about what an answer costs or how long it takes.
-        real = ~columns.error & ~columns.cached
+        measured = ~columns.error & ~columns.cached
         self.means = {
-            metric.key: _means(columns.item, np.where(real, getattr(columns, column), np.nan), size)
+            metric.key: _means(columns.item, np.where(measured, getattr(columns, column), np.nan), size)
             for metric, column in MEAN_METRICS.items()
         }
 
         self.input_hash = np.zeros(size, np.uint64)
         np.maximum.at(self.input_hash, columns.item, columns.input_hash)
 
-    # A cell is one check of one item. Earlier runs are compared without them.
+    # A cell is one check of one item. Cells are computed lazily, since learning from history needs none.
     @cached_property
     def cell_item(self) -> Ints:
         return self._cells[0]
@@ -85,13 +85,13 @@ class Items:
 
     @cached_property
     def tags(self) -> tuple[Ints, Ints]:
-        """Each item's tags, once: the items, and the tags' codes."""
+        """Returns the distinct (item, tag code) pairs, as two parallel arrays."""
         columns, width = self.columns, max(len(self.columns.tag_names), 1)
         return np.divmod(_distinct(columns.item[columns.tag_row] * width + columns.tag_name), width)
 
     @cached_property
     def outputs(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-        """The least and the greatest hash of each item's outputs, which no order of repeats disturbs."""
+        """Returns each item's lowest and highest output hash, which do not depend on the order of repeats."""
         least, most = np.full(len(self.ids), 2**64 - 1, np.uint64), np.zeros(len(self.ids), np.uint64)
         np.minimum.at(least, self.columns.item, self.columns.output_hash)
         np.maximum.at(most, self.columns.item, self.columns.output_hash)
@@ -99,16 +99,18 @@ class Items:
 
     @cached_property
     def other_scales(self) -> set[str]:
-        """The checks whose scores do not keep within 0 to 1. No other scale has a known margin."""
+        """Returns the names of the checks with scores outside 0 to 1. Only that scale has a known margin."""
         scores, columns = self.columns.check_score, self.columns
         return {
             columns.check_names[code]
-            for code in np.unique(columns.check_name[(scores < -_DUST) | (scores > 1 + _DUST)])
+            for code in np.unique(
+                columns.check_name[(scores < -_SCALE_TOLERANCE) | (scores > 1 + _SCALE_TOLERANCE)]
+            )
         }
 
     @cached_property
     def _cells(self) -> tuple[Ints, Ints, Ints]:
-        """Each cell's item and name, and each check's cell."""
+        """Returns each cell's item, each cell's name code, and each check's cell."""
         columns, width = self.columns, max(len(self.columns.check_names), 1)
         keys = columns.item[columns.check_row] * width + columns.check_name
         if np.all(keys[1:] > keys[:-1]):
@@ -154,7 +156,7 @@ class Pairing:
         a, b = self.in_base, self.in_cand
         self.regressed = base.passed[a] & cand.failed[b]
         self.improved = base.failed[a] & cand.passed[b]
-        self.judged = (base.passed | base.failed)[a] & (cand.passed | cand.failed)[b]
+        self.has_verdicts = (base.passed | base.failed)[a] & (cand.passed | cand.failed)[b]
         self.flaky = base.flaky[a] | cand.flaky[b]
         self.answered = (base.error_share[a] < 1) & (cand.error_share[b] < 1)
         self.new_error = (base.error_share[a] == 0) & (cand.error_share[b] > 0)
@@ -164,41 +166,40 @@ class Pairing:
 
     @property
     def same_dataset(self) -> bool:
-        """Whether at least half of the smaller run's items are the same questions."""
-        ours, theirs = (set(side.columns.check_names) for side in (self.base, self.cand))
-        # With no inputs to go by, ids such as 1, 2, 3 prove nothing if every check differs.
-        other_checks = bool(ours and theirs and not ours & theirs)
+        """Tells whether at least half of the smaller run's items are the same questions."""
+        base_checks, cand_checks = (set(side.columns.check_names) for side in (self.base, self.cand))
+        # Without inputs, equal ids such as 1, 2, 3 prove nothing if the runs share no check.
+        other_checks = bool(base_checks and cand_checks and not base_checks & cand_checks)
         same = int(np.sum(~self.input_changed & (self._has_inputs | (not other_checks))))
         return same > 0 and 2 * same >= min(len(self.base.ids), len(self.cand.ids))
 
     @cached_property
     def checks(self) -> Cells:
-        """Shares passed, of the checks scored in both runs."""
+        """Returns the share of repeats that passed, for the checks that have a verdict in both runs."""
         return self._known(self._verdicts)
 
     @cached_property
     def scores(self) -> Cells:
-        """Of the checks that have a score in both runs, and not a verdict in both."""
+        """Returns the scores of the checks that have a score in both runs, but not a verdict in both."""
         no_verdict = np.isnan(self._verdicts.base) | np.isnan(self._verdicts.cand)
         return self._known(self._scores.where(no_verdict))
 
     @cached_property
     def unit_scale(self) -> Bools:
-        """By check: whether its scores keep within 0 to 1 in both runs."""
+        """Returns, per check, whether its scores stay within 0 to 1 in both runs."""
         others = self.base.other_scales | self.cand.other_scales
         return np.array([name not in others for name in self.check_names], np.bool_)
 
     @cached_property
     def newly_unscored(self) -> int:
-        """The baseline's scored checks that the candidate lacks or left unscored, on answered items."""
+        """Counts the baseline's scored checks that have no result in the candidate, on answered items."""
         base, verdicts, scores = self.base, self._verdicts, self._scores
         scored = ~np.isnan(base.cell_pass) | ~np.isnan(base.cell_score)
         blank = (np.isnan(verdicts.base) & np.isnan(scores.base)) | (
             np.isnan(verdicts.cand) & np.isnan(scores.cand)
         )
-        return int(np.sum(scored & np.isin(base.cell_item, self.in_base[self.answered]))) - int(
-            np.sum(~blank)
-        )
+        scored_in_base = int(np.sum(scored & np.isin(base.cell_item, self.in_base[self.answered])))
+        return scored_in_base - int(np.sum(~blank))
 
     @cached_property
     def thresholds_changed(self) -> list[str]:
@@ -209,7 +210,7 @@ class Pairing:
 
     @cached_property
     def checks_in_one_run(self) -> int:
-        """Among items that neither run lost to an error."""
+        """Counts the checks with a verdict in one run only, on items that both runs answered."""
         scored = sum(
             int(np.sum(np.isin(side.cell_item, members[self.answered]) & ~np.isnan(side.cell_pass)))
             for side, members in ((self.base, self.in_base), (self.cand, self.in_cand))
@@ -218,7 +219,10 @@ class Pairing:
 
     @cached_property
     def moves(self) -> Cells:
-        """What each check lost (`base`) and gained (`cand`): passes, or 1 for a score past its margin."""
+        """Returns the cells that changed, with the loss in `base` and the gain in `cand`.
+
+        The amount is the change in the share passed, or 1 for a score that moved by at least its margin.
+        """
         checks, scores = self.checks, self.scores
         scores = scores.where(self.unit_scale[scores.name])
         rise = self.rise(scores)
@@ -246,33 +250,33 @@ class Pairing:
 
     @cached_property
     def output_changed(self) -> Bools:
-        ends = zip(self.base.outputs, self.cand.outputs, strict=True)
-        return np.logical_or.reduce([ours[self.in_base] != theirs[self.in_cand] for ours, theirs in ends])  # type: ignore[no-any-return]
+        hashes = zip(self.base.outputs, self.cand.outputs, strict=True)
+        lowest, highest = (base[self.in_base] != cand[self.in_cand] for base, cand in hashes)
+        return np.asarray(lowest | highest, np.bool_)
 
     @cached_property
     def severity(self) -> Floats:
-        """What "worst first" sorts by: a row for each criterion, the weightiest first, higher being worse."""
+        """Returns the sort keys for "worst first": a row per criterion, by priority. Higher is worse."""
         scores = self._known(self._scores.where(self.unit_scale[self._scores.name]))
         drops = np.bincount(scores.pair, np.maximum(-self.rise(scores), 0), minlength=self.size)
         worse = self.got_worse
         # Rounded, so that the order of repeats cannot break a tie.
-        return np.array([self.regressed, worse, self.new_error, self.loss, drops * worse], np.float64).round(
-            9
-        )
+        criteria = [self.regressed, worse, self.new_error, self.loss, drops * worse]
+        return np.array(criteria, np.float64).round(9)
 
     @cached_property
     def tags(self) -> dict[str, Ints]:
-        """The matched items that carry each tag, in either run."""
+        """Returns the matched items that have each tag, in either run."""
         found: dict[str, list[Ints]] = {}
         for side, members in ((self.base, self.in_base), (self.cand, self.in_cand)):
             items, codes = side.tags
             pairs = self._pair_of(side, members)[items]
-            for code, own in groups(codes[pairs >= 0], pairs[pairs >= 0]):
-                found.setdefault(side.columns.tag_names[code], []).append(own)
+            for code, tagged in groups(codes[pairs >= 0], pairs[pairs >= 0]):
+                found.setdefault(side.columns.tag_names[code], []).append(tagged)
         return {name: _distinct(np.concatenate(parts)) for name, parts in found.items()}
 
     def rise(self, scores: Cells) -> Floats:
-        """Towards the better."""
+        """Returns each score's change, signed so that positive is better."""
         sign = np.ones(len(self.check_names))
         sign[matching(self.policy.lower_is_better, self.check_names)] = -1
         return (scores.cand - scores.base) * sign[scores.name]
@@ -295,6 +299,7 @@ class Pairing:
 
     @cached_property
     def _shared_cells(self) -> tuple[Ints, Ints, Ints, Ints]:
+        """Returns, for each cell in both runs, its matched item, name code, and index in each run."""
         names = {name: code for code, name in enumerate(self.check_names)}
         width = max(len(names), 1)
         keys, positions = [], []
@@ -315,30 +320,30 @@ class Pairing:
 
 
 def groups(codes: Ints, values: Ints) -> list[tuple[int, Ints]]:
-    """The values that go with each code."""
+    """Groups the values by their codes, and returns (code, values) pairs."""
     order = np.argsort(codes, kind="stable")
     distinct, starts = np.unique(codes[order], return_index=True)
     return list(zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False))
 
 
-def _match_by_id(ours: list[str], theirs: list[str]) -> Ints:
-    """Where each of ours stands among theirs; -1 where it does not."""
-    if ours == theirs:
-        return np.arange(len(ours))
-    position = dict(zip(theirs, range(len(theirs)), strict=True))
-    return np.fromiter(map(position.get, ours, repeat(-1)), np.int64, len(ours))
+def _match_by_id(base_ids: list[str], cand_ids: list[str]) -> Ints:
+    """Returns the index of each baseline id among the candidate's ids, or -1 if it is absent."""
+    if base_ids == cand_ids:
+        return np.arange(len(base_ids))
+    position = dict(zip(cand_ids, range(len(cand_ids)), strict=True))
+    return np.fromiter(map(position.get, base_ids, repeat(-1)), np.int64, len(base_ids))
 
 
 def _match_by_input(partner: Ints, base: Items, cand: Items) -> None:
-    """Pairs what the ids left over, where an input belongs to exactly one leftover item of each run."""
+    """Pairs, in `partner`, the unmatched items whose input belongs to exactly one of them in each run."""
     left_in_base = np.flatnonzero(partner < 0)
     left_in_cand = np.flatnonzero(np.bincount(partner[partner >= 0], minlength=len(cand.ids)) == 0)
-    theirs = _by_sole_input(cand, left_in_cand)
-    for input_hash, index in _by_sole_input(base, left_in_base).items():
-        partner[index] = theirs.get(input_hash, -1)
+    in_candidate = _by_unique_input(cand, left_in_cand)
+    for input_hash, index in _by_unique_input(base, left_in_base).items():
+        partner[index] = in_candidate.get(input_hash, -1)
 
 
-def _by_sole_input(items: Items, indexes: Ints) -> dict[int, int]:
+def _by_unique_input(items: Items, indexes: Ints) -> dict[int, int]:
     hashes = items.input_hash[indexes].tolist()
     counts = Counter(hashes)
     return {h: index for h, index in zip(hashes, indexes.tolist(), strict=True) if h and counts[h] == 1}

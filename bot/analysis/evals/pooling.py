@@ -1,4 +1,4 @@
-"""Reruns pooled into one side of a comparison. Each rerun's attempt at an item becomes a repeat."""
+"""Pools reruns into one side of a comparison. Each rerun's attempt at an item becomes a repeat."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,13 +18,14 @@ def pool(side: Sequence[tuple[Run, Columns]]) -> tuple[Run, Columns]:
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
+    """Concatenates reruns, giving matched items the ids that they have in the first."""
     first = Items(parts[0])
     return Columns.joined([dataclasses.replace(part, ids=_ids_as_in(first, part)) for part in parts])
 
 
 def _ids_as_in(first: Items, part: Columns) -> list[str]:
-    """A rerun may have given the same inputs new ids."""
+    """Returns a rerun's ids, with the first run's for matched items. The same inputs may have new ids."""
     pairing, ids = Pairing(first, Items(part)), list(part.ids)
-    for ours, theirs in zip(pairing.in_base.tolist(), pairing.in_cand.tolist(), strict=True):
-        ids[theirs] = first.ids[ours]
+    for in_first, in_part in zip(pairing.in_base.tolist(), pairing.in_cand.tolist(), strict=True):
+        ids[in_part] = first.ids[in_first]
     return ids

@@ -1,4 +1,4 @@
-"""The quality of two runs' matched items: overall, by check and by tag."""
+"""Compares the quality of two runs' matched items: overall, by check and by tag."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,22 +12,25 @@ from bot.analysis.evals.matching import Cells, Pairing, groups
 from bot.analysis.intervals import (
     FAMILY_ALPHA,
     Estimate,
-    difference,
-    judged_together,
+    holm_tested_changes,
+    paired_difference,
     rate_change,
     rate_estimate,
-    unjudged,
+    untested_change,
 )
 from bot.analysis.metrics import ERROR_RATE, PASS_RATE, Metric, score_metric
 from storage.model.columns import Floats, Ints
 
-# With fewer, even a check that every item lost is not significant.
-_FEWEST_FOR_A_CHECK = 5
-_KEPT_A_FAMILY = 40
+# With fewer items, even a check that newly fails on all of them is not significant.
+_MIN_ITEMS_PER_CHECK = 5
+_MAX_SLICES_PER_FAMILY = 40
 
 
 class _Sums(NamedTuple):
-    """By matched item: what it scored in each run, and out of how many. Items out of 0 have no part in it."""
+    """Each matched item's score in each run, and its denominator.
+
+    Items whose denominator is 0 are ignored.
+    """
 
     metric: Metric
     base: Floats
@@ -45,7 +48,7 @@ class Quality:
         self._candidates = candidates
 
     def changes(self) -> dict[str, Change]:
-        """Of the pass rate, the error rate and each score that most items have."""
+        """Returns the changes in pass rate, error rate and each score that enough items have, by key."""
         pairing, passes = self._pairing, self._passes
         errors = ERROR_RATE.under(pairing.policy)
         shares = pairing.base.error_share[pairing.in_base], pairing.cand.error_share[pairing.in_cand]
@@ -57,20 +60,21 @@ class Quality:
         for code, cells in self._scores:
             metric = score_metric(pairing.check_names[code], pairing.policy)
             if pairing.unit_scale[code]:
-                # Scores share the pass rate's level where they stand in for it.
+                # Scores share the pass rate's significance level if there is no pass rate.
                 alpha = (FAMILY_ALPHA if passes.out_of.any() else metric.alpha) / voting / self._candidates
                 found[metric.key] = rate_change(metric, cells.base, cells.cand, len(cells.pair), alpha)
             else:
-                found[metric.key] = difference(metric, cells.base, cells.cand)
+                found[metric.key] = paired_difference(metric, cells.base, cells.cand)
         return found
 
     def slices(self) -> tuple[Slice, ...]:
-        by_check = self._family("check", list(self._by_check()), _FEWEST_FOR_A_CHECK)
+        """Returns the changes by check and by tag."""
+        by_check = self._family("check", list(self._by_check()), _MIN_ITEMS_PER_CHECK)
         return (*by_check, *self._family("tag", list(self._by_tag()), MIN_ITEMS))
 
     @cached_property
     def _passes(self) -> _Sums:
-        """On the checks scored in both runs; where there are none, on the items' own verdicts."""
+        """Returns the passes on the checks scored in both runs or, with none, the items' own verdicts."""
         pairing, metric = self._pairing, PASS_RATE.under(self._pairing.policy)
         if len(pairing.checks.pair):
             return self._sums(metric, pairing.checks)
@@ -89,8 +93,10 @@ class Quality:
 
     def _by_check(self) -> Iterator[tuple[str, Metric, Estimate]]:
         checks = _by_name(self._pairing.checks)
-        # A run's only check is its pass rate.
-        for code, cells in checks if len(checks) > 1 else ():
+        if len(checks) < 2:
+            # A run's only check would repeat its pass rate.
+            return
+        for code, cells in checks:
             estimate = rate_estimate(cells.base, cells.cand, len(cells.pair))
             yield self._pairing.check_names[code], self._passes.metric, estimate
 
@@ -104,26 +110,33 @@ class Quality:
             ]
         largest = sorted(pairing.tags.items(), key=lambda tag: (-len(tag[1]), tag[0]))
         for rank, (tag, items) in enumerate(largest):
-            if len(items) < MIN_ITEMS and rank >= _KEPT_A_FAMILY:
+            if len(items) < MIN_ITEMS and rank >= _MAX_SLICES_PER_FAMILY:
                 break
-            # A tag that every item has is the whole run.
-            for sums in measured if len(items) < pairing.size else ():
+            if len(items) >= pairing.size:
+                # A tag that every item has would repeat the overall result.
+                continue
+            for sums in measured:
                 base, cand, out_of = sums.on(items)
                 if out_of:
                     yield tag, sums.metric, rate_estimate(base, cand, out_of)
 
     def _family(
-        self, family: str, members: Sequence[tuple[str, Metric, Estimate]], fewest: int
+        self, family: str, members: Sequence[tuple[str, Metric, Estimate]], min_items: int
     ) -> list[Slice]:
-        """A small one has figures and no state."""
-        large = [(metric, estimate) for _, metric, estimate in members if estimate.items >= fewest]
-        judged = iter(judged_together(large, self._candidates))
+        """Tests the members as one family. One with under `min_items` items gets figures but no state."""
+        large = [(metric, estimate) for _, metric, estimate in members if estimate.items >= min_items]
+        tested = iter(holm_tested_changes(large, self._candidates))
         slices = [
-            Slice(family, name, m.key, next(judged) if estimate.items >= fewest else unjudged(m, estimate))
+            Slice(
+                family,
+                name,
+                m.key,
+                next(tested) if estimate.items >= min_items else untested_change(m, estimate),
+            )
             for name, m, estimate in members
         ]
-        return sorted(slices, key=lambda one: one.order)[:_KEPT_A_FAMILY]
+        return sorted(slices, key=lambda one: one.order)[:_MAX_SLICES_PER_FAMILY]
 
 
 def _by_name(cells: Cells) -> list[tuple[int, Cells]]:
-    return [(code, cells.where(own)) for code, own in groups(cells.name, np.arange(len(cells.pair)))]
+    return [(code, cells.where(rows)) for code, rows in groups(cells.name, np.arange(len(cells.pair)))]

@@ -1,4 +1,4 @@
-"""What an average hides: a critical failure, one check or tag that moved, one-sided loss, churn."""
+"""Finds what an average hides: a critical failure, a changed check or tag, one-sided changes, churn."""
 
 from collections.abc import Iterator, Mapping, Sequence, Set
 
@@ -25,24 +25,32 @@ def signals_of(
     slices: Sequence[Slice],
     flaky_by_one_side: Set[str],
 ) -> tuple[Signal, ...]:
-    """The weightiest first. A count of items is left out where a change that is as weighty says the same."""
+    """Returns the candidate's signals, bad news first.
+
+    A signal that only counts items is left out if a changed metric or another signal says the same.
+    """
     found = []
     if critical.failing.any():
-        found.append(Signal("critical", "worse", "critical failure", critical.failure(label), True, True))
-    found += [*_own_verdicts(label, pairing), *_slices(label, slices)]
+        text = critical.failure(label)
+        found.append(Signal("critical", "worse", "critical failure", text, established=True, fails=True))
+    found += [*_tool_verdicts(label, pairing), *_slices(label, slices)]
     changed = {change.direction for change in quality.values() if change.state == "changed"}
-    found += [] if quality[ERROR_RATE.key].state == "changed" else _errors(label, pairing, quality)
-    told = changed | {signal.direction for signal in found if signal.code != "critical"}
+    if quality[ERROR_RATE.key].state != "changed":
+        found += _errors(label, pairing, quality)
+    reported = changed | {signal.direction for signal in found if signal.code != "critical"}
     found += [
-        signal for signal in _one_sided(label, pairing, flaky_by_one_side) if signal.direction not in told
+        signal for signal in _one_sided(label, pairing, flaky_by_one_side) if signal.direction not in reported
     ]
     if not changed:
         found += _churn(pairing)
     return tuple(sorted(found, key=lambda signal: signal.direction != "worse"))
 
 
-def _own_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
-    """The pass rate is that of the shared checks, and a tool's verdict can turn while none of them does."""
+def _tool_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
+    """Yields a signal if the tool's own verdicts changed on items whose shared checks did not.
+
+    The pass rate covers only the shared checks, so it misses this.
+    """
     unexplained = ~pairing.new_error & ~pairing.error_gone
     unexplained[pairing.moves.pair] = False
     lost, gained = ((side & unexplained).astype(np.float64) for side in (pairing.regressed, pairing.improved))
@@ -54,9 +62,8 @@ def _own_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
                 f"With no shared check changing, {count(int(lost.sum()), 'item')} stopped passing in {label} "
                 f"and {int(gained.sum()):,} began to."
             )
-            yield Signal(
-                "verdicts", change.direction, f"{'fewer' if worse else 'more'} items pass", text, True, worse
-            )
+            gist = f"{'fewer' if worse else 'more'} items pass"
+            yield Signal("verdicts", change.direction, gist, text, established=True, fails=worse)
 
 
 def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
@@ -65,7 +72,7 @@ def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
         if changed := [one for one in slices if one.change.is_(direction, "changed")]:
             names = list(dict.fromkeys(shorten(one.name, 24) for one in changed))
             text = f"{label} is {direction} on {listing([_slice_text(one) for one in changed], 3)}."
-            yield Signal("slice", direction, f"{direction} on {listing(names, 1)}", text, True)
+            yield Signal("slice", direction, f"{direction} on {listing(names, 1)}", text, established=True)
 
 
 def _slice_text(one: Slice) -> str:
@@ -89,19 +96,23 @@ def _errors(label: str, pairing: Pairing, quality: Mapping[str, Change]) -> Iter
 
 
 def _one_sided(label: str, pairing: Pairing, flaky_by_one_side: Set[str]) -> Iterator[Signal]:
-    """Verdicts are looked at by themselves too, so that a score which rose everywhere hides no regression."""
-    steady = against = ~pairing.flaky
+    """Yields a signal if far more items moved one way than the other.
+
+    Verdicts are also counted alone, so that a score which rose everywhere cannot hide a regression.
+    """
+    not_flaky = counts_against = ~pairing.flaky
     if flaky_by_one_side:
         ids = pairing.base.ids
-        against = steady | np.array([ids[index] in flaky_by_one_side for index in pairing.in_base], np.bool_)
-    kinds = (
-        {"got worse": pairing.got_worse, "got better": pairing.got_better},
-        {"regressed": pairing.regressed, "improved": pairing.improved},
-    )
-    ways: tuple[tuple[Direction, int], ...] = (("worse", 1), ("better", -1))
-    for direction, order in ways:
-        for (verb, these), (other, those) in (list(kind.items())[::order] for kind in kinds):
-            many, few = int(np.sum(these & steady)), int(np.sum(those & against))
+        counts_against = not_flaky | np.array(
+            [ids[index] in flaky_by_one_side for index in pairing.in_base], np.bool_
+        )
+    worse = [("got worse", pairing.got_worse), ("regressed", pairing.regressed)]
+    better = [("got better", pairing.got_better), ("improved", pairing.improved)]
+    directions: tuple[Direction, ...] = ("worse", "better")
+    for direction in directions:
+        along, opposite = (worse, better) if direction == "worse" else (better, worse)
+        for (verb, these), (other, those) in zip(along, opposite, strict=True):
+            many, few = int(np.sum(these & not_flaky)), int(np.sum(those & counts_against))
             if many >= _ONE_SIDED_ITEMS and many >= _ONE_SIDED_RATIO * few:
                 flaky = ", not counting flaky ones" if pairing.flaky.any() else ""
                 text = (

@@ -1,4 +1,4 @@
-"""Whole-run totals."""
+"""Computes the whole-run totals of an evaluation run."""
 
 from typing import Any
 
@@ -55,7 +55,7 @@ def totals_of(columns: Columns) -> Totals:
 
 
 def progress(so_far: Totals, more: Totals) -> Totals:
-    """Of a running batch only the counts of items and errors are kept; the rest is unknown until it ends."""
+    """Adds a batch's item and error counts to a running run's. Other totals are unknown until it ends."""
     return Totals(items=so_far.items + more.items, errors=so_far.errors + more.errors)
 
 

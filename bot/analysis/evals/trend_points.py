@@ -1,4 +1,4 @@
-"""One evaluation run's own figures, each with a 95% interval, for a chart over time."""
+"""Computes an evaluation run's figures, each with a 95% confidence interval, for a trend chart."""
 
 import math
 
@@ -29,6 +29,7 @@ def points_of(columns: Columns) -> Points:
 
 
 def _mean(values: Floats) -> Point:
+    """Returns the mean with its 95% t interval, which goes below zero only as far as the values do."""
     mean, n = float(np.mean(values)), len(values)
     if n == 1:
         return Point(mean)

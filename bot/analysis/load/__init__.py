@@ -1,1 +1,1 @@
-"""What load runs add up to, and how they compare."""
+"""The analysis of load tests: their totals and their comparison."""

@@ -1,4 +1,4 @@
-"""What makes a comparison of load runs unfair or thin, said in words."""
+"""Warnings that a comparison of load runs is unfair or rests on little data."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from statistics import fmean
 
 from bot.analysis.comparison import LoadSide
 from bot.analysis.figures import figure
-from bot.analysis.load.estimates import fewest, value_of
+from bot.analysis.load.estimates import fewest_requests, value_of
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.similarity import mix_difference
 from bot.analysis.load.window import WindowedRun
@@ -16,16 +16,18 @@ from storage.model.runs import Notice, Run
 from storage.text import count, listing, shorten
 
 GAPS = {"unlike_load", "no_steady_phase", "unknown_figures"}
-"""These make the gate inconclusive."""
+"""The codes of the warnings that make the gate inconclusive."""
 CAPS_CONFIDENCE = {"incomplete", "own_percentiles", "few_requests", "mostly_failing", *GAPS}
+# The loads differ beyond this ratio of users or throughput, gap in users, or share of the request mix.
 _UNLIKE, _UNLIKE_USERS, _UNLIKE_MIX = 1.2, 3, 0.1
 
 
-def of_pair(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
-    if reasons := list(_unlike(pair, base, cand)):
+def pair_notices(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
+    """Yields the warnings about one candidate against the baseline. `base` and `cand` are their labels."""
+    if reasons := list(_load_differences(pair, base, cand)):
         yield Notice("unlike_load", f"The load is not alike: {'; '.join(reasons)}.")
     readings = pair.readings()
-    if (least := fewest(*readings)) < FEWEST_REQUESTS:
+    if (least := fewest_requests(*readings)) < FEWEST_REQUESTS:
         text = f"A run has only {count(least, 'request')}; under {FEWEST_REQUESTS}, confidence is Low."
         yield Notice("few_requests", text)
     timed = all(one.levels.keys() & {"p50", "p95"} for side in readings for one in side)
@@ -36,14 +38,15 @@ def of_pair(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
     if pair.on_successes:
         nouns = listing([metric.noun for metric in pair.on_successes])
         yield Notice("on_successes", f"One run fails more, so only successful requests count for {nouns}.")
-    ours, theirs = (set(counts_of(side)) for side in (pair.base, pair.cand))
-    alone = {base: len(ours - theirs), cand: len(theirs - ours)}
-    if ours and theirs and ours != theirs:
-        sides = listing([f"{count(n, 'request name')} only in {label}" for label, n in alone.items() if n])
+    base_names, cand_names = (set(counts_of(side)) for side in (pair.base, pair.cand))
+    only_in = {base: len(base_names - cand_names), cand: len(cand_names - base_names)}
+    if base_names and cand_names and base_names != cand_names:
+        sides = listing([f"{count(n, 'request name')} only in {label}" for label, n in only_in.items() if n])
         yield Notice("unmatched", f"In the totals, but not compared singly: {sides}.")
 
 
-def of_sides(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[LoadSide]) -> Iterator[Notice]:
+def side_notices(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[LoadSide]) -> Iterator[Notice]:
+    """Yields the warnings about individual runs, thresholds that were already breached, and CPU sources."""
     each = [(label, run.totals.load, side) for label, run, side in zip(labels, runs, sides, strict=True)]
     longest = max((load.duration_s or 0 for _, load, _ in each if load), default=0)
     for run, (label, load, side) in zip(runs, each, strict=True):
@@ -58,23 +61,24 @@ def of_sides(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[LoadSid
                 "dropped_iterations", f"{label} dropped {count(side.dropped_iterations, 'iteration')}."
             )
     breached = [{threshold_text(one) for one in side.thresholds if one.breached} for side in sides]
-    if breached[1:] and (still := breached[0] & set().union(*breached[1:])):
+    if len(breached) > 1 and (still := breached[0] & set().union(*breached[1:])):
         yield Notice("still_breached", f"Already breached in {labels[0]}: {listing(sorted(still), 3)}.")
-    yield from _cpu(
+    yield from _cpu_notices(
         {label: side.cpu_of for label, load, side in each if load and load.cpu_percent is not None}
     )
 
 
 def counts_of(side: Sequence[WindowedRun]) -> Counter[str]:
+    """Returns the number of requests by name, summed over a side's pooled runs."""
     counts: Counter[str] = Counter()
     for one in side:
         counts.update(one.counts)
     return counts
 
 
-def _cpu(whose: dict[str, str | None]) -> Iterator[Notice]:
+def _cpu_notices(machines: dict[str, str | None]) -> Iterator[Notice]:
     names = {
-        label: f"“{shorten(name, 40)}”" if name else "an unnamed machine" for label, name in whose.items()
+        label: f"“{shorten(name, 40)}”" if name else "an unnamed machine" for label, name in machines.items()
     }
     if len(distinct := set(names.values())) == 1:
         yield Notice("cpu_of", f"CPU is that of {distinct.pop()}.")
@@ -83,23 +87,27 @@ def _cpu(whose: dict[str, str | None]) -> Iterator[Notice]:
         yield Notice("other_cpu", f"CPU is that of {each}, which may not be alike.")
 
 
-def _unlike(pair: Pair, base: str, cand: str) -> Iterator[str]:
+def _load_differences(pair: Pair, base: str, cand: str) -> Iterator[str]:
+    """Yields a phrase for each way in which the load differed: users, throughput or request mix."""
     sides, readings = (pair.base, pair.cand), pair.readings()
-    a, b = (fmean(one.users or 0 for one in side) for side in sides)
-    x, y = (value_of(THROUGHPUT, side) or 0 for side in readings)
-    other_rate = min(x, y) > 0 and max(x, y) > _UNLIKE * min(x, y)
-    if a and b:
-        if max(a, b) > _UNLIKE * min(a, b) and (abs(a - b) >= _UNLIKE_USERS or other_rate):
-            yield f"up to {count(round(a), 'user')} in {base} and {round(b):,} in {cand}"
-    elif other_rate and not pair.failing:
-        # The same users send more only when they are answered sooner.
-        ours, theirs = (value_of(P50, side) or 0 for side in readings)
-        if (theirs >= 0.9 * ours) if y > x else (ours >= 0.9 * theirs):
-            yield f"{figure(x, 'rps')} in {base} and {figure(y, 'rps')} in {cand}, unexplained by speed"
+    base_users, cand_users = (fmean(one.users or 0 for one in side) for side in sides)
+    base_rps, cand_rps = (value_of(THROUGHPUT, side) or 0 for side in readings)
+    rates_differ = min(base_rps, cand_rps) > 0 and max(base_rps, cand_rps) > _UNLIKE * min(base_rps, cand_rps)
+    if base_users and cand_users:
+        if max(base_users, cand_users) > _UNLIKE * min(base_users, cand_users) and (
+            abs(base_users - cand_users) >= _UNLIKE_USERS or rates_differ
+        ):
+            yield f"up to {count(round(base_users), 'user')} in {base} and {round(cand_users):,} in {cand}"
+    elif rates_differ and not pair.failing:
+        # The same users can send more requests only if the responses are faster.
+        base_p50, cand_p50 = (value_of(P50, side) or 0 for side in readings)
+        if (cand_p50 >= 0.9 * base_p50) if cand_rps > base_rps else (base_p50 >= 0.9 * cand_p50):
+            rates = f"{figure(base_rps, 'rps')} in {base} and {figure(cand_rps, 'rps')} in {cand}"
+            yield f"{rates}, unexplained by speed"
     counts = [counts_of(side) for side in sides]
     named = all(
-        own.total() >= 0.9 * sum(one.requests or 0 for one in side)
-        for own, side in zip(counts, readings, strict=True)
+        by_name.total() >= 0.9 * sum(one.requests or 0 for one in side)
+        for by_name, side in zip(counts, readings, strict=True)
     )
     if named and (share := mix_difference(*counts)) > _UNLIKE_MIX:
         yield f"at least {share:.0%} of {cand}'s requests went to other names than in {base}"

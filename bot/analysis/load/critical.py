@@ -1,4 +1,4 @@
-"""The requests and k6 checks that a project calls critical. One new failure is enough."""
+"""Finds new failures among a project's critical requests and k6 checks. One is enough."""
 
 from collections.abc import Sequence
 
@@ -9,38 +9,39 @@ from bot.analysis.policy import Policy, matching
 from storage.text import listing
 
 _Errors = dict[tuple[str, str], int | None]
-"""By family and name."""
+"""Failure counts, by family ("request" or "check") and name. None means unknown."""
 
 
 def critical(
     label: str, pair: Pair, slices: Sequence[Slice], policy: Policy
 ) -> tuple[list[Signal], list[str]]:
-    """The failure, if there is one, and why something critical could not be confirmed."""
+    """Returns the failure signal, if any, and the reasons why something critical could not be confirmed."""
     if not (patterns := dict.fromkeys((*policy.critical_requests, *policy.critical_checks))):
         return [], []
     before, after = _errors(pair, 0), _errors(pair, 1)
     worse = {(one.family, one.name) for one in slices if one.change.is_("worse", "changed")}
     keys, broken, gaps = list(before | after), [], []
     for pattern in patterns:
-        fitting = [keys[n] for n in matching([pattern], [name for _, name in keys])]
-        if not fitting:
+        matched = [keys[n] for n in matching([pattern], [name for _, name in keys])]
+        if not matched:
             gaps.append(
                 f"The critical {quoted(pattern)} is no request or check of either run. Check its name."
             )
-        for key in fitting:
+        for key in matched:
             named = f"{key[0]} {quoted(key[1])}"
             if key in worse or (after.get(key) and before.get(key, 0) == 0):
                 broken.append(named)
             elif after.get(key) is None:
                 gaps.append(f"{label} has no result for the critical {named}.")
     text = f"{label} newly fails or is slower on the critical {listing(list(dict.fromkeys(broken)), 3)}."
-    return [Signal("critical", "worse", "critical failure", text, True, True)] if broken else [], gaps[:5]
+    failure = Signal("critical", "worse", "critical failure", text, established=True, fails=True)
+    return [failure] if broken else [], gaps[:5]
 
 
 def _errors(pair: Pair, side: int) -> _Errors:
     found: _Errors = {}
-    for stretch in (pair.base, pair.cand)[side]:
-        own: _Errors = {("request", name): failed for name, failed in stretch.failures.items()}
-        own |= {("check", one.name): one.fails for one in stretch.traffic.checks if one.passes + one.fails}
-        found |= {key: None if n is None else n + (found.get(key) or 0) for key, n in own.items()}
+    for run in (pair.base, pair.cand)[side]:
+        counts: _Errors = {("request", name): failed for name, failed in run.failures.items()}
+        counts |= {("check", one.name): one.fails for one in run.traffic.checks if one.passes + one.fails}
+        found |= {key: None if n is None else n + (found.get(key) or 0) for key, n in counts.items()}
     return found

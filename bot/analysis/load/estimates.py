@@ -1,82 +1,106 @@
-"""The difference between two sides' readings, with its standard error. docs/load.md gives the method."""
+"""Estimates the difference between two sides' readings, with its standard error. See docs/load.md."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, geometric_mean
 
-from bot.analysis.intervals import Estimate, Spread, snapped, with_drift
+from bot.analysis.intervals import Estimate, LearnedDrift, snap_to_zero, variance_with_drift
 from bot.analysis.load.window import BLOCKS, Reading
 from bot.analysis.metrics import Metric
 
 Readings = Sequence[Reading]
-"""One for each of a side's pooled runs."""
+"""A side's readings, one for each of its pooled runs."""
 
-_FREEDOM = 2 * (BLOCKS - 1)
-_LEAST_BURSTINESS = 2.0
-# A run that varies far more than the other has changed on the way, and that must not pass for noise.
-_MOST_UNEVEN = 4.0
+_DEGREES_OF_FREEDOM = 2 * (BLOCKS - 1)
+_MIN_BURSTINESS = 2.0
+# A run that varies far more than the other changed while it ran, and that must not be taken for noise.
+_MAX_VARIANCE_RATIO = 4.0
 
 
-def fewest(base: Readings, cand: Readings) -> int:
-    """The requests of the smallest run."""
+def fewest_requests(base: Readings, cand: Readings) -> int:
+    """Returns the number of requests in the smallest run."""
     return min(one.requests or 0 for one in (*base, *cand))
 
 
 def value_of(metric: Metric, side: Readings) -> float | None:
+    """Returns a side's value of a metric, averaged over its pooled runs. None if any run lacks it."""
     if metric.unit == "rate":
-        counted = _counted(side)
+        counted = _requests_and_errors(side)
         return counted[1] / counted[0] if counted else None
     values = [one.levels[metric.key].value for one in side if metric.key in one.levels]
     if len(values) < len(side):
         return None
-    return geometric_mean(values) if values[1:] and metric.relative and all(values) else fmean(values)
+    return geometric_mean(values) if len(values) > 1 and metric.relative and all(values) else fmean(values)
 
 
-def level_estimate(metric: Metric, base: Readings, cand: Readings, spread: Spread | None) -> Estimate | None:
-    """None where a figure is unknown, or a zero leaves no ratio."""
+def level_estimate(
+    metric: Metric, base: Readings, cand: Readings, learned_drift: LearnedDrift | None
+) -> Estimate | None:
+    """Estimates the change in a response time, throughput or CPU.
+
+    Returns None if a figure is unknown, or if a zero leaves no ratio.
+    """
     before, after = value_of(metric, base), value_of(metric, cand)
     if before is None or after is None:
         return None
-    ours, theirs = (fmean(one.levels[metric.key].variance for one in side) for side in (base, cand))
-    a, b = (fmean(one.requests or 1 for one in side) for side in (base, cand))
-    ours, theirs = (
-        min(ours, _MOST_UNEVEN * theirs * max(b / a, 1)),
-        min(theirs, _MOST_UNEVEN * ours * max(a / b, 1)),
+    base_variance, cand_variance = (
+        fmean(one.levels[metric.key].variance for one in side) for side in (base, cand)
     )
-    sampling, items = ours / len(base) + theirs / len(cand), fewest(base, cand)
+    base_n, cand_n = (fmean(one.requests or 1 for one in side) for side in (base, cand))
+    base_variance, cand_variance = (
+        min(base_variance, _MAX_VARIANCE_RATIO * cand_variance * max(cand_n / base_n, 1)),
+        min(cand_variance, _MAX_VARIANCE_RATIO * base_variance * max(base_n / cand_n, 1)),
+    )
+    sampling, items = base_variance / len(base) + cand_variance / len(cand), fewest_requests(base, cand)
     if not metric.relative:
         drift = sum((metric.drift * v) ** 2 / len(side) for v, side in ((before, base), (after, cand)))
-        value = snapped(after - before)
-        return Estimate(before, after, value, value, math.sqrt(sampling + drift), _FREEDOM, items)
+        value = snap_to_zero(after - before)
+        return Estimate(before, after, value, value, math.sqrt(sampling + drift), _DEGREES_OF_FREEDOM, items)
     if min(before, after) <= 0:
         return None
     reruns = len(base), len(cand)
-    assumed, _, _ = with_drift(metric, sampling, _FREEDOM, reruns, None)
-    freedom = _FREEDOM * min(assumed / sampling, 100) ** 2 if sampling else math.inf
-    variance, freedom, learned = with_drift(metric, sampling, freedom, reruns, spread)
-    value = snapped(math.log(after / before))
-    return Estimate(before, after, value, value, math.sqrt(variance), freedom, items, drift_runs=learned)
+    assumed, _, _ = variance_with_drift(metric, sampling, _DEGREES_OF_FREEDOM, reruns, None)
+    degrees_of_freedom = _DEGREES_OF_FREEDOM * min(assumed / sampling, 100) ** 2 if sampling else math.inf
+    variance, degrees_of_freedom, learned = variance_with_drift(
+        metric, sampling, degrees_of_freedom, reruns, learned_drift
+    )
+    value = snap_to_zero(math.log(after / before))
+    return Estimate(
+        before, after, value, value, math.sqrt(variance), degrees_of_freedom, items, drift_runs=learned
+    )
 
 
 def error_estimate(base: Readings, cand: Readings) -> Estimate | None:
-    """The burstiness is that of the side with fewer errors: the other's may be the very outage to find."""
-    ours, theirs = _counted(base), _counted(cand)
-    if not ours or not theirs:
+    """Estimates the change in the error rate. Returns None if a count is unknown.
+
+    The burstiness comes from the side with the lower rate, since the other's may be the outage to detect.
+    """
+    base_counts, cand_counts = _requests_and_errors(base), _requests_and_errors(cand)
+    if not base_counts or not cand_counts:
         return None
-    (a, failed_a), (b, failed_b) = ours, theirs
-    before, after = failed_a / a, failed_b / b
-    _, own = min(
+    (base_n, base_failed), (cand_n, cand_failed) = base_counts, cand_counts
+    before, after = base_failed / base_n, cand_failed / cand_n
+    _, burstiness = min(
         (rate, fmean(one.burstiness for one in side)) for rate, side in ((before, base), (after, cand))
     )
-    # One imaginary failure and one success keep the interval honest where nothing failed.
-    pooled = (failed_a + failed_b + 1) / (a + b + 2)
-    variance = max(own, _LEAST_BURSTINESS) * pooled * (1 - pooled) * (1 / a + 1 / b)
-    freedom = BLOCKS - 1 if own > _LEAST_BURSTINESS else math.inf
-    value = snapped(after - before)
-    return Estimate(before, after, value, value, math.sqrt(variance), freedom, fewest(base, cand), b)
+    # One pseudo-failure and one pseudo-success keep the interval from collapsing when nothing failed.
+    pooled = (base_failed + cand_failed + 1) / (base_n + cand_n + 2)
+    variance = max(burstiness, _MIN_BURSTINESS) * pooled * (1 - pooled) * (1 / base_n + 1 / cand_n)
+    degrees_of_freedom = BLOCKS - 1 if burstiness > _MIN_BURSTINESS else math.inf
+    value = snap_to_zero(after - before)
+    return Estimate(
+        before,
+        after,
+        value,
+        value,
+        math.sqrt(variance),
+        degrees_of_freedom,
+        fewest_requests(base, cand),
+        cand_n,
+    )
 
 
-def _counted(side: Readings) -> tuple[int, int] | None:
+def _requests_and_errors(side: Readings) -> tuple[int, int] | None:
     if any(not one.requests or one.errors is None for one in side):
         return None
     requests = sum(one.requests or 0 for one in side)

@@ -1,6 +1,7 @@
 """Implements `analysis.kinds.Kind` for load tests.
 
-What needs SciPy is imported when it is called, because the service's own process never does that.
+Modules that need SciPy are imported inside the functions, so that the service's main process, which never
+calls those, does not load it.
 """
 
 from collections.abc import Sequence
@@ -39,7 +40,7 @@ def trend_points(packed: bytes, policy: Policy) -> Points:
 
 
 def cut_short(run: Run, beside: Run) -> bool:
-    """No tool records an orderly early stop, so it shows only in the run's length."""
+    """Compares the runs' lengths, because no tool records an orderly early stop."""
     return similarity.far_shorter(load_of(run), load_of(beside))
 
 
@@ -48,5 +49,5 @@ def same_test(one: Run, other: Run) -> bool:
 
 
 def may_have_reruns(run: Run) -> bool:
-    """A load test's file holds no configuration, so runs that were given none count as sharing one."""
+    """Returns True: load files hold no configuration, so runs that were given none count as sharing one."""
     return True

@@ -1,4 +1,4 @@
-"""One side against another: each metric's change, overall, by request and by check."""
+"""Compares two sides of a load test: each metric's change overall, by request and by check."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -12,31 +12,31 @@ from bot.analysis import load_metrics
 from bot.analysis.comparison import Change, Slice
 from bot.analysis.intervals import (
     Estimate,
-    Spread,
+    LearnedDrift,
     direction_of,
-    judged,
-    judged_together,
-    spread_of,
-    unjudged,
+    holm_tested_changes,
+    learn_drift,
+    tested_change,
+    untested_change,
 )
-from bot.analysis.load.estimates import Readings, error_estimate, fewest, level_estimate, value_of
+from bot.analysis.load.estimates import Readings, error_estimate, fewest_requests, level_estimate, value_of
 from bot.analysis.load.window import Reading, WindowedRun
 from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, FEWEST_REQUESTS, P50, P95, P99
 from bot.analysis.metrics import Metric
 from bot.analysis.policy import Policy
 from storage.model.load import LoadTotals
 
-_FEWEST_FOR_A_STATE, _FEWEST_FOR_P99 = 20, 1000
+_MIN_REQUESTS_TO_TEST, _MIN_REQUESTS_FOR_P99 = 20, 1000
 _UNTESTED_KEPT = 10
 # From this difference in error rate, failures can explain a difference in speed, significant or not.
-_PLAINLY_FAILING = 0.05
+_LARGE_ERROR_GAP = 0.05
 _SIMILAR_MARGINS = 1.5
 
 
-class _Speed(NamedTuple):
+class _CreditedEstimate(NamedTuple):
     estimate: Estimate | None
     credited: bool = True
-    """False where the side that looks better fails more."""
+    """False if the side that looks better also fails more, so that it gets no credit."""
 
 
 class Pair:
@@ -48,12 +48,13 @@ class Pair:
         candidates: int,
         reruns: Sequence[Sequence[LoadTotals]] = (),
     ) -> None:
-        """`reruns` are earlier runs by configuration, each oldest first."""
+        """Pairs two sides. `reruns` holds earlier runs' totals, grouped by configuration, oldest first."""
         self.base, self.cand = base, cand
         self._policy, self._candidates, self._reruns = policy, candidates, reruns
         self.discounted: list[Metric] = []
         """The metrics that look better in the candidate, which fails more."""
         self.on_successes: list[Metric] = []
+        """The metrics that were compared on successful requests only. `changes` fills both lists."""
 
     def readings(self, request: str | None = None, *, successes: bool = False) -> tuple[Readings, Readings]:
         base, cand = (
@@ -67,18 +68,18 @@ class Pair:
 
     @cached_property
     def error_change(self) -> Change:
-        return self._judged(ERROR_RATE.under(self._policy), self.errors)
+        return self._tested(ERROR_RATE.under(self._policy), self.errors)
 
     @cached_property
     def failing(self) -> int:
-        """1 if the candidate fails markedly more, -1 if the baseline does, else 0."""
+        """Returns 1 if the candidate fails markedly more, -1 if the baseline does, and otherwise 0."""
         return _failing(self.errors)
 
     def changes(self) -> dict[str, Change]:
         found = {ERROR_RATE.key: self.error_change}
         for metric in (m.under(self._policy) for m in load_metrics.METRICS if m is not ERROR_RATE):
-            estimate, credited = self._speed(metric, None, self.failing)
-            change = self._judged(metric, estimate)
+            estimate, credited = self._fair_estimate(metric, None, self.failing)
+            change = self._tested(metric, estimate)
             if not credited and change.state not in (None, "equivalent", "unresolved"):
                 self.discounted.append(metric)
             found[metric.key] = change if credited else _uncredited(change)
@@ -87,89 +88,99 @@ class Pair:
     def slices(self) -> tuple[Slice, ...]:
         return tuple(sorted([*self._requests(), *self._checks()], key=lambda one: one.order))
 
-    def _judged(self, metric: Metric, estimate: Estimate | None) -> Change:
+    def _tested(self, metric: Metric, estimate: Estimate | None) -> Change:
         base, cand = self.readings()
         if estimate is None:
-            return Change(value_of(metric, base), value_of(metric, cand), items=fewest(base, cand))
-        least = {P99.key: _FEWEST_FOR_P99, ERROR_RATE.key: 1}.get(metric.key, _FEWEST_FOR_A_STATE)
+            return Change(value_of(metric, base), value_of(metric, cand), items=fewest_requests(base, cand))
+        least = {P99.key: _MIN_REQUESTS_FOR_P99, ERROR_RATE.key: 1}.get(metric.key, _MIN_REQUESTS_TO_TEST)
         if estimate.items < least:
-            change = unjudged(metric, estimate)
+            change = untested_change(metric, estimate)
         else:
-            change = _past_rounding(metric, judged(metric, estimate, metric.alpha / self._candidates))
+            alpha = metric.alpha / self._candidates
+            change = _ignore_rounding(metric, tested_change(metric, estimate, alpha))
             change = replace(change, within_two_margins=estimate.inside(_SIMILAR_MARGINS * metric.margin))
         if not metric.votes and change.state == "suspected":
             change = replace(change, state="unresolved")
         if metric.unit == "percent":
-            # Only a rate's interval is held within one.
+            # The interval was clamped to ±1, which suits a rate but not a percentage.
             low, high = estimate.interval(0.05)
             change = replace(change, low=low, high=high)
         return change
 
-    def _speed(self, metric: Metric, request: str | None, failing: int) -> _Speed:
-        """Failures are often quick. Where the side with more of them looks better, they are left out."""
-        spread = self._spread(metric, request)
-        estimate = level_estimate(metric, *self.readings(request), spread)
-        flattered = {1: "better", -1: "worse"}.get(failing)
-        if estimate is None or direction_of(metric, estimate.value) != flattered:
-            return _Speed(estimate)
+    def _fair_estimate(self, metric: Metric, request: str | None, failing: int) -> _CreditedEstimate:
+        """Estimates a change without rewarding failures, which are often fast.
+
+        If the side that fails more looks better, only successful requests are compared, or the change gets no
+        credit. `failing` is as the property of that name returns it.
+        """
+        drift = self._learned_drift(metric, request)
+        estimate = level_estimate(metric, *self.readings(request), drift)
+        suspect_direction = {1: "better", -1: "worse"}.get(failing)
+        if estimate is None or direction_of(metric, estimate.value) != suspect_direction:
+            return _CreditedEstimate(estimate)
         sampled = metric.relative and all(one.traffic.samples is not None for one in (*self.base, *self.cand))
-        fair = level_estimate(metric, *self.readings(request, successes=True), spread) if sampled else None
-        if fair and fair.items >= _FEWEST_FOR_A_STATE:
+        fair = level_estimate(metric, *self.readings(request, successes=True), drift) if sampled else None
+        if fair and fair.items >= _MIN_REQUESTS_TO_TEST:
             slower = direction_of(metric, fair.value) == "worse" and abs(fair.value) >= metric.margin
             if failing < 0 or slower:
-                self.on_successes += [metric] if request is None else []
-                return _Speed(fair)
+                if request is None:
+                    self.on_successes.append(metric)
+                return _CreditedEstimate(fair)
         errors = error_estimate(*self.readings(request))
-        return _Speed(estimate, failing < 0 and not (errors and errors.value <= -_PLAINLY_FAILING))
+        return _CreditedEstimate(estimate, failing < 0 and not (errors and errors.value <= -_LARGE_ERROR_GAP))
 
-    def _spread(self, metric: Metric, request: str | None) -> Spread | None:
-        spreads = []
-        for reruns in self._reruns if metric.relative else ():
-            own = reruns if request is None else [one.by_request.get(request) for one in reruns]
-            values = [value for one in own if one and (value := getattr(one, BY_KEY[metric.key].total))]
-            spreads.append(spread_of([log(b / a) for a, b in pairwise(values)]))
-        return max(filter(None, spreads), key=lambda spread: spread.runs, default=None)
+    def _learned_drift(self, metric: Metric, request: str | None) -> LearnedDrift | None:
+        """Returns the drift learned from the configuration that has the most earlier runs."""
+        if not metric.relative:
+            return None
+        drifts = []
+        for reruns in self._reruns:
+            totals = reruns if request is None else [one.by_request.get(request) for one in reruns]
+            values = [value for one in totals if one and (value := getattr(one, BY_KEY[metric.key].total))]
+            drifts.append(learn_drift([log(b / a) for a, b in pairwise(values)]))
+        return max(filter(None, drifts), key=lambda drift: drift.runs, default=None)
 
     def _requests(self) -> Iterator[Slice]:
         counts = [one.counts for one in (*self.base, *self.cand)]
-        shared = {name: min(own.get(name, 0) for own in counts) for name in counts[0]}
+        shared = {name: min(run_counts.get(name, 0) for run_counts in counts) for name in counts[0]}
         names = sorted(filter(shared.get, shared), key=lambda name: (-shared[name], name))
         names = names[: sum(n >= FEWEST_REQUESTS for n in shared.values()) + _UNTESTED_KEPT]
         errors = {name: error_estimate(*self.readings(name)) for name in names}
         rate, latencies = ERROR_RATE.under(self._policy), [m.under(self._policy) for m in (P50, P95)]
-        # A request that never failed cannot differ, so it does not raise the bar for those that did.
+        # Requests that never failed cannot differ. Testing them apart keeps them out of the others' Holm
+        # correction.
         failed = {name for name, one in errors.items() if one and (one.before or one.after)}
-        for some in (failed, errors.keys() - failed):
-            yield from self._family("request", [(name, rate, _Speed(errors[name])) for name in sorted(some)])
-        yield from self._family(
-            "request",
-            [
-                (name, metric, self._speed(metric, name, _failing(errors[name]) or max(self.failing, 0)))
-                for name in names
-                for metric in latencies
-            ],
-        )
+        for group in (failed, errors.keys() - failed):
+            yield from self._family(
+                "request", [(name, rate, _CreditedEstimate(errors[name])) for name in sorted(group)]
+            )
+        failing = {name: _failing(errors[name]) or max(self.failing, 0) for name in names}
+        times = [(name, m, self._fair_estimate(m, name, failing[name])) for name in names for m in latencies]
+        yield from self._family("request", times)
 
     def _checks(self) -> Iterator[Slice]:
-        """k6's, by the share that failed. They have no times, so they cover the whole run."""
+        """Compares the failure rates of k6's checks. They have no timestamps, so they cover the whole run."""
         base, cand = (
             [{c.name: Reading(c.passes + c.fails, c.fails, {}) for c in one.traffic.checks} for one in side]
             for side in (self.base, self.cand)
         )
-        names, rate = (
-            [n for n in base[0] if all(n in own for own in (*base, *cand))],
-            ERROR_RATE.under(self._policy),
+        names = [n for n in base[0] if all(n in run for run in (*base, *cand))]
+        rate = ERROR_RATE.under(self._policy)
+        estimates = [error_estimate([run[n] for run in base], [run[n] for run in cand]) for n in names]
+        return self._family(
+            "check", [(n, rate, _CreditedEstimate(e)) for n, e in zip(names, estimates, strict=True)]
         )
-        estimates = [error_estimate([own[n] for own in base], [own[n] for own in cand]) for n in names]
-        return self._family("check", [(n, rate, _Speed(e)) for n, e in zip(names, estimates, strict=True)])
 
-    def _family(self, family: str, members: Sequence[tuple[str, Metric, _Speed]]) -> Iterator[Slice]:
+    def _family(
+        self, family: str, members: Sequence[tuple[str, Metric, _CreditedEstimate]]
+    ) -> Iterator[Slice]:
+        """Tests the members as one family. One with too few requests gets figures but no state."""
         known = [(name, metric, one.estimate, one.credited) for name, metric, one in members if one.estimate]
         large = [(metric, estimate) for _, metric, estimate, _ in known if estimate.items >= FEWEST_REQUESTS]
-        tested = iter(judged_together(large, self._candidates))
+        tested = iter(holm_tested_changes(large, self._candidates))
         for name, metric, estimate, credited in known:
-            change = next(tested) if estimate.items >= FEWEST_REQUESTS else unjudged(metric, estimate)
-            change = _past_rounding(metric, change)
+            change = next(tested) if estimate.items >= FEWEST_REQUESTS else untested_change(metric, estimate)
+            change = _ignore_rounding(metric, change)
             yield Slice(family, name, metric.key, change if credited else _uncredited(change))
 
 
@@ -177,7 +188,7 @@ def _failing(errors: Estimate | None) -> int:
     if errors is None:
         return 0
     size = abs(errors.value)
-    marked = size >= _PLAINLY_FAILING or (size >= ERROR_RATE.margin and errors.p_value < 0.05)
+    marked = size >= _LARGE_ERROR_GAP or (size >= ERROR_RATE.margin and errors.p_value < 0.05)
     return (1 if errors.value > 0 else -1) if marked else 0
 
 
@@ -186,8 +197,11 @@ def _uncredited(change: Change) -> Change:
     return replace(change, state=state, direction="none", past_margin=False)
 
 
-def _past_rounding(metric: Metric, change: Change) -> Change:
-    """Most tools record whole milliseconds, so 2 ms against 3 ms may be no difference at all."""
+def _ignore_rounding(metric: Metric, change: Change) -> Change:
+    """Makes a change of 1 ms unresolved.
+
+    Most tools record whole milliseconds, so 2 ms against 3 ms may be no difference at all.
+    """
     before, after = float(change.baseline or 0), float(change.candidate or 0)
     one_tick = metric.unit == "ms" and before.is_integer() and after.is_integer() and abs(after - before) == 1
     if one_tick and change.state not in (None, "equivalent"):

@@ -1,4 +1,4 @@
-"""Load reruns as one side, and what a comparison keeps of a side so that its views need no samples."""
+"""Pools load reruns into one side, and summarises a side so that the views need no samples."""
 
 import math
 from collections import Counter
@@ -33,6 +33,7 @@ def pool(runs: Sequence[Run]) -> Run:
 
 
 def side_of(traffics: Sequence[Traffic], edges: Floats, *, short: bool) -> LoadSide:
+    """Returns what a comparison stores of a side. `edges` are the time steps of its chart."""
     curves = {key: averaged(traffics, key, edges).tolist() for key in OVERLAID}
     dropped = [one.dropped_iterations for one in traffics if one.dropped_iterations is not None]
     return LoadSide(
@@ -44,23 +45,25 @@ def side_of(traffics: Sequence[Traffic], edges: Floats, *, short: bool) -> LoadS
         dropped_iterations=sum(dropped) if dropped else None,
         errors=_errors(traffics),
         step_s=float(edges[1] - edges[0]),
-        curves={key: [None if math.isnan(v) else round(v, 6) for v in own] for key, own in curves.items()},
+        curves={
+            key: [None if math.isnan(v) else round(v, 6) for v in curve] for key, curve in curves.items()
+        },
     )
 
 
 def _joined(parts: Sequence[LoadTotals]) -> LoadTotals:
-    ways: dict[str, Any] = dict.fromkeys(_AVERAGED, fmean)
-    ways |= {"requests": sum, "errors": sum, "max_ms": max, "users": max, "exact": all}
-    columns = {field: [getattr(part, field) for part in parts] for field in ways}
+    aggregates: dict[str, Any] = dict.fromkeys(_AVERAGED, fmean)
+    aggregates |= {"requests": sum, "errors": sum, "max_ms": max, "users": max, "exact": all}
+    columns = {field: [getattr(part, field) for part in parts] for field in aggregates}
     names = sorted({name for part in parts for name in part.by_request})
     return LoadTotals(
-        **{field: ways[field](values) for field, values in columns.items() if None not in values},
+        **{field: aggregates[field](values) for field, values in columns.items() if None not in values},
         by_request={n: _joined([p.by_request[n] for p in parts if n in p.by_request]) for n in names},
     )
 
 
 def _thresholds(traffics: Sequence[Traffic]) -> tuple[Threshold, ...]:
-    """Breached if any rerun breached it."""
+    """Merges the reruns' thresholds. One is breached if any rerun breached it."""
     found: dict[tuple[str, str], Threshold] = {}
     for one in (threshold for traffic in traffics for threshold in traffic.thresholds):
         if one.breached or (one.metric, one.condition) not in found:
@@ -77,7 +80,7 @@ def _errors(traffics: Sequence[Traffic]) -> tuple[ErrorGroup, ...]:
 
 
 def joined_errors(groups: Sequence[ErrorGroup]) -> ErrorGroup:
-    """Under the first one's message."""
+    """Merges error groups into one, which takes the first group's message."""
     by_request: Counter[str] = Counter()
     for group in groups:
         by_request.update(group.by_request)

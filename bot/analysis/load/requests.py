@@ -1,4 +1,4 @@
-"""A comparison's requests, worst first, and how each fared."""
+"""Lists a comparison's requests, worst first, with their outcome in each run."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -14,11 +14,12 @@ class Outcome(NamedTuple):
 
     totals: LoadTotals | None
     changes: dict[str, Change]
-    """Against the baseline, by a metric's key."""
+    """The changes against the baseline, by metric key."""
     new_error: bool
     unmatched: bool
 
     def moved(self, direction: str, *, errors: bool) -> bool:
+        """Tells whether the error rate (if `errors`) or else a response time changed in this direction."""
         return any(
             change.state == "changed" and change.direction == direction and (key == ERROR_RATE.key) == errors
             for key, change in self.changes.items()
@@ -26,9 +27,11 @@ class Outcome(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        """Bad news first."""
-        said = [word for (way, errors), (_, word) in MOVES.items() if self.moved(way, errors=errors)]
-        return ["new error"] * (self.new_error and not self.moved("worse", errors=True)) + said
+        """Returns short phrases for how the request changed, bad news first."""
+        words = [word for (way, errors), (_, word) in MOVES.items() if self.moved(way, errors=errors)]
+        if self.new_error and not self.moved("worse", errors=True):
+            return ["new error", *words]
+        return words
 
 
 class Request(NamedTuple):
@@ -41,7 +44,7 @@ class Filter(NamedTuple):
     holds: Callable[[Outcome], bool]
 
 
-# The keys stand in the buttons of old messages.
+# The buttons of posted messages hold these keys, so they must not change.
 FILTERS = {
     "worse": Filter("Got worse", lambda o: o.moved("worse", errors=True) or o.moved("worse", errors=False)),
     "slower": Filter("Slower", lambda o: o.moved("worse", errors=False)),
@@ -56,36 +59,43 @@ FILTERS = {
 
 
 def requests_of(comparison: Comparison) -> list[Request]:
-    """A button holds a place in this list, so the order must not change for a stored comparison."""
+    """Returns the requests, worst first.
+
+    Buttons hold positions in this list, so the order must not change for a stored comparison.
+    """
     totals = [run.totals.load.by_request if run.totals.load else {} for run in comparison.runs]
     changes: dict[tuple[int, str], dict[str, Change]] = {}
-    fresh = set()
+    with_new_errors = set()
     for candidate in comparison.candidates:
         for one in candidate.slices:
             if one.family == "request":
                 changes.setdefault((candidate.run, one.name), {})[one.metric] = one.change
-        fresh |= {(candidate.run, name) for group in candidate.error_kinds for name in group.by_request}
+        with_new_errors |= {
+            (candidate.run, name) for group in candidate.error_kinds for name in group.by_request
+        }
 
     def request(name: str) -> Request:
         outcomes = [
             Outcome(
-                own.get(name),
+                by_name.get(name),
                 changes.get((run, name), {}),
-                (run, name) in fresh,
-                (name in own) != (name in totals[0]),
+                (run, name) in with_new_errors,
+                (name in by_name) != (name in totals[0]),
             )
-            for run, own in enumerate(totals)
+            for run, by_name in enumerate(totals)
         ]
         return Request(name, outcomes)
 
-    return sorted(map(request, {name for own in totals for name in own}), key=_worst_first)
+    return sorted(map(request, {name for by_name in totals for name in by_name}), key=_worst_first)
 
 
 def fits(request: Request, key: str, run: int | None = None) -> bool:
+    """Tells whether the request passes a filter in the given candidate, or else in any run."""
     return any(map(FILTERS[key].holds, [request.outcomes[run]] if run else request.outcomes))
 
 
 def counts(requests: list[Request]) -> dict[str, int]:
+    """Returns the number of requests that each filter selects."""
     return {key: sum(fits(request, key) for request in requests) for key in FILTERS}
 
 

@@ -1,4 +1,4 @@
-"""What a load run's overall figures hide: a breach, one request, a late step, a rise in rare errors."""
+"""Finds what a load run's overall figures hide: a breach, one request, a late step, more rare errors."""
 
 import math
 import re
@@ -23,9 +23,9 @@ _STEP = math.log(1.25)
 _STEP_REQUESTS = 20 * BLOCKS
 _BROKEN_FAILURES = 10
 _DROPPED, _DROPPED_SHARE = 10, 0.01
-# Durations, ports and counts make every message differ. An HTTP status does tell kinds apart.
-_VARYING = re.compile(r"(?<![\d.])(?![1-5]\d\d(?![\d.]| ?(?:ms|milli)))\d[\d.]*")
-_WAYS: tuple[Direction, ...] = ("worse", "better")
+# Durations, ports and counts make every message differ, so they are masked. HTTP statuses are kept.
+_VARYING_NUMBERS = re.compile(r"(?<![\d.])(?![1-5]\d\d(?![\d.]| ?(?:ms|milli)))\d[\d.]*")
+_DIRECTIONS: tuple[Direction, ...] = ("worse", "better")
 
 
 def signals_of(
@@ -39,8 +39,8 @@ def signals_of(
     found = [
         *_thresholds(label, *sides),
         *_slices(label, slices),
-        *_broken(label, pair),
-        *_lifts(label, changes),
+        *_rare_requests(label, pair),
+        *_non_voting_metrics(label, changes),
         *_error_ratio(label, pair, candidates),
         *_step(label, pair, candidates),
         *_dropped(label, pair, *sides),
@@ -56,12 +56,17 @@ def signals_of(
     return found
 
 
-def new_kinds(base: LoadSide, cand: LoadSide, until_s: float) -> tuple[ErrorGroup, ...]:
-    """The most frequent first. What began after the baseline had stopped cannot be called new."""
-    known = {_VARYING.sub("#", group.message) for group in base.errors}
+def new_error_kinds(base: LoadSide, cand: LoadSide, until_s: float) -> tuple[ErrorGroup, ...]:
+    """Returns the kinds of error that only the candidate has, most frequent first.
+
+    An error that began after `until_s`, when the baseline had stopped, does not count as new.
+    """
+    known = {_VARYING_NUMBERS.sub("#", group.message) for group in base.errors}
     kinds: dict[str, list[ErrorGroup]] = {}
     for group in cand.errors:
-        if (kind := _VARYING.sub("#", group.message)) not in known and (group.began_s or 0) <= until_s:
+        if (kind := _VARYING_NUMBERS.sub("#", group.message)) not in known and (
+            group.began_s or 0
+        ) <= until_s:
             kinds.setdefault(kind, []).append(group)
     return tuple(sorted(map(joined_errors, kinds.values()), key=lambda group: -group.count))
 
@@ -71,48 +76,56 @@ def _thresholds(label: str, base: LoadSide, cand: LoadSide) -> Iterator[Signal]:
     changed = [one for one in cand.thresholds if one.breached == ((one.metric, one.condition) not in before)]
     if broken := [threshold_text(one) for one in changed if one.breached]:
         text = f"{label} newly breaches {listing(broken, 3)}."
-        yield Signal("threshold", "worse", "threshold breached", text, True, True)
+        yield Signal("threshold", "worse", "threshold breached", text, established=True, fails=True)
     if corrected := [threshold_text(one) for one in changed if not one.breached]:
         text = f"{label} no longer breaches {listing(corrected, 3)}."
-        yield Signal("threshold", "better", "threshold met again", text, True)
+        yield Signal("threshold", "better", "threshold met again", text, established=True)
 
 
 def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
     for family, errors in (("request", False), ("request", True), ("check", True)):
-        for direction in _WAYS:
+        for direction in _DIRECTIONS:
             if moved := changed_names(slices, family, direction, errors=errors):
-                does, word = MOVES[direction, errors]
-                prefix = "the check " * (family == "check")
-                named = [f"{prefix}{quoted(name)} ({slice_text(own[0])})" for name, own in moved.items()]
+                verb, word = MOVES[direction, errors]
+                prefix = "the check " if family == "check" else ""
+                named = [
+                    f"{prefix}{quoted(name)} ({slice_text(changes[0])})" for name, changes in moved.items()
+                ]
                 gist = f"{listing([shorten(name, 24) for name in moved], 1)} {word}"
-                yield Signal(family, direction, gist, f"{label} {does} on {listing(named, 3)}.", True)
+                text = f"{label} {verb} on {listing(named, 3)}."
+                yield Signal(family, direction, gist, text, established=True)
 
 
-def _broken(label: str, pair: Pair) -> Iterator[Signal]:
-    """A request too rare to test, which went from working to mostly failing, or back."""
-    ours, theirs = pair.base[0].counts, pair.cand[0].counts
-    rare = [n for n in ours if _BROKEN_FAILURES <= min(ours[n], theirs.get(n, 0)) < FEWEST_REQUESTS]
+def _rare_requests(label: str, pair: Pair) -> Iterator[Signal]:
+    """Yields a signal for requests too rare to test that went from working to mostly failing, or back."""
+    base_counts, cand_counts = pair.base[0].counts, pair.cand[0].counts
+    rare = [
+        n
+        for n in base_counts
+        if _BROKEN_FAILURES <= min(base_counts[n], cand_counts.get(n, 0)) < FEWEST_REQUESTS
+    ]
     found: dict[Direction, list[str]] = {"worse": [], "better": []}
     for name in rare:
+        # Each side is (failures, requests).
         base, cand = (
             (sum(one.failures.get(name) or 0 for one in side), sum(one.counts.get(name, 0) for one in side))
             for side in (pair.base, pair.cand)
         )
-        for direction, (good, bad) in zip(_WAYS, ((base, cand), (cand, base)), strict=True):
+        for direction, (good, bad) in zip(_DIRECTIONS, ((base, cand), (cand, base)), strict=True):
             if good[0] <= 0.05 * good[1] and bad[0] >= max(_BROKEN_FAILURES, bad[1] / 2):
                 found[direction].append(f"{quoted(name)} ({base[0]}/{base[1]} to {cand[0]}/{cand[1]})")
-    for direction, word in zip(_WAYS, ("failing", "working again"), strict=True):
+    for direction, word in zip(_DIRECTIONS, ("failing", "working again"), strict=True):
         if names := found[direction]:
             text = f"{label} {MOVES[direction, True][0]} on the rarely called {listing(names, 3)}."
             yield Signal("rare_request", direction, f"a rare request {word}", text)
 
 
-def _lifts(label: str, changes: Mapping[str, Change]) -> Iterator[Signal]:
+def _non_voting_metrics(label: str, changes: Mapping[str, Change]) -> Iterator[Signal]:
     for metric in (P99, CPU):
         change = changes[metric.key]
         if change.state == "changed" and change.change:
             text = f"{label} {describe_change(metric, change.change)}."
-            yield Signal(metric.key, change.direction, metric.word(change.change), text, True)
+            yield Signal(metric.key, change.direction, metric.word(change.change), text, established=True)
 
 
 def _error_ratio(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
@@ -124,38 +137,45 @@ def _error_ratio(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
             f"{label}'s error rate went from {figure(errors.before, 'rate')} to "
             f"{figure(errors.after, 'rate')}: less than the margin, but at least threefold."
         )
-        yield Signal("error_ratio", change.direction, ERROR_RATE.word(errors.value), text, True)
+        yield Signal("error_ratio", change.direction, ERROR_RATE.word(errors.value), text, established=True)
 
 
 def _step(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
-    """The two runs part ways at some time. Setting block against block takes out a ramp that they share."""
-    every = (*pair.base, *pair.cand)
-    start, end = max(one.start_s for one in every), min(one.end_s for one in every)
-    if end <= start or any((one.reading().requests or 0) < _STEP_REQUESTS for one in every):
+    """Yields a signal if the runs' response times diverge from some point on.
+
+    It fits one change point to the log ratios of their time blocks. Comparing block with block cancels a ramp
+    that both runs share.
+    """
+    runs = (*pair.base, *pair.cand)
+    start, end = max(one.start_s for one in runs), min(one.end_s for one in runs)
+    if end <= start or any((one.reading().requests or 0) < _STEP_REQUESTS for one in runs):
         return
-    key, noun = ("p50", "median") if all(one.traffic.samples for one in every) else ("mean_ms", "mean")
+    key, noun = ("p50", "median") if all(one.traffic.samples for one in runs) else ("mean_ms", "mean")
     edges = np.linspace(start, end, BLOCKS + 1, dtype=np.float64)
     base, cand = (averaged([one.traffic for one in side], key, edges) for side in (pair.base, pair.cand))
     known = np.flatnonzero(np.minimum(base, cand) > 0)
-    # Whole milliseconds are too coarse for a ratio of the smallest times.
-    gaps = np.log((cand[known] + 2) / (base[known] + 2))
-    if (n := len(gaps)) < BLOCKS - 2:
+    # Whole milliseconds are too coarse for a ratio of very short times, so 2 ms is added to both.
+    log_ratios = np.log((cand[known] + 2) / (base[known] + 2))
+    if (n := len(log_ratios)) < BLOCKS - 2:
         return
-    misfit, at = min((float(np.var(gaps[:k]) * k + np.var(gaps[k:]) * (n - k)), k) for k in range(1, n))
-    early, late = float(gaps[:at].mean()), float(gaps[at:].mean())
-    error = math.sqrt(misfit / (n - 2) * (1 / at + 1 / (n - at)))
+    residual, split = min(
+        (float(np.var(log_ratios[:k]) * k + np.var(log_ratios[k:]) * (n - k)), k) for k in range(1, n)
+    )
+    early, late = float(log_ratios[:split].mean()), float(log_ratios[split:].mean())
+    error = math.sqrt(residual / (n - 2) * (1 / split + 1 / (n - split)))
     step = Estimate(early, late, late - early, late - early, error, n - 2)
     if abs(late) - abs(early) < _STEP or step.p_value >= FAMILY_ALPHA / (n - 1) / candidates:
         return
     if late > 0 and pair.failing < 0:
         return
     word = "slower" if late > 0 else "faster"
-    ratio = float(np.mean(np.log(cand[known[at:]] / base[known[at:]])))
+    ratio = float(np.mean(np.log(cand[known[split:]] / base[known[split:]])))
     text = (
-        f"From about {figure(edges[known[at]], 'clock')}, {label}'s {noun} is "
+        f"From about {figure(edges[known[split]], 'clock')}, {label}'s {noun} is "
         f"{size(math.expm1(ratio), relative=True)} {word} than the baseline's at the same time."
     )
-    yield Signal("step", "worse" if late > 0 else "better", f"{word} late in the run", text, True)
+    direction: Direction = "worse" if late > 0 else "better"
+    yield Signal("step", direction, f"{word} late in the run", text, established=True)
 
 
 def _dropped(label: str, pair: Pair, base: LoadSide, cand: LoadSide) -> Iterator[Signal]:

@@ -1,4 +1,4 @@
-"""What two load runs' totals say of whether they are runs of one test, under one load."""
+"""Judges from their totals whether two load runs are of the same test, under the same load."""
 
 import math
 from collections.abc import Mapping
@@ -9,18 +9,24 @@ _SHORT, _SAME_WORK = 0.8, 0.9
 
 
 def same_test(one: LoadTotals, other: LoadTotals) -> bool:
-    """Most of each run's requests have a name that the other has. A summary may name none, or a few."""
-    ours, theirs = shares(one), shares(other)
-    if not ours or not theirs:
-        return not (one.by_request and other.by_request) or not one.by_request.keys().isdisjoint(
-            other.by_request
-        )
-    shared = ours.keys() & theirs.keys()
-    return all(math.fsum(side[name] for name in shared) >= 0.5 for side in (ours, theirs))
+    """Tells whether at least half of each run's requests have a name that the other has too.
+
+    A summary may name few requests or none. Then one shared name is enough, or a run with no names.
+    """
+    one_shares, other_shares = shares(one), shares(other)
+    if not one_shares or not other_shares:
+        if not one.by_request or not other.by_request:
+            return True
+        return not one.by_request.keys().isdisjoint(other.by_request)
+    shared = one_shares.keys() & other_shares.keys()
+    return all(math.fsum(side[name] for name in shared) >= 0.5 for side in (one_shares, other_shares))
 
 
 def far_shorter(one: LoadTotals, other: LoadTotals) -> bool:
-    """A run that did the same work in less time is faster, and has not stopped early."""
+    """Tells whether `one` is much shorter than `other` and also sent fewer requests.
+
+    A run that did the same work in less time is faster, and has not stopped early.
+    """
     if not one.duration_s or not other.duration_s:
         return False
     less_work = (one.requests or 0) < _SAME_WORK * (other.requests or 0)
@@ -28,20 +34,22 @@ def far_shorter(one: LoadTotals, other: LoadTotals) -> bool:
 
 
 def shares(totals: LoadTotals) -> dict[str, float]:
-    """Empty unless the named requests make up the run."""
+    """Returns each name's share of the requests. Empty unless named requests are 90% of the run or more."""
     counts = {name: one.requests for name, one in totals.by_request.items() if one.requests}
     total = sum(counts.values())
     return {name: n / total for name, n in counts.items()} if total >= 0.9 * (totals.requests or 1) else {}
 
 
-def mix_difference(ours: Mapping[str, int], theirs: Mapping[str, int]) -> float:
-    """The share of requests that went to other names, beyond what chance explains."""
-    a, b = sum(ours.values()), sum(theirs.values())
-    if not a or not b:
+def mix_difference(base: Mapping[str, int], cand: Mapping[str, int]) -> float:
+    """Returns the share of requests that went to other names, beyond what chance explains."""
+    base_total, cand_total = sum(base.values()), sum(cand.values())
+    if not base_total or not cand_total:
         return 0.0
     excess = []
-    for name in ours.keys() | theirs.keys():
-        x, y = ours.get(name, 0), theirs.get(name, 0)
-        chance = 2 * math.sqrt((x + y) / (a + b) * (1 / a + 1 / b))
-        excess.append(max(abs(x / a - y / b) - chance, 0))
+    for name in base.keys() | cand.keys():
+        in_base, in_cand = base.get(name, 0), cand.get(name, 0)
+        chance = 2 * math.sqrt(
+            (in_base + in_cand) / (base_total + cand_total) * (1 / base_total + 1 / cand_total)
+        )
+        excess.append(max(abs(in_base / base_total - in_cand / cand_total) - chance, 0))
     return math.fsum(excess) / 2

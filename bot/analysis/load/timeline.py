@@ -1,4 +1,4 @@
-"""A load run's figures between given times, from its samples or else from its tool's history."""
+"""Computes a load run's figures over time, from its samples or else from its tool's history."""
 
 import math
 from collections.abc import Sequence
@@ -13,17 +13,18 @@ from storage.model.columns import Floats, Ints
 from storage.model.load import ALL_REQUESTS, Curve, History, Samples, Traffic
 
 _MOST_POINTS = 40
-_REQUESTS_A_POINT = 30
+_REQUESTS_PER_POINT = 30
 
 
 def nearest_rank(values: NDArray[Any], percent: int) -> float:
-    rank = -(-percent * len(values) // 100) - 1
-    # Going through text keeps 141.459 from being 141.45899963.
+    """Returns a percentile by the nearest-rank method."""
+    rank = -(-percent * len(values) // 100) - 1  # Ceiling division, in integers to keep it exact.
+    # Converting through text keeps the float32 141.459 from becoming 141.45899963.
     return float(str(np.partition(values, rank)[rank]))
 
 
 def cuts(at_s: NDArray[np.float32], edges: Floats, duration_s: float | None) -> Ints:
-    """Where the edges fall among samples. One at the run's very end is inside the run."""
+    """Returns the sample index at each time edge. A sample at the run's very end counts as inside it."""
     found = np.searchsorted(at_s, edges.astype(np.float32))
     return np.where((edges >= (duration_s or 0)) & (edges > 0), len(at_s), found)
 
@@ -36,31 +37,35 @@ def samples_of(traffic: Traffic, request: str | None) -> Samples | None:
 
 
 def edges_for(start_s: float, end_s: float, rate: float, *, whole_seconds: bool) -> Floats:
-    """Steps long enough to hold a few dozen requests, so that a line shows the run and not its noise."""
+    """Returns the edges of a chart's time steps.
+
+    Each step should hold a few dozen requests, so that the line shows the run and not its noise.
+    """
     length = end_s - start_s
-    points = min(_MOST_POINTS, max(8, int(length * rate / _REQUESTS_A_POINT)))
+    points = min(_MOST_POINTS, max(8, int(length * rate / _REQUESTS_PER_POINT)))
     step = length / points
     step = math.ceil(step) if whole_seconds or step > 1 else step
     return start_s + step * np.arange(max(math.ceil(length / step - 1e-9), 1) + 1, dtype=np.float64)
 
 
 def over_time(traffic: Traffic, key: str, edges: Floats, request: str | None = None) -> Floats:
-    """A measure between each edge and the next. NaN is unknown, as is any time after the run."""
+    """Returns a measure's value in each step between `edges`. It is NaN if unknown or after the run."""
     if key in ("cpu", "users"):
-        values = _held(getattr(traffic, key), edges)
+        values = _of_curve(getattr(traffic, key), edges)
     elif (samples := samples_of(traffic, request)) is not None:
         values = _of_samples(samples, key, edges, traffic.duration_s or 0)
     elif traffic.history is not None:
         values = _of_history(traffic, traffic.history, key, edges, request)
     else:
         values = np.full(len(edges) - 1, np.nan)
-    # A sliver at the run's end would look like a collapse. One step alone is all that was asked for.
+    # A last step that the run covers less than half of would look like a collapse, so it is dropped. A single
+    # step is kept, since it is all that was asked for.
     needed = edges[:-1] + (np.diff(edges) / 2 if len(edges) > 2 else 0)
     return np.where(needed <= (traffic.duration_s or 0), values, np.nan)
 
 
 def averaged(side: Sequence[Traffic], key: str, edges: Floats, request: str | None = None) -> Floats:
-    """Over pooled reruns."""
+    """Returns `over_time` averaged over a side's pooled reruns."""
     values = np.array([over_time(traffic, key, edges, request) for traffic in side])
     return _ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
 
@@ -69,8 +74,8 @@ def _code(traffic: Traffic, request: str) -> int:
     return traffic.names.index(request) if request in traffic.names else len(traffic.names)
 
 
-def _ratio(above: NDArray[Any], below: NDArray[Any]) -> Floats:
-    ratio: Floats = above / np.where(below > 0, below, np.nan)
+def _ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Floats:
+    ratio: Floats = numerator / np.where(denominator > 0, denominator, np.nan)
     return ratio
 
 
@@ -93,7 +98,11 @@ def _of_samples(samples: Samples, key: str, edges: Floats, duration_s: float) ->
 
 
 def _of_history(traffic: Traffic, history: History, key: str, edges: Floats, request: str | None) -> Floats:
-    """A row covers the time up to its own. Percentiles are the tool's rolling ones, averaged."""
+    """Computes a measure per step from the tool's history.
+
+    A row covers the time since the previous row. Percentiles are averages of the tool's rolling ones or, if
+    they are cumulative, the last of each step.
+    """
     rows = np.flatnonzero(history.name == (ALL_REQUESTS if request is None else _code(traffic, request)))
     seconds = np.diff(history.at_s[rows], prepend=0)
     step = np.searchsorted(edges, history.at_s[rows]) - 1
@@ -112,14 +121,14 @@ def _of_history(traffic: Traffic, history: History, key: str, edges: Floats, req
     column = getattr(history, key if key.endswith("_ms") else f"{key}_ms", None)
     if column is None:
         return np.full(len(edges) - 1, np.nan)
-    so_far = traffic.cumulative_percentiles and key in PERCENTILES
-    weights = np.diff(step, append=len(edges)) > 0 if so_far else requests
+    cumulative = traffic.cumulative_percentiles and key in PERCENTILES
+    weights = np.diff(step, append=len(edges)) > 0 if cumulative else requests
     weights = np.where(np.isnan(column[rows]), 0, weights)
     return _ratio(summed(np.nan_to_num(column[rows]) * weights), summed(weights))
 
 
-def _held(curve: Curve | None, edges: Floats) -> Floats:
-    """The mean of each step's readings; with none, the reading before."""
+def _of_curve(curve: Curve | None, edges: Floats) -> Floats:
+    """Returns the mean of each step's readings, or the previous reading if a step has none."""
     if curve is None:
         return np.full(len(edges) - 1, np.nan)
     bounds = np.searchsorted(curve.at_s, edges)

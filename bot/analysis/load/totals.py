@@ -1,4 +1,4 @@
-"""A load run's totals, overall and for each request."""
+"""Computes a load run's totals, overall and for each request name."""
 
 import numpy as np
 from msgspec.structs import replace
@@ -40,7 +40,8 @@ def _exact(durations: NDArray[np.float32], ok: NDArray[np.bool_], duration_s: fl
     ordered = np.sort(durations)
 
     def percentile(percent: int) -> float:
-        # Whole numbers keep the rank exact, and going through text keeps 141.459 from being 141.45899963.
+        # Integer arithmetic keeps the nearest rank exact. Converting through text keeps the float32 141.459
+        # from becoming 141.45899963.
         return float(str(ordered[-(-percent * count // 100) - 1]))
 
     return LoadTotals(
@@ -59,5 +60,6 @@ def _exact(durations: NDArray[np.float32], ok: NDArray[np.bool_], duration_s: fl
 
 
 def load_of(run: Run) -> LoadTotals:
+    """Returns the load totals of a run that is known to be a load test."""
     assert run.totals.load is not None
     return run.totals.load

@@ -1,4 +1,4 @@
-"""The part of one load run that is compared: its figures, and how much each varies within the run."""
+"""The compared time window of one load run: its figures, and their variance within the run."""
 
 import math
 from functools import cached_property
@@ -13,31 +13,34 @@ from storage.model.columns import Floats, Ints
 from storage.model.load import LoadTotals, Samples, Traffic
 
 BLOCKS = 10
-# The standard error of a log-normal's log quantile, in units of its spread over the root of the count.
-_SPREADS = {"p50": 1.25, "p95": 2.11, "p99": 3.73}
-_USUAL_SPREAD = 0.7
+"""The number of equal time blocks that a window is cut into, to estimate variances by batch means."""
+# The standard error of the log of a log-normal quantile, in units of sigma / sqrt(n).
+_QUANTILE_ERRORS = {"p50": 1.25, "p95": 2.11, "p99": 3.73}
+_DEFAULT_SIGMA = 0.7
 
 Window = tuple[float, float]
 
 
 class Level(NamedTuple):
+    """A response time, throughput or CPU figure, with its sampling variance."""
+
     value: float
     variance: float
-    """Of its log; for CPU, of the value."""
+    """The variance of the value's log; for CPU, of the value itself."""
 
 
 class Reading(NamedTuple):
-    """A run, one request of it, or one of its checks."""
+    """The figures of a run, of one of its requests, or of one of its checks."""
 
     requests: int | None
     errors: int | None
     levels: dict[str, Level]
     burstiness: float = 1.0
-    """How many times more its errors vary over time than independent ones would."""
+    """The overdispersion of errors: their variance over time, relative to that of independent errors."""
 
 
 def can_cut(traffic: Traffic, start_s: float) -> bool:
-    """Whether its percentiles can be told for a part of the run."""
+    """Tells whether the run's percentiles can be computed for a window that starts at `start_s`."""
     if traffic.samples is not None:
         return True
     history = traffic.history
@@ -46,32 +49,37 @@ def can_cut(traffic: Traffic, start_s: float) -> bool:
 
 
 class WindowedRun:
+    """One load run restricted to a time window, or the whole run if no window is given."""
+
     def __init__(self, traffic: Traffic, totals: LoadTotals, window: Window | None = None) -> None:
         self.traffic, self._totals, self.is_cut = traffic, totals, window is not None
         self.start_s, self.end_s = window or (0.0, traffic.duration_s or 0.0)
         self._edges = np.linspace(self.start_s, self.end_s, BLOCKS + 1, dtype=np.float64)
-        self._read: dict[tuple[str | None, bool], Reading] = {}
+        self._readings: dict[tuple[str | None, bool], Reading] = {}
 
     def reading(self, request: str | None = None, *, successes: bool = False) -> Reading:
-        """`successes` leaves out the failed requests, and needs samples."""
-        if (key := (request, successes)) not in self._read:
+        """Returns the figures of one request, or of all.
+
+        `successes` leaves out failures, and needs samples.
+        """
+        if (key := (request, successes)) not in self._readings:
             samples = self.traffic.samples
             found = self._reported(request) if samples is None else self._sampled(samples, request, successes)
             if request is None and (cpu := self._cpu()):
                 found.levels["cpu"] = cpu
-            self._read[key] = found
-        return self._read[key]
+            self._readings[key] = found
+        return self._readings[key]
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """Of the requests that have one."""
+        """Returns the number of requests by name, leaving out names with no count."""
         if self.traffic.samples is not None:
             return {name: len(rows) for name, rows in self._rows.items()}
         return {name: n for name in self._totals.by_request if (n := self.reading(name).requests)}
 
     @cached_property
     def failures(self) -> dict[str, int | None]:
-        """By request. Quicker than a reading of each."""
+        """Returns the number of failures by name. With samples, this is faster than a reading of each."""
         if (samples := self.traffic.samples) is None:
             return {name: self.reading(name).errors for name in self.counts or self.traffic.names}
         rows = slice(self._bounds[0], self._bounds[-1])
@@ -82,6 +90,7 @@ class WindowedRun:
 
     @property
     def users(self) -> float | None:
+        """Returns the peak number of users in the window."""
         curve = self.traffic.users
         if curve is None or not self.is_cut:
             return self._totals.users
@@ -90,12 +99,14 @@ class WindowedRun:
 
     @cached_property
     def _bounds(self) -> Ints:
+        """Returns the sample index at each block edge."""
         assert self.traffic.samples is not None
         bounds = cuts(self.traffic.samples.at_s, self._edges, self.traffic.duration_s)
         return bounds if self.is_cut else np.append(bounds[:-1], len(self.traffic.samples.at_s))
 
     @cached_property
     def _rows(self) -> dict[str, Ints]:
+        """Returns the indexes of the window's samples, by request name."""
         assert self.traffic.samples is not None
         first, names = self._bounds[0], self.traffic.names
         codes = self.traffic.samples.name[first : self._bounds[-1]]
@@ -118,14 +129,15 @@ class WindowedRun:
         total, counts = len(durations), np.diff(bounds)
         if not total:
             return Reading(0, 0, {})
-        keys = [key for key in _SPREADS if request is None or key != "p99"]
-        levels = _independent({key: nearest_rank(durations, PERCENTILES[key]) for key in keys}, total)
+        keys = [key for key in _QUANTILE_ERRORS if request is None or key != "p99"]
+        levels = _independent_levels({key: nearest_rank(durations, PERCENTILES[key]) for key in keys}, total)
         blocks = [durations[a:b] for a, b in pairwise(bounds) if b > a]
-        for key, level in levels.items() if len(blocks) >= BLOCKS // 2 and total >= FEWEST_REQUESTS else ():
-            own = np.array([nearest_rank(block, PERCENTILES[key]) for block in blocks])
-            if level.value and own.all():
-                squares = float(np.sum(np.log(own / level.value) ** 2))
-                levels[key] = Level(level.value, squares / (len(own) * (len(own) - 1)))
+        if len(blocks) >= BLOCKS // 2 and total >= FEWEST_REQUESTS:
+            for key, level in levels.items():
+                by_block = np.array([nearest_rank(block, PERCENTILES[key]) for block in blocks])
+                if level.value and by_block.all():
+                    squares = float(np.sum(np.log(by_block / level.value) ** 2))
+                    levels[key] = Level(level.value, squares / (len(by_block) * (len(by_block) - 1)))
         if seconds := self.end_s - self.start_s:
             variance = float(np.var(counts / counts.mean(), ddof=1)) / BLOCKS
             levels["throughput"] = Level(total / seconds, variance)
@@ -140,19 +152,25 @@ class WindowedRun:
         if self.is_cut:
             requests: int | None = round(counts.sum())
             failures: int | None = round(errors.sum())
-            values = {key: float(blocks(key, self._edges[[0, -1]])[0]) for key in (*_SPREADS, "throughput")}
+            values = {
+                key: float(blocks(key, self._edges[[0, -1]])[0]) for key in (*_QUANTILE_ERRORS, "throughput")
+            }
         else:
-            own = self._totals if request is None else self._totals.by_request.get(request, LoadTotals(0, 0))
-            requests, failures = own.requests, own.errors
+            totals = (
+                self._totals if request is None else self._totals.by_request.get(request, LoadTotals(0, 0))
+            )
+            requests, failures = totals.requests, totals.errors
             given = {
-                "p50": own.p50_ms,
-                "p95": own.p95_ms,
-                "p99": own.p99_ms,
-                "throughput": own.throughput_rps,
+                "p50": totals.p50_ms,
+                "p95": totals.p95_ms,
+                "p99": totals.p99_ms,
+                "throughput": totals.throughput_rps,
             }
             values = {key: value for key, value in given.items() if value is not None}
         values = {key: value for key, value in values.items() if not math.isnan(value)}
-        return Reading(requests, failures, _independent(values, requests or 1), _burstiness(counts, errors))
+        return Reading(
+            requests, failures, _independent_levels(values, requests or 1), _burstiness(counts, errors)
+        )
 
     def _cpu(self) -> Level | None:
         curve = self.traffic.cpu
@@ -164,21 +182,22 @@ class WindowedRun:
             return None
         means = [part.mean() for part in np.array_split(values, min(BLOCKS, len(values)))]
         mean = round(float(values.mean()), 4)
-        # One reading says nothing of how the others would have been.
-        return Level(mean, float(np.var(means, ddof=1)) / len(means) if means[1:] else mean**2)
+        # A single reading gives no variance, so its standard error is taken to be as large as the value.
+        return Level(mean, float(np.var(means, ddof=1)) / len(means) if len(means) > 1 else mean**2)
 
 
-def _independent(values: dict[str, float], requests: int) -> dict[str, Level]:
-    """With the variances that independent, log-normal requests would give."""
+def _independent_levels(values: dict[str, float], requests: int) -> dict[str, Level]:
+    """Returns the values with the variances that independent, log-normal response times would give."""
     p50, p95 = values.get("p50"), values.get("p95")
-    spread = math.log(p95 / p50) / 1.645 if p50 and p95 else _USUAL_SPREAD
+    sigma = math.log(p95 / p50) / 1.645 if p50 and p95 else _DEFAULT_SIGMA
     return {
-        key: Level(value, ((_SPREADS[key] * spread) ** 2 if key in _SPREADS else 1) / requests)
+        key: Level(value, ((_QUANTILE_ERRORS[key] * sigma) ** 2 if key in _QUANTILE_ERRORS else 1) / requests)
         for key, value in values.items()
     }
 
 
 def _burstiness(counts: Floats | Ints, errors: Floats | Ints) -> float:
+    """Returns the Pearson dispersion of the errors over the blocks, which is about 1 if independent."""
     used = counts > 0
     if used.sum() < 2 or not 0 < (rate := errors.sum() / counts.sum()) < 1:
         return 1.0

@@ -15,18 +15,20 @@ MOVES: dict[tuple[Direction, bool], tuple[str, str]] = {
     ("better", True): ("fails less", "failing less"),
     ("better", False): ("is faster", "faster"),
 }
-"""By direction, and whether it is of errors or of time: what a run does, and what a request is."""
+"""Phrases for a run and for a request, keyed by direction and by whether errors (or times) changed."""
 
 
 def changed_names(
     slices: Sequence[Slice], family: str, direction: Direction, *, errors: bool
 ) -> dict[str, list[Slice]]:
-    """Those that changed this way, in the order of the slices."""
+    """Returns the slices that changed in this direction, grouped by name, in their original order.
+
+    `errors` selects the error rate, and otherwise the response times.
+    """
     found: dict[str, list[Slice]] = {}
     for one in slices:
-        if (one.family, one.metric == ERROR_RATE.key) == (family, errors) and one.change.is_(
-            direction, "changed"
-        ):
+        is_error_rate = one.metric == ERROR_RATE.key
+        if one.family == family and is_error_rate == errors and one.change.is_(direction, "changed"):
             found.setdefault(one.name, []).append(one)
     return found
 
@@ -40,27 +42,27 @@ def threshold_text(threshold: Threshold) -> str:
 
 
 def error_text(group: ErrorGroup, *, where: bool = True) -> str:
-    """`“HTTP 503” (13 times on “checkout”, from 12 s)`."""
+    """Describes an error group: `“HTTP 503” (13 times on “checkout”, from 12 s)`."""
     names = f" on {listing(list(map(quoted, group.by_request)), 2)}" if where and group.by_request else ""
     began = "" if group.began_s is None else f", from {figure(group.began_s, 'clock')}"
     return f"“{preview(group.message, 90)}” ({count(group.count, 'time')}{names}{began})"
 
 
 def first_seen(group: ErrorGroup) -> str:
-    """To follow the message. Its time is known for the run, and not for each request."""
-    where = " on any request" * (len(group.by_request) > 1)
+    """Returns a suffix that says when an error began. That is known per run, and not per request."""
+    where = " on any request" if len(group.by_request) > 1 else ""
     return "" if group.began_s is None else f" (first seen{where} at {figure(group.began_s, 'clock')})"
 
 
 def slice_text(one: Slice) -> str:
-    """`p95 98 ms to 196 ms`."""
+    """Describes a slice's change: `p95 98 ms to 196 ms`."""
     measure = BY_KEY[one.metric]
     before, after = (figure(value, measure.unit) for value in (one.change.baseline, one.change.candidate))
     return f"{'' if measure.unit == 'rate' else f'{measure.label} '}{before} to {after}"
 
 
 def request_figures(totals: LoadTotals | None) -> str:
-    """One line: `p50 41 ms · p95 98 ms · 3 of 812 failed`."""
+    """Summarises a request in one line: `p50 41 ms · p95 98 ms · 3 of 812 failed`."""
     if totals is None:
         return "not in this run"
     parts = [f"{key} {load_text(BY_KEY[key], totals)}" for key in ("p50", "p95")]
@@ -71,17 +73,18 @@ def request_figures(totals: LoadTotals | None) -> str:
 
 
 def errors_by_request(side: LoadSide) -> dict[str, list[tuple[int, ErrorGroup]]]:
-    """How often each request had each, the most frequent first."""
+    """Returns each request's errors as (count, group) pairs, most frequent first."""
     found: dict[str, list[tuple[int, ErrorGroup]]] = {}
     for group in side.errors:
         for name, number in group.by_request.items():
             found.setdefault(name, []).append((number, group))
-    return {name: sorted(own, key=lambda pair: -pair[0]) for name, own in found.items()}
+    return {name: sorted(errors, key=lambda pair: -pair[0]) for name, errors in found.items()}
 
 
 def load_text(measure: Measure, totals: LoadTotals) -> str:
-    """A dagger marks a percentile that is the tool's own."""
+    """Formats a measure's value. A dagger marks a percentile that is the tool's own."""
     text = figure(value := measure.of(totals), measure.unit)
     if value is not None and measure.unit == "rate":
         return f"{text} ({totals.errors:,}/{totals.requests:,})"
-    return text + "†" * (value is not None and measure.key in PERCENTILES and not totals.exact)
+    from_tool = value is not None and measure.key in PERCENTILES and not totals.exact
+    return f"{text}†" if from_tool else text
