@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.analysis.evals.totals import totals_of
 from bot.analysis.load import totals as load_totals
 from storage.errors import UnusableError
-from storage.formats.common.limits import Limits, check_items, check_names
+from storage.formats.common.limits import Limits, check_items
 from storage.formats.common.progress import Progress, unwatched
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import files
@@ -146,11 +146,6 @@ def _packed(items: Iterable[Item]) -> list[bytes]:
 
 def _totalled(run: Run, columns: Columns) -> Run:
     return replace(run, totals=totals_of(columns))
-
-
-def _check_names(columns: Columns, limits: Limits) -> None:
-    check_names("check", columns.check_names, limits)
-    check_names("tag", columns.tag_names, limits)
 
 
 class LoadedSides(NamedTuple):

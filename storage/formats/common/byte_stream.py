@@ -1,38 +1,48 @@
-"""A file as a stream of bytes or of whole lines, however it was compressed, encoded or saved."""
+"""Reads a file, gzipped or not, within the size limit: whole, in chunks of bytes or in blocks of lines."""
 
-import codecs
 import gzip
 import re
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from hashlib import sha256
-from itertools import chain
+from io import BufferedReader, BytesIO
 from pathlib import Path
 
 from storage.errors import UnusableError
-from storage.formats.common.limits import Limits, gunzipped, too_large
+from storage.formats.common.decoding import decode, decode_chunks
+from storage.formats.common.limits import MEGABYTE, Limits, too_large
 from storage.formats.common.progress import Progress, share_read, unwatched
 
-CHUNK = 1 << 20
-LONGEST_LINE = 64 * CHUNK
-_HEAD = 1 << 16
-_RETURNS = re.compile(r"\r{1,3}\n|\r")
+_LONGEST_LINE = 64 * MEGABYTE
+_HEAD_BYTES = 1 << 16
+_READ_BYTES = 1 << 18
+_CARRIAGE_RETURNS = re.compile(r"\r{1,3}\n|\r")
+_BAD_GZIP = "The gzip data is damaged or cut off. Compress the file again."
 
 
-class Source:
-    """Read once. After that it knows its digest, and whether its end is missing."""
+class _TruncatedError(UnusableError):
+    """The gzip data ends early. Everything before that point has been yielded."""
 
-    def __init__(self, path: Path, limits: Limits, progress: Progress = unwatched) -> None:
+
+class ByteStream:
+    """A single pass over a file, which also computes its digest and notes whether it is cut off."""
+
+    def __init__(
+        self, path: Path, limits: Limits, progress: Progress = unwatched, chunk_bytes: int = MEGABYTE
+    ) -> None:
         self.cut_off = False
-        self.limits, self._progress = limits, progress
-        self._hash = sha256()
-        self._chunks = self._unpacked(path)
+        self.limits = limits
+        self.hash = sha256()
+        """The hash of the decompressed bytes that have been read so far."""
+        self._chunks = self._hashed(_read_chunks(path, limits, progress, chunk_bytes))
 
     @property
     def digest(self) -> str:
+        """The SHA-256 of the whole decompressed file. Any unread part is read first."""
         for _ in self._chunks:
             pass
-        return self._hash.hexdigest()
+        return self.hash.hexdigest()
 
     def close(self) -> None:
         self._chunks.close()
@@ -40,90 +50,102 @@ class Source:
     def chunks(self) -> Iterator[bytes]:
         return self._chunks
 
-    def blocks(self) -> Iterator[str]:
-        """Text in which every line ends in a line feed. A last line that has none comes by itself."""
-        rest = b""
-        for chunk in _as_utf8(self._chunks):
-            data = rest + chunk
+    def raw_blocks(self, longest_line: int = _LONGEST_LINE) -> Iterator[str]:
+        """Yield the text unchanged, in blocks of whole lines. Only the last block can lack a line ending."""
+        rest = ""
+        for chunk in decode_chunks(self._chunks):
+            text = rest + chunk
             # Carriage returns at the very end may belong to a line feed in the next chunk.
-            end = (data.rfind(b"\n") + 1) or (data.rstrip(b"\r").rfind(b"\r") + 1)
+            end = (text.rfind("\n") + 1) or (text.rstrip("\r").rfind("\r") + 1)
             if end:
-                yield _text(data[:end])
-            rest = data[end:]
-            if len(rest) > LONGEST_LINE:
+                yield text[:end]
+            rest = text[end:]
+            if len(rest) > longest_line:
                 raise UnusableError(
-                    "unreadable", f"A line is over {LONGEST_LINE // CHUNK} MB long. Export the file again."
+                    "unreadable", f"A line is over {longest_line // MEGABYTE} MB long. Export the file again."
                 )
-        lines, end_of_line, last = _text(rest).rpartition("\n")
-        if end_of_line:
-            yield lines + end_of_line
-        if last.strip():
-            yield last
+        if rest:
+            yield rest
 
-    def _unpacked(self, path: Path) -> Generator[bytes, None, None]:
-        size = 0
-        with path.open("rb") as raw:
-            stream = gunzipped(raw)
-            while not self.cut_off:
-                chunk = bytearray()
-                try:
-                    # Unlike read(), read1() loses nothing that came before the point where gzip data ends.
-                    while len(chunk) < (CHUNK if size else _HEAD) and (part := stream.read1(_HEAD * 4)):
-                        chunk += part
-                except EOFError:
-                    self.cut_off = True
-                except (zlib.error, gzip.BadGzipFile):
-                    raise UnusableError(
-                        "unreadable", "The gzip data is damaged. Compress the file again."
-                    ) from None
-                if not chunk:
-                    return
-                size += len(chunk)
-                if size > self.limits.bytes:
-                    raise too_large(self.limits.bytes)
-                self._hash.update(chunk)
-                yield bytes(chunk)
-                self._progress(share_read(raw))
+    def blocks(self) -> Iterator[str]:
+        """Yield blocks of lines that each end in a line feed. An unterminated last line is its own block."""
+        for block in map(_normalise, self.raw_blocks()):
+            end = block.rfind("\n") + 1
+            if end:
+                yield block[:end]
+            if block[end:].strip():
+                yield block[end:]
+
+    def _hashed(self, chunks: Generator[bytes, None, None]) -> Generator[bytes, None, None]:
+        with closing(chunks):
+            try:
+                for chunk in chunks:
+                    self.hash.update(chunk)
+                    yield chunk
+            except _TruncatedError:
+                self.cut_off = True
 
 
-def head_of(path: Path) -> tuple[bytes, str]:
-    """The file's start, as bytes and as text."""
-    source = Source(path, Limits())
-    start = next(source.chunks(), b"")[:_HEAD]
-    source.close()
-    data = b"".join(_as_utf8(iter([start])))
-    # A character cut in two must not make the rest look like another encoding.
-    return start, _text(data if len(start) < _HEAD else data.rstrip(bytes(range(128, 256))))
+def read_bytes(path: Path, limits: Limits) -> bytes:
+    """Return the whole decompressed file. Call `check_size` first, so that a gzip bomb costs no memory."""
+    content = BytesIO()
+    content.writelines(_read_chunks(path, limits))
+    return content.getvalue()
 
 
-def _as_utf8(chunks: Iterator[bytes]) -> Iterator[bytes]:
-    first = next(chunks, b"")
-    if first.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in first[:2]:
-        encoding = "utf-16-be" if first[0] == 0 else "utf-16-le"
-    else:
-        return chain([first.removeprefix(codecs.BOM_UTF8)], chunks)
-    return (text.encode() for text in codecs.iterdecode(chain([first], chunks), encoding, "replace"))
+def read_head(path: Path) -> tuple[bytes, str]:
+    """Return the start of the file, both as bytes and as text."""
+    with closing(ByteStream(path, Limits(), chunk_bytes=_HEAD_BYTES)) as stream:
+        start = next(stream.chunks(), b"")
+    return start, _normalise(decode(start))
 
 
-def _text(data: bytes) -> str:
-    try:
-        text = data.decode()
-    except UnicodeDecodeError:
-        # Line by line, because one error message in another encoding must not change every name.
-        text = "".join(map(_line, data.splitlines(keepends=True)))
+def check_size(paths: Iterable[Path], limits: Limits) -> None:
+    """Refuse files whose decompressed sizes add up to more than the limit, without holding their content."""
+    size = 0
+    for path in paths:
+        # A missing or damaged file is reported later, by its reader.
+        with suppress(OSError, UnusableError), path.open("rb") as raw:
+            for part in map(len, _read_chunks(path, limits)) if _is_gzip(raw) else [path.stat().st_size]:
+                if (size := size + part) > limits.bytes:
+                    raise too_large(limits.bytes)
+
+
+def _read_chunks(
+    path: Path, limits: Limits, progress: Progress = unwatched, chunk_bytes: int = MEGABYTE
+) -> Generator[bytes, None, None]:
+    """Yield the decompressed file. The limit is checked here too, because the file may still be growing."""
+    size, truncated = 0, False
+    with path.open("rb") as raw:
+        stream = gzip.GzipFile(fileobj=raw) if _is_gzip(raw) else raw
+        while not truncated:
+            parts, room = [], chunk_bytes
+            try:
+                # Unlike read(), read1() loses nothing that came before the point where gzip data ends.
+                while room and (part := stream.read1(min(room, _READ_BYTES))):
+                    parts.append(part)
+                    room -= len(part)
+            except EOFError:
+                truncated = True
+            except (zlib.error, gzip.BadGzipFile):
+                raise UnusableError("unreadable", _BAD_GZIP) from None
+            if not parts:
+                break
+            if (size := size + chunk_bytes - room) > limits.bytes:
+                raise too_large(limits.bytes)
+            yield b"".join(parts)
+            progress(share_read(raw))
+    if truncated:
+        raise _TruncatedError("unreadable", _BAD_GZIP)
+
+
+def _is_gzip(raw: BufferedReader) -> bool:
+    return raw.peek(2)[:2] == b"\x1f\x8b"
+
+
+def _normalise(text: str) -> str:
+    """Turn every line ending into a line feed, and drop the byte order marks that joining files leaves."""
     if "\r" in text:
         plain = text.replace("\r\n", "\n")
-        text = _RETURNS.sub("\n", text) if "\r" in plain else plain
-    # Joining files leaves their byte order marks in the middle.
+        text = _CARRIAGE_RETURNS.sub("\n", text) if "\r" in plain else plain
     return text.replace("\ufeff", "")
-
-
-def _line(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")

@@ -1,15 +1,9 @@
 """How much is read. Past a limit a file is refused, quickly and in bounded memory."""
 
-import gzip
-import zlib
 from collections.abc import Iterable
-from contextlib import suppress
-from io import BufferedReader
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from storage.errors import TooLargeError, UserError
-from storage.text import shorten
 
 MEGABYTE = 1024 * 1024
 _ROWS_AN_ITEM = 5
@@ -85,31 +79,3 @@ def check_depth(values: Iterable[Any], limits: Limits, level: int = 1) -> None:
             raise too_deep(limits)
         values = (part for value in nested for part in (value.values() if type(value) is dict else value))
         level += 1
-
-
-def check_names(noun: str, names: Iterable[str], limits: Limits) -> None:
-    if len(longest := max(names, key=len, default="")) > limits.name:
-        raise TooLargeError(
-            "too_large",
-            f"The {noun} “{shorten(longest[:1000], 40)}” has {len(longest):,} characters. "
-            f"Shorten it to {limits.name}, or raise RUNCOMPARE_MAX_NAME.",
-        )
-
-
-def check_size(paths: Iterable[Path], limits: Limits) -> None:
-    """Of the files together. Nothing is kept, so a compressed bomb costs no memory."""
-    size = 0
-    for path in paths:
-        # The reader says what is wrong with a file that is missing or damaged.
-        with suppress(OSError, EOFError, zlib.error), path.open("rb") as raw:
-            if (stream := gunzipped(raw)) is raw:
-                size += path.stat().st_size
-            else:
-                while size <= limits.bytes and (part := stream.read1(MEGABYTE)):
-                    size += len(part)
-        if size > limits.bytes:
-            raise too_large(limits.bytes)
-
-
-def gunzipped(raw: BufferedReader) -> BufferedReader | gzip.GzipFile:
-    return gzip.GzipFile(fileobj=raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw

@@ -1,31 +1,21 @@
 """From a file's bytes to parsed JSON, however it was compressed, encoded or saved."""
 
-import codecs
-import gzip
 import json
 import re
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
+from storage.formats.common.decoding import decode
 from storage.formats.common.json_text import broken_json, parse_json, parse_line
-from storage.formats.common.limits import MEGABYTE, Limits, gunzipped, too_large
+from storage.formats.common.limits import Limits
 from storage.formats.common.row_count import check_lines, check_lists
 from storage.formats.tables.records import table_of
 from storage.formats.tables.table import Table
 from storage.text import preview
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _FENCED = re.compile(r"(\s*)```\w*(\r?\n.*)```\s*", re.DOTALL)
 _COMMENTS = re.compile(r"(\s*+(//|#).*\n)+")
 
@@ -58,24 +48,6 @@ class Document:
         return self.sheet or table_of(self.whole, self.records, self.lines)
 
 
-def unpacked(path: Path, limits: Limits) -> bytes:
-    """The content of a file that has passed `check_size`, gunzipped if need be."""
-    content = BytesIO()
-    with path.open("rb") as raw:
-        stream = gunzipped(raw)
-        try:
-            # The file may still be growing.
-            while content.tell() <= limits.bytes and (part := stream.read(MEGABYTE)):
-                content.write(part)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise UnusableError(
-                "unreadable", "The gzip data is damaged or cut off. Compress the file again."
-            ) from None
-    if content.tell() > limits.bytes:
-        raise too_large(limits.bytes)
-    return content.getvalue()
-
-
 def unwrapped(text: str) -> str:
     """Without the code fence of a chat, or comments above JSON. Line numbers stay as they are."""
     if fenced := _FENCED.fullmatch(text):
@@ -92,7 +64,7 @@ def is_json(text: str) -> bool:
 
 def parse(content: bytes, limits: Limits) -> Document | None:
     """JSON or JSON Lines; None for a file with nothing in it."""
-    return parse_text(unwrapped(decoded(content)), limits)
+    return parse_text(unwrapped(decode(content)), limits)
 
 
 def parse_text(text: str, limits: Limits) -> Document | None:
@@ -113,19 +85,6 @@ def parse_text(text: str, limits: Limits) -> Document | None:
         raise broken_json(error, error.lineno) from None
     whole, records = (value, [value]) if isinstance(value, dict) else ({}, value)
     return Document(whole, records, limits=limits)
-
-
-def decoded(content: bytes) -> str:
-    """Unicode as its byte order mark or its first character shows, else UTF-8, else Windows-1252."""
-    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
-    if encoding is None and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    if encoding:
-        return content.decode(encoding, "replace")
-    try:
-        return content.decode("utf-8").lstrip("\ufeff")
-    except UnicodeDecodeError:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
 
 
 def _json_lines(text: str, limits: Limits) -> Document:

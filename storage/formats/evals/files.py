@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
+from storage.formats.common.byte_stream import check_size, read_bytes
+from storage.formats.common.decoding import decode
 from storage.formats.common.found import Found
-from storage.formats.common.limits import Limits, check_items, check_size
+from storage.formats.common.limits import Limits, check_items
 from storage.formats.common.result_file import ResultFile
 from storage.formats.common.short_names import distinct, slug
 from storage.formats.evals import (
@@ -25,7 +27,7 @@ from storage.formats.evals import (
     pydantic_evals,
     ragas,
 )
-from storage.formats.evals.document import Document, decoded, is_json, parse, parse_text, unpacked, unwrapped
+from storage.formats.evals.document import Document, is_json, parse, parse_text, unwrapped
 from storage.formats.evals.reader import Reader
 from storage.formats.labelling import labelled, naming, picked
 from storage.formats.tables import delimited, workbook
@@ -73,7 +75,7 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
     """`labels` override the file's own."""
     with naming(file):
         check_size([one.path for one in (file, *file.companions)], limits)
-        content = unpacked(file.path, limits)
+        content = read_bytes(file.path, limits)
         companions = _companions(file, limits)
         digest = digest_of(sha256(content), companions, file.mapping)
         documents = [
@@ -101,7 +103,7 @@ def read_chunk(path: Path, limits: Limits) -> Chunk:
     """Items in our own format, for a running batch."""
     with naming(ResultFile(path, None)):
         check_size([path], limits)
-        content = unpacked(path, limits)
+        content = read_bytes(path, limits)
         document = parse(content, limits)
         if document is None or not document.records:
             raise UnusableError("empty", "The chunk holds no items. Send JSON Lines, one item a line.")
@@ -128,7 +130,7 @@ def _companions(file: ResultFile, limits: Limits) -> tuple[tuple[str, bytes], ..
     companions = []
     for companion in file.companions:
         with naming(companion):
-            companions.append((companion.base_name, unpacked(companion.path, limits)))
+            companions.append((companion.base_name, read_bytes(companion.path, limits)))
     return tuple(sorted(companions))
 
 
@@ -152,7 +154,7 @@ def _documents(content: bytes, limits: Limits) -> list[Document]:
         archive.verify()
         sheets = workbook.tables(content, limits)
         return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
-    text = unwrapped(decoded(content))
+    text = unwrapped(decode(content))
     if is_json(text) or not text or text.isspace():
         return [parse_text(text, limits) or Document({}, [])]
     if sheet := delimited.table(text, limits):

@@ -1,20 +1,17 @@
 """JSON Lines in our own format, a block at a time, so that a run's text need never be in memory whole."""
 
-import codecs
-import gzip
-import zlib
 from collections.abc import Iterator
-from hashlib import sha256
+from contextlib import closing
 from io import BytesIO
 from itertools import chain, islice
 from operator import attrgetter
-from pathlib import Path
 
 from storage.errors import UnusableError
+from storage.formats.common.byte_stream import ByteStream, check_size
 from storage.formats.common.found import Found, at
 from storage.formats.common.json_text import parse_line
-from storage.formats.common.limits import MEGABYTE, Limits, check_depth, check_items, check_size, gunzipped
-from storage.formats.common.progress import Progress, share_read
+from storage.formats.common.limits import MEGABYTE, Limits, check_depth, check_items
+from storage.formats.common.progress import Progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import native
 from storage.formats.evals.document import Document
@@ -40,23 +37,31 @@ class Stream:
     """Gives the items that `read_file` would. After the last, it knows the run and the digest."""
 
     def __init__(self, file: ResultFile, limits: Limits, progress: Progress) -> None:
-        self._file, self._limits, self._progress = file, limits, progress
-        self._hash = sha256()
+        self._file, self._limits = file, limits
+        self._stream = ByteStream(file.path, limits, progress, _BLOCK)
         self._header = Found([])
         self._unknown: set[str] = set()
         self._surely_ours = False
 
     @property
     def digest(self) -> str:
-        return digest_of(self._hash.copy(), (), self._file.mapping)
+        return digest_of(self._stream.hash.copy(), (), self._file.mapping)
 
     def run(self, labels: Labels) -> Run:
         (found,) = picked([native.under(self._header, [], self._unknown)], self._file.pick)
         return labelled(found, native.READER.name, self._file, labels, self._limits)
 
     def __iter__(self) -> Iterator[list[Item]]:
-        blocks = self._blocks(self._file.path)
+        with closing(self._stream):
+            yield from self._items(self._blocks())
+
+    def _items(self, blocks: Iterator[list[bytes]]) -> Iterator[list[Item]]:
         first = next(blocks, [])
+        if not first or not first[0].startswith(b"{"):
+            raise NotStreamedError
+        check_size([self._file.path], self._limits)
+        if len(first) < _FEWEST_RECORDS:
+            first += next(blocks, [])
         headed = self._recognise(first)
         number, count = 1 + headed, 0
         for lines in chain([first[headed:]], blocks):
@@ -74,7 +79,7 @@ class Stream:
 
     def _recognise(self, lines: list[bytes]) -> bool:
         """Returns whether the first line is a header."""
-        if self._file.companions or len(lines) < _FEWEST_RECORDS or not lines[0].startswith(b"{"):
+        if self._file.companions or len(lines) < _FEWEST_RECORDS:
             raise NotStreamedError
         try:
             parsed = (parse_line(line.decode(), 0, self._limits) for line in lines)
@@ -106,29 +111,22 @@ class Stream:
             return item
         return None
 
-    def _blocks(self, path: Path) -> Iterator[list[bytes]]:
-        with path.open("rb") as raw:
-            stream, mark = gunzipped(raw), codecs.BOM_UTF8
-            try:
-                if not stream.peek(4).removeprefix(mark).startswith(b"{"):
-                    return
-                check_size([path], self._limits)
-                while block := stream.read(_BLOCK):
-                    block += (end := stream.readline(_LONGEST_LINE))
-                    if len(end) == _LONGEST_LINE:
-                        raise NotStreamedError
-                    self._hash.update(block)
-                    yield _lines(block.removeprefix(mark))
-                    self._progress(share_read(raw))
-            except (EOFError, zlib.error, gzip.BadGzipFile, UnicodeDecodeError):
-                raise NotStreamedError from None
+    def _blocks(self) -> Iterator[list[bytes]]:
+        """Yield blocks of lines. Damaged files are left to `read_file`, which reports them."""
+        try:
+            for block in self._stream.raw_blocks(_LONGEST_LINE):
+                if self._stream.cut_off:
+                    break
+                yield _lines(block)
+        except UnusableError:
+            raise NotStreamedError from None
+        if self._stream.cut_off:
+            raise NotStreamedError
 
 
-def _lines(block: bytes) -> list[bytes]:
-    if not block.isascii():
-        # One byte that is not UTF-8 changes how all the others are read.
-        block.decode()
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # Several times faster than split().
-    return BytesIO(block).readlines()
+def _lines(block: str) -> list[bytes]:
+    """Split a block into lines of UTF-8, which is what the typed decoder reads."""
+    if "\r" in block:
+        block = block.replace("\r\n", "\n").replace("\r", "\n")
+    # This is several times faster than split().
+    return BytesIO(block.encode()).readlines()

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.cells import CLOCK_FROM, Floats, lacks_zone
 from storage.formats.load.csv.header import Header, key_of
 from storage.formats.load.csv.table import Table
@@ -42,13 +42,13 @@ def fits(header: Header) -> bool:
     return bool(_time_key(header)) and (bool(_cpu_keys(header)) or len(header.keys) == 2)
 
 
-def read_table(source: Source, header: Header) -> Readings:
+def read_table(stream: ByteStream, header: Header) -> Readings:
     time = _time_key(header) or ""
     keys = _cpu_keys(header) or [key for key in header.keys if key != time]
     key = min(keys, key=lambda one: not _TESTED.search(one))
     owner, title = header.first(*_OWNERS), header.title(key)
     parts: dict[str, list[Floats]] = defaultdict(list)
-    for batch in Table(source, header, (time, key), (owner,)):
+    for batch in Table(stream, header, (time, key), (owner,)):
         times = batch.times(time, small_unit_ms=1 if time.endswith("ms") else 1000)
         both = np.array([times, batch.amounts(key, required=False, unit="%")])
         owners = np.array([text.strip() for text in batch.texts(owner)], object)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from storage.formats.common.byte_stream import head_of
+from storage.formats.common.byte_stream import read_head
 from storage.formats.load import cpu, request_table
 from storage.formats.load.csv.header import Header, possible_headers
 from storage.formats.load.gatling import binary_log, text_log
@@ -57,7 +57,7 @@ class Kind(NamedTuple):
 
 def kind_of(path: Path, *, maybe_cpu: bool = False) -> Kind | None:
     """With `maybe_cpu`, any table of times and one figure counts as CPU."""
-    start, head = head_of(path)
+    start, head = read_head(path)
     if binary_log.recognises(start):
         return Kind("gatling-binary")
     if xml_log.recognises(head):

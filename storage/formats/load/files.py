@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from storage.errors import UnusableError, UserError
-from storage.formats.common.byte_stream import Source
-from storage.formats.common.limits import Limits, check_size
+from storage.formats.common.byte_stream import ByteStream, check_size
+from storage.formats.common.limits import Limits
 from storage.formats.common.progress import Progress, unwatched
 from storage.formats.common.result_file import ResultFile
 from storage.formats.common.values import BadValueError
@@ -36,16 +36,16 @@ __all__ = [
     "runs_among",
 ]
 
-_READERS: dict[str, Callable[[Source, Kind], list[FoundLoad]]] = {
-    "gatling-text": lambda source, _: text_log.read(source),
-    "gatling-binary": lambda source, _: binary_log.read(source),
-    "jmeter-csv": lambda source, kind: samples.runs_of(_jmeter_rows(source, kind), source.limits),
-    "jmeter-xml": lambda source, kind: samples.runs_of(_jmeter_rows(source, kind), source.limits),
-    "k6-json": lambda source, _: points.read_json(source),
-    "k6-csv": lambda source, kind: points.read_csv(source, kind.table),
-    "locust-csv": lambda source, kind: stats.read_stats(source, kind.table),
-    "locust-json": lambda source, _: json_stats.read(source),
-    "request-table": lambda source, kind: request_table.read(source, kind.table),
+_READERS: dict[str, Callable[[ByteStream, Kind], list[FoundLoad]]] = {
+    "gatling-text": lambda stream, _: text_log.read(stream),
+    "gatling-binary": lambda stream, _: binary_log.read(stream),
+    "jmeter-csv": lambda stream, kind: samples.runs_of(_jmeter_rows(stream, kind), stream.limits),
+    "jmeter-xml": lambda stream, kind: samples.runs_of(_jmeter_rows(stream, kind), stream.limits),
+    "k6-json": lambda stream, _: points.read_json(stream),
+    "k6-csv": lambda stream, kind: points.read_csv(stream, kind.table),
+    "locust-csv": lambda stream, kind: stats.read_stats(stream, kind.table),
+    "locust-json": lambda stream, _: json_stats.read(stream),
+    "request-table": lambda stream, kind: request_table.read(stream, kind.table),
 }
 # In this order: the history gives the clock that the failures and the CPU are placed by.
 _COMPANIONS = {
@@ -108,21 +108,21 @@ def read_load(
         raise UnusableError("unknown_format", NOT_RUNS[kind.name] if kind else unknown)
     usable = _in_order(companions, kind)
     check_size([file.path, *(companion.path for companion, _ in usable)], limits)
-    with _opened(file, limits, progress) as source:
+    with _opened(file, limits, progress) as stream:
         if kind.name == "k6-summary":
-            format_name, found = summary.read(source)
+            format_name, found = summary.read(stream)
             runs = [found]
         else:
-            format_name, runs = kind.name, _READERS[kind.name](source, kind)
-        digest = source.digest
-    if source.cut_off:
+            format_name, runs = kind.name, _READERS[kind.name](stream, kind)
+        digest = stream.digest
+    if stream.cut_off:
         runs[-1] = replace(runs[-1], labels={**runs[-1].labels, "status": "stopped"}).noting(_CUT_OFF)
     digests = []
     for companion, its_kind in usable:
         try:
-            with _opened(companion, limits, unwatched) as source:
-                runs = _with_companion(runs, companion, its_kind, source)
-                digests.append(source.digest)
+            with _opened(companion, limits, unwatched) as stream:
+                runs = _with_companion(runs, companion, its_kind, stream)
+                digests.append(stream.digest)
         except (UnusableError, OSError) as error:
             runs = [found.noting(_unused(companion, error)) for found in runs]
     if digests:
@@ -139,18 +139,18 @@ def _kind_name(path: Path) -> str | None:
 
 
 @contextmanager
-def _opened(file: ResultFile, limits: Limits, progress: Progress) -> Iterator[Source]:
-    with closing(Source(file.path, limits, progress)) as source:
+def _opened(file: ResultFile, limits: Limits, progress: Progress) -> Iterator[ByteStream]:
+    with closing(ByteStream(file.path, limits, progress)) as stream:
         try:
-            yield source
+            yield stream
         except BadValueError as error:
             raise UnusableError(
                 "bad_value", f"In the summary, {without_queries(str(error))}. Export the file again."
             ) from None
 
 
-def _jmeter_rows(source: Source, kind: Kind) -> Iterator[samples.Rows]:
-    return csv_log.rows(source, kind.header) if kind.header else xml_log.rows(source)
+def _jmeter_rows(stream: ByteStream, kind: Kind) -> Iterator[samples.Rows]:
+    return csv_log.rows(stream, kind.header) if kind.header else xml_log.rows(stream)
 
 
 def _in_order(companions: Sequence[ResultFile], run: Kind) -> list[tuple[ResultFile, Kind | None]]:
@@ -172,7 +172,7 @@ def _in_order(companions: Sequence[ResultFile], run: Kind) -> list[tuple[ResultF
 
 
 def _with_companion(
-    runs: list[FoundLoad], file: ResultFile, kind: Kind | None, source: Source
+    runs: list[FoundLoad], file: ResultFile, kind: Kind | None, stream: ByteStream
 ) -> list[FoundLoad]:
     if kind is None:
         raise UnusableError(
@@ -180,15 +180,15 @@ def _with_companion(
             "It is in no known format. CPU readings need the columns “time” and “cpu_percent”.",
         )
     if kind.name == "locust-history":
-        return [history.with_history(runs[0], source, kind.table)]
+        return [history.with_history(runs[0], stream, kind.table)]
     if kind.name == "locust-failures":
-        return [stats.with_failures(runs[0], source, kind.table)]
+        return [stats.with_failures(runs[0], stream, kind.table)]
     if kind.name == "k6-summary":
-        return [summary.with_summary(runs[0], source)]
+        return [summary.with_summary(runs[0], stream)]
     if kind.name == "perfmon":
-        readings, notices = samples.cpu_readings(_jmeter_rows(source, kind)), []
+        readings, notices = samples.cpu_readings(_jmeter_rows(stream, kind)), []
     else:
-        readings, notices = cpu.read_table(source, kind.table), cpu.zone_notices(kind.table)
+        readings, notices = cpu.read_table(stream, kind.table), cpu.zone_notices(kind.table)
     return [_with_cpu(found, readings, notices, file) for found in runs]
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
 from storage.formats.load.found import FoundLoad
@@ -42,13 +42,13 @@ def recognises(header: Header) -> bool:
     return complete and not any(map(_OF_EVALUATIONS.search, header.keys))
 
 
-def read(source: Source, header: Header) -> list[FoundLoad]:
+def read(stream: ByteStream, header: Header) -> list[FoundLoad]:
     time, name, duration, outcome = (
         header.first(*keys) or "" for keys in (_TIMES, _NAMES, _DURATIONS, _OUTCOMES)
     )
     error = header.first("error", "message")
-    recorder = Recorder(source.limits)
-    for batch in Table(source, header, (time, duration, "users"), (name, outcome, "method", error)):
+    recorder = Recorder(stream.limits)
+    for batch in Table(stream, header, (time, duration, "users"), (name, outcome, "method", error)):
         failed = batch.flags(outcome) == (outcome == "failed")
         messages = np.zeros(len(batch), np.uint16)
         messages[failed] = recorder.messages.of(batch.column(error).where(failed))

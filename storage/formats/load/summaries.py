@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.json_text import parse_json
 from storage.formats.common.values import amount
 from storage.formats.load.found import FoundLoad, no_requests
@@ -14,10 +14,10 @@ from storage.formats.load.names import Codes, bare_name, fold_ids, request_names
 from storage.model.load import LoadTotals, Traffic
 
 
-def whole_json(source: Source) -> Any:
+def whole_json(stream: ByteStream) -> Any:
     """A summary is small, and of no use in part."""
     try:
-        return parse_json("".join(source.blocks()), source.limits)
+        return parse_json("".join(stream.blocks()), stream.limits)
     except ValueError as error:
         place = f" at line {error.lineno:,}" if isinstance(error, json.JSONDecodeError) else ""
         raise UnusableError(

@@ -13,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import CHUNK, Source
+from storage.formats.common.byte_stream import ByteStream
+from storage.formats.common.limits import MEGABYTE
 from storage.formats.common.values import BadValueError, flag
 from storage.formats.load.csv import cells
 from storage.formats.load.csv.cells import BadCellError, Floats, Mark
@@ -23,7 +24,7 @@ from storage.formats.load.names import without_queries
 from storage.formats.load.texts import Texts
 from storage.text import preview
 
-_LONGEST_CELL = 16 * CHUNK
+_LONGEST_CELL = 16 * MEGABYTE
 _LARGEST = 1e12
 _END = "\x1eend of block"
 _MORE_FLAGS = {"ok": True, "ko": False, "1.0": True, "0.0": False}
@@ -112,12 +113,12 @@ class Batch:
 
 
 class Table:
-    """The named columns that the file has. A last row that is cut is left out, and noted in `source`."""
+    """The named columns that the file has. A last row that is cut is left out, and noted in `stream`."""
 
     def __init__(
-        self, source: Source, header: Header, numbers: Sequence[str | None], texts: Sequence[str | None]
+        self, stream: ByteStream, header: Header, numbers: Sequence[str | None], texts: Sequence[str | None]
     ) -> None:
-        self._source, self._header = source, header
+        self._stream, self._header = stream, header
         keys = header.keys
         self._places = {key: keys.index(key) for key in (*numbers, *texts) if key and key in keys}
         for key in self._places:
@@ -132,7 +133,7 @@ class Table:
         csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
         skip = len(self._header.above) + self._header.written
         line, rest = skip + 1, ""
-        for block in self._source.blocks():
+        for block in self._stream.blocks():
             *skipped, block = block.split("\n", skip)
             skip -= len(skipped)
             if skip or not block:
@@ -153,7 +154,7 @@ class Table:
             width = len(self._header.titles)
             if any(text.count(self._header.delimiter) >= width - 1 for text in rest.split("\n")[1:]):
                 raise _unclosed(line)
-            self._source.cut_off = True
+            self._stream.cut_off = True
 
     def _grid(self, block: str) -> Grid | None:
         grid = Grid.of(block, self._header.delimiter, len(self._header.titles))
@@ -203,7 +204,7 @@ class Table:
 
     def _is_cut(self, row: list[str]) -> bool:
         """For a last row with no line end, which editors also leave."""
-        return self._source.cut_off or len(row) < len(self._header.titles) or row[-1].lower() in _HALF_WORDS
+        return self._stream.cut_off or len(row) < len(self._header.titles) or row[-1].lower() in _HALF_WORDS
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self._header.titles)

@@ -4,7 +4,7 @@ import re
 import struct
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling.run import BETWEEN, Simulation
@@ -30,10 +30,10 @@ def recognises(start: bytes) -> bool:
     return bool(_START.match(start))
 
 
-def read(source: Source) -> list[FoundLoad]:
-    log = _Log(source.limits)
+def read(stream: ByteStream) -> list[FoundLoad]:
+    log = _Log(stream.limits)
     offset, rest = 0, b""
-    for chunk in source.chunks():
+    for chunk in stream.chunks():
         log.data, log.at = rest + chunk, 0
         whole = 0
         try:
@@ -47,7 +47,7 @@ def read(source: Source) -> list[FoundLoad]:
         except _DamagedError as error:
             raise _damaged(offset + whole, str(error)) from None
         offset, rest = offset + whole, log.data[whole:]
-    source.cut_off |= bool(rest)
+    stream.cut_off |= bool(rest)
     return [log.simulation.run()]
 
 

@@ -3,7 +3,7 @@
 import re
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling.run import BETWEEN, Simulation
@@ -19,12 +19,12 @@ def recognises(head: str) -> bool:
     return bool(_RUN.match(head.lstrip()) or _ASSERTIONS.fullmatch(head))
 
 
-def read(source: Source) -> list[FoundLoad]:
-    log = _Log(source.limits)
+def read(stream: ByteStream) -> list[FoundLoad]:
+    log = _Log(stream.limits)
     number = 0
-    for block in source.blocks():
-        if not block.endswith("\n") and (source.cut_off or not log.is_whole(block)):
-            source.cut_off = True
+    for block in stream.blocks():
+        if not block.endswith("\n") and (stream.cut_off or not log.is_whole(block)):
+            stream.cut_off = True
             break
         for line in block.removesuffix("\n").split("\n"):
             number += 1

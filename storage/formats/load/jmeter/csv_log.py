@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
 from storage.formats.load.jmeter.samples import MONITOR, Rows, merged_samples
@@ -36,9 +36,9 @@ def is_perfmon(header: Header) -> bool:
     return bool(labels) and not answered and all(map(MONITOR.fullmatch, labels))
 
 
-def rows(source: Source, header: Header) -> Iterator[Rows]:
+def rows(stream: ByteStream, header: Header) -> Iterator[Rows]:
     header.require("timeStamp", "success")
-    for batch in Table(source, header, _NUMBERS, _TEXTS):
+    for batch in Table(stream, header, _NUMBERS, _TEXTS):
         if (batch.amounts("samplecount", required=False) > 1).any():
             raise merged_samples()
         yield Rows(

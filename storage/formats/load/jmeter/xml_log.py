@@ -8,7 +8,7 @@ from xml.parsers import expat
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits, too_deep
 from storage.formats.load.jmeter.samples import MONITOR, TRANSACTION, Rows, merged_samples
 from storage.formats.load.names import LOOKED_AT
@@ -36,9 +36,9 @@ def is_perfmon(head: str) -> bool:
     return bool(labels) and not re.search(r' rc="[^"]', head) and all(map(MONITOR.fullmatch, labels))
 
 
-def rows(source: Source) -> Iterator[Rows]:
-    reader = _Reader(source.limits)
-    for number, block in enumerate(source.blocks()):
+def rows(stream: ByteStream) -> Iterator[Rows]:
+    reader = _Reader(stream.limits)
+    for number, block in enumerate(stream.blocks()):
         try:
             reader.parser.Parse(_FORBIDDEN.sub(" ", block if number else block.lstrip()), False)
         except expat.ExpatError as error:
@@ -52,7 +52,7 @@ def rows(source: Source) -> Iterator[Rows]:
         # The parser may hold the last tags back until it is told that no more will come.
         reader.parser.Parse("", True)
     except expat.ExpatError:
-        source.cut_off = True
+        stream.cut_off = True
     yield from reader.take()
 
 

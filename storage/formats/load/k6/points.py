@@ -11,7 +11,7 @@ import msgspec
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits, check_depth, too_deep
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
@@ -62,10 +62,10 @@ def recognises_csv(header: Header) -> bool:
     )
 
 
-def read_json(source: Source) -> list[FoundLoad]:
-    points = _Points(source.limits)
-    number, limits = 0, source.limits
-    for block in source.blocks():
+def read_json(stream: ByteStream) -> list[FoundLoad]:
+    points = _Points(stream.limits)
+    number, limits = 0, stream.limits
+    for block in stream.blocks():
         for text in block.removesuffix("\n").split("\n"):
             number += 1
             try:
@@ -76,7 +76,7 @@ def read_json(source: Source) -> list[FoundLoad]:
                 raise too_deep(limits) from None
             except msgspec.DecodeError as error:
                 if not block.endswith("\n"):
-                    source.cut_off = True
+                    stream.cut_off = True
                 elif text.strip():
                     raise UnusableError(
                         "unreadable",
@@ -86,10 +86,10 @@ def read_json(source: Source) -> list[FoundLoad]:
     return [points.run()]
 
 
-def read_csv(source: Source, header: Header) -> list[FoundLoad]:
-    points = _Points(source.limits)
+def read_csv(stream: ByteStream, header: Header) -> list[FoundLoad]:
+    points = _Points(stream.limits)
     keys = [tag.replace("_", "") for tag in _TAGS]
-    for batch in Table(source, header, ("timestamp", "metricvalue"), ("metricname", *keys)):
+    for batch in Table(stream, header, ("timestamp", "metricvalue"), ("metricname", *keys)):
         batch = batch.where(batch.column("metricname").meet(lambda name: name.strip() in _KEPT))
         times, values = batch.times("timestamp").tolist(), batch.amounts("metricvalue").tolist()
         tags = (dict(zip(_TAGS, row, strict=True)) for row in zip(*map(batch.texts, keys), strict=True))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.values import BadValueError, flag, mapping, sequence, whole
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import UNNAMED, script_names
@@ -39,8 +39,8 @@ def recognises(head: str) -> bool:
     return bool(_FIRST_KEY.match(head) and _MARK.search(head))
 
 
-def read(source: Source) -> Summary:
-    document = mapping(whole_json(source), "the summary")
+def read(stream: ByteStream) -> Summary:
+    document = mapping(whole_json(stream), "the summary")
     if "metrics" in document:
         metrics = {
             key: mapping(one, "a metric") for key, one in mapping(document["metrics"], "metrics").items()
@@ -90,9 +90,9 @@ def with_script(
     ).noting(*limit_names.notices(), *check_names.notices())
 
 
-def with_summary(found: FoundLoad, source: Source) -> FoundLoad:
+def with_summary(found: FoundLoad, stream: ByteStream) -> FoundLoad:
     """Points do not hold the thresholds on single requests, nor any outcome. The same run's summary does."""
-    summary = read(source).found.traffic
+    summary = read(stream).found.traffic
     assert summary.reported is not None
     assert found.traffic.samples is not None
     durations = found.traffic.samples.duration_ms

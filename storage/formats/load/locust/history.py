@@ -3,7 +3,7 @@
 import numpy as np
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.cells import Floats
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
@@ -21,10 +21,10 @@ def recognises(header: Header) -> bool:
     return header.has("timestamp", "usercount", "name", "totalrequestcount")
 
 
-def with_history(found: FoundLoad, source: Source, header: Header) -> FoundLoad:
+def with_history(found: FoundLoad, stream: ByteStream, header: Header) -> FoundLoad:
     header.require("Type", "Total Failure Count")
     traffic = found.traffic
-    rows = _rows(source, header, traffic.names)
+    rows = _rows(stream, header, traffic.names)
     overall = rows[rows[:, _NAME] == ALL_REQUESTS]
     expected = (traffic.reported and traffic.reported.requests) or 0
     counted = int(overall[-1, _REQUESTS]) if len(overall) else 0
@@ -50,12 +50,12 @@ def with_history(found: FoundLoad, source: Source, header: Header) -> FoundLoad:
     )
 
 
-def _rows(source: Source, header: Header, known: tuple[str, ...]) -> Floats:
+def _rows(stream: ByteStream, header: Header, known: tuple[str, ...]) -> Floats:
     """In the order of time. A second may be written twice, and then the later row counts."""
     names = known_names(known)
     series: dict[str, int] = {}
     parts = [np.empty((0, _P50 + 4))]
-    for batch in Table(source, header, ("timestamp", *_COUNTERS, *_FIGURES), ("type", "name")):
+    for batch in Table(stream, header, ("timestamp", *_COUNTERS, *_FIGURES), ("type", "name")):
         raw = full_names(batch, "type")
         columns = [
             batch.times("timestamp") / 1000,

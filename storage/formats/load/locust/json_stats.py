@@ -9,7 +9,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.found import FoundLoad, no_requests
 from storage.formats.load.names import request_names
 from storage.formats.load.summaries import summary_run, whole_json
@@ -38,9 +38,9 @@ def recognises(head: str) -> bool:
     return bool(_START.match(head)) and '"num_requests"' in head and '"num_failures"' in head
 
 
-def read(source: Source) -> list[FoundLoad]:
+def read(stream: ByteStream) -> list[FoundLoad]:
     try:
-        entries = msgspec.convert(whole_json(source), list[_Entry], strict=False)
+        entries = msgspec.convert(whole_json(stream), list[_Entry], strict=False)
     except msgspec.ValidationError as error:
         raise UnusableError(
             "bad_value", f"This is not as Locust writes it ({error}). Export the file again."

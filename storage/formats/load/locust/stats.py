@@ -7,7 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from storage.errors import UnusableError
-from storage.formats.common.byte_stream import Source
+from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Batch, Table
 from storage.formats.load.found import FoundLoad
@@ -29,11 +29,11 @@ def recognises_failures(header: Header) -> bool:
     return header.has("method", "name", "error", "occurrences")
 
 
-def read_stats(source: Source, header: Header) -> list[FoundLoad]:
+def read_stats(stream: ByteStream, header: Header) -> list[FoundLoad]:
     header.require("Type", "Failure Count")
     rows: list[tuple[str, LoadTotals]] = []
     numbers = ("requestcount", "failurecount", "medianresponsetime", *_FIGURES)
-    for batch in Table(source, header, numbers, ("type", "name")):
+    for batch in Table(stream, header, numbers, ("type", "name")):
         rows += zip(full_names(batch, "type"), _totals(batch), strict=True)
     totals = [one for name, one in rows if name == TOTAL]
     if len(totals) != 1:
@@ -55,13 +55,13 @@ def read_stats(source: Source, header: Header) -> list[FoundLoad]:
     return [found]
 
 
-def with_failures(found: FoundLoad, source: Source, header: Header) -> FoundLoad:
+def with_failures(found: FoundLoad, stream: ByteStream, header: Header) -> FoundLoad:
     """After the history, which gives the run's start."""
     traffic = found.traffic
     names, messages = known_names(traffic.names), error_messages()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     began: dict[str, float] = {}
-    for batch in Table(source, header, ("occurrences",), ("method", "name", "error", "firstseen")):
+    for batch in Table(stream, header, ("occurrences",), ("method", "name", "error", "firstseen")):
         seen = np.full(len(batch), np.inf)
         if traffic.started_at is not None and all(batch.texts("firstseen")):
             seen = batch.times("firstseen") / 1000 - traffic.started_at
