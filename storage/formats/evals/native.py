@@ -8,9 +8,9 @@ import msgspec
 
 from storage.errors import UnusableError
 from storage.formats.common import quantities, values
-from storage.formats.common.configuration import without_secrets
 from storage.formats.common.found import Found, at
 from storage.formats.common.limits import check_items
+from storage.formats.common.secret_filter import without_secrets
 from storage.formats.common.values import BadValueError
 from storage.formats.evals.document import Document
 from storage.formats.evals.native_plain import plain_item

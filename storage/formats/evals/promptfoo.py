@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from storage.formats.common import values
-from storage.formats.common.configuration import plain_address
 from storage.formats.common.found import Found, at
+from storage.formats.common.secret_filter import without_url_secrets
 from storage.formats.common.short_names import brief, distinct, slug, tags_of
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.document import Document
@@ -117,7 +117,7 @@ def _column(record: Json) -> Column:
         provider = provider.get("label") or provider.get("id")
     prompt = mapping(record.get("prompt"), "prompt")
     return Column(
-        plain_address(values.text(provider) or ""),
+        without_url_secrets(values.text(provider) or ""),
         values.text(prompt.get("label") or prompt.get("display")) or "",
     )
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from storage.errors import UnusableError
 from storage.formats.common import quantities, values
-from storage.formats.common.configuration import plain_address
 from storage.formats.common.found import Found, at
+from storage.formats.common.secret_filter import without_url_secrets
 from storage.formats.evals import promptfoo
 from storage.formats.evals.document import Document
 from storage.formats.evals.reader import Reader
@@ -47,7 +47,7 @@ def read(document: Document) -> list[Found]:
     for start, end in pairwise([*starts, len(table.headings)]):
         run = _RUN.fullmatch(table.headings[start])
         provider, prompt = (run["provider"], run["prompt"] or "") if run else ("", table.headings[start])
-        columns.append(promptfoo.Column(plain_address(provider), prompt))
+        columns.append(promptfoo.Column(without_url_secrets(provider), prompt))
         rows = []
         for index, row in enumerate(table.rows):
             if all(cell is None for cell in row[start:end]):

@@ -1,23 +1,15 @@
 """MLflow's runs and traces as the header and the items of `runcompare/1`."""
 
 import json
-import re
 from typing import Any
 
+from storage.formats.common.secret_filter import is_secret_name, without_secrets
 from storage.model.labels import MAX_NAME, Labels, read_labels
 from storage.sources.mlflow.scores import Scored, checks
 from storage.sources.mlflow.wire import Pair, Run, Span
 from storage.text import shorten
 
 ENDINGS = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "stopped"}
-_SECRET = re.compile(
-    r"secret|passw|credential|authorization|headers?$|(api|access|private)[_.\- ]?key|(^|[_.\- ])key$|token$",
-    re.IGNORECASE,
-)
-# The same, within a parameter that holds a client's whole configuration or an address.
-_HOLDS_SECRET = re.compile(
-    r"""(secret|password|authorization|api[_-]?key|token)['"]?\s*[:=]|://[^/\s]*:[^/\s]*@""", re.IGNORECASE
-)
 _MODEL_SPANS = ("LLM", "CHAT_MODEL")
 _LONGEST_TAG = 60
 
@@ -33,13 +25,12 @@ def labels(run: Run, experiment: str, url: str) -> Labels:
         "branch": tags.get("mlflow.source.git.branch"),
         "commit": tags.get("mlflow.source.git.commit"),
     }
-    params = _by_key(run.data.params).items()
     return read_labels(
         {
             **{key: shorten(text, MAX_NAME) for key, text in texts.items() if text},
             "status": ENDINGS[info.status],
             "link": f"{url}/#/experiments/{info.experiment_id}/evaluation-runs?selectedRunUuid={info.run_id}",
-            "config": {k: v for k, v in params if not (_SECRET.search(k) or _HOLDS_SECRET.search(v))},
+            "config": without_secrets(_by_key(run.data.params)),
         }
     )
 
@@ -65,7 +56,7 @@ def item(scored: Scored, spans: list[Span]) -> dict[str, Any]:
         "tags": [
             f"{key}:{value}"
             for key, value in sorted(trace.tags.items())
-            if not key.startswith("mlflow.") and 0 < len(value) <= _LONGEST_TAG and not _SECRET.search(key)
+            if not key.startswith("mlflow.") and 0 < len(value) <= _LONGEST_TAG and not is_secret_name(key)
         ],
         "checks": checks(scored.assessments),
     }

@@ -1,0 +1,37 @@
+"""Secrets are removed from a run's configuration, by name and by value."""
+
+import pytest
+
+from storage.formats.common.secret_filter import without_secrets
+from storage.sources.mlflow import records, wire
+
+KEPT = {"model": "small", "max_tokens": "5", "tokenizer": "bpe", "monkey": "1", "author": "amy"}
+SECRETS = [
+    *(
+        (name, "hunter2")
+        for name in (
+            *("cookie", "auth", "bearer", "connection_string", "sig", "keys", "openaiKey", "Authorisation"),
+            *("signing_key", "api_key_2", "apikey_prod", "passwphrase", "hf_token", "eos_token", "headers"),
+        )
+    ),
+    ("db", "postgres://me:hunter2@db/x"),
+    ("client", "{'api_key': 'hunter2'}"),
+]
+
+
+@pytest.mark.parametrize(("name", "value"), SECRETS)
+def test_a_secret_is_dropped_at_any_depth_and_from_mlflow(name, value):
+    config = {**KEPT, name: value}
+    assert without_secrets({"outer": (config,), 7: config}) == {"outer": [KEPT], 7: KEPT}
+    params = tuple(wire.Pair(*pair) for pair in config.items())
+    run = wire.Run(wire.RunInfo("id", "1", "FINISHED"), wire.RunData(params))
+    assert records.labels(run, "experiment", "http://127.0.0.1")["config"] == KEPT
+
+
+def test_a_secret_inside_a_value_is_removed():
+    config = {
+        "a": f"use sk-{'x' * 20}",
+        "b": "https://me@host/?v=1&sig=hunter2",
+        "c": ["-v", "token=hunter2"],
+    }
+    assert without_secrets(config) == {"a": "use …", "b": "https://host/?v=1", "c": ["-v"]}
