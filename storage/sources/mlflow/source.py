@@ -4,19 +4,21 @@ import asyncio
 import json
 import os
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats.common.result_file import ResultFile
+from storage.sources.http import OPTION_KEYS, Client
 from storage.sources.mlflow import records, wire
-from storage.sources.mlflow.access import CREDENTIALS, Access
-from storage.sources.mlflow.client import Client, Server
 from storage.sources.mlflow.scores import Scored, evaluated
+from storage.sources.mlflow.server import CREDENTIALS, MlflowServer
 from storage.sources.options import Options
 from storage.sources.source import Fetched, NotFinishedError, SourceRun
 from storage.text import shorten
 
+_Page = TypeVar("_Page", bound=wire.Page)
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
 # The evaluating client sets the tag: the first from MLflow 3.11, the second from 3.3 to 3.10.
 _EVALUATION_TAGS = {"mlflow.runType": "genai_evaluate", "mlflow.run.isEval": "true"}
@@ -30,16 +32,10 @@ class MlflowSource:
     def __init__(self, options: Options) -> None:
         for key in options.table.keys() & {"token", "username", "password"}:
             raise options.error(key, f"does not belong in a file. Remove it, and set {CREDENTIALS}.")
-        options.allow("url", "experiments", "timeout_seconds", "retry_seconds", "max_mb")
+        options.allow("url", "experiments", *OPTION_KEYS)
         self._options = options
         self._experiments = options.texts("experiments")
-        self._server = Server(
-            options,
-            Access.of(options, os.environ),
-            timeout_s=options.number("timeout_seconds", 30, least=0.1, most=3600),
-            retry_s=options.number("retry_seconds", 1, most=60),
-            max_mb=options.number("max_mb", 500, least=0.01),
-        )
+        self._server = MlflowServer(options, os.environ)
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
         if limit < 1:
@@ -63,7 +59,7 @@ class MlflowSource:
         path = folder / f"{run_id}.jsonl"
         async with self._server.connect() as client:
             run, experiment = await self._ended_run(client, run_id)
-            labels = records.labels(run, experiment, self._server.access.url)
+            labels = records.labels(run, experiment, self._server.url)
             traces = await _evaluated_traces(client, run)
             if not traces and labels["status"] == "completed":
                 raise UnusableError(
@@ -89,7 +85,7 @@ class MlflowSource:
             "order_by": ["attributes.end_time DESC"],
             "max_results": min(limit, _PAGE),
         }
-        async for page in client.pages("/api/2.0/mlflow/runs/search", search, wire.RunPage):
+        async for page in _search(client, "/api/2.0/mlflow/runs/search", search, wire.RunPage):
             for run in page.runs:
                 if run.info.status in records.ENDINGS and run.info.experiment_id in names:
                     runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
@@ -98,7 +94,7 @@ class MlflowSource:
         return runs
 
     def _listed(self, run: wire.Run, experiment: str) -> SourceRun:
-        labels = records.labels(run, experiment, self._server.access.url)
+        labels = records.labels(run, experiment, self._server.url)
         ended_ms = run.info.end_time or run.info.start_time
         name = labels.get("name", run.info.run_id)
         return SourceRun(run.info.run_id, name, ended_ms / 1000, labels.get("project"), labels.get("dataset"))
@@ -113,7 +109,7 @@ class MlflowSource:
             pass
         raise NotFoundError(
             "unknown_experiment",
-            f"{self._server.access.url} has no experiment “{shorten(name, 80)}”. "
+            f"{self._server.url} has no experiment “{shorten(name, 80)}”. "
             f"Create it, or correct {self._options.key('experiments')}.",
         )
 
@@ -139,6 +135,10 @@ class MlflowSource:
         return run, found.experiment.name
 
 
+def _search(client: Client, route: str, search: dict[str, Any], shape: type[_Page]) -> AsyncIterator[_Page]:
+    return client.post_pages(route, search, shape, "page_token", lambda page: page.next_page_token)
+
+
 async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
     location = {"type": "MLFLOW_EXPERIMENT", "mlflow_experiment": {"experiment_id": run.info.experiment_id}}
     search = {
@@ -149,7 +149,7 @@ async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
     # Pages are cut by position, so a trace that arrives meanwhile makes another appear twice.
     traces = {
         trace.trace_id: trace
-        async for page in client.pages("/api/3.0/mlflow/traces/search", search, wire.TracePage)
+        async for page in _search(client, "/api/3.0/mlflow/traces/search", search, wire.TracePage)
         for trace in page.traces
     }
     return await asyncio.to_thread(evaluated, list(traces.values()), run.info.run_id)

@@ -477,8 +477,8 @@ async def test_passing_failures_are_retried(mlflow):
     [
         (answer(500, text=SECRET), 4, "answered HTTP 500"),
         (answer(429, headers={"Retry-After": "3600"}), 1, "answered HTTP 429"),
-        (answer(401, text=SECRET), 1, "refused us (HTTP 401). Check MLFLOW_TRACKING_TOKEN"),
-        (answer(403, text=SECRET), 1, "refused us (HTTP 403). Check MLFLOW_TRACKING_TOKEN"),
+        (answer(401, text=SECRET), 1, "denied access (HTTP 401). Check MLFLOW_TRACKING_TOKEN"),
+        (answer(403, text=SECRET), 1, "denied access (HTTP 403). Check MLFLOW_TRACKING_TOKEN"),
         (answer(404, text="<html>"), 1, "sources.mine.url is a tracking server"),
         (answer(text=f"<html>{SECRET}"), 1, "not as MLflow does"),
         (answer(text='{"experiment": 3}'), 1, "not as MLflow does"),

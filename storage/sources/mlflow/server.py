@@ -1,34 +1,39 @@
-"""Where the server is, and how to be let in. Secrets come from the variables of MLflow's own client."""
+"""An MLflow server's address, credentials and errors. The variables are those of MLflow's own client."""
 
 import base64
 import ssl
-import urllib.request
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Self
 
 from yarl import URL
 
-from storage.addresses import is_loopback
-from storage.errors import UserError
+from storage.errors import NotFoundError, UserError
+from storage.sources.http import Server
 from storage.sources.options import Options
 
 CREDENTIALS = "MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
 
 
-@dataclass(frozen=True)
-class Access:
-    url: str
-    """Without credentials, so it can be shown."""
-    headers: dict[str, str] = field(repr=False)
-    tls: ssl.SSLContext | bool
-    proxy: str | None = field(repr=False)
+class MlflowServer(Server):
+    platform = "MLflow"
+    expected_server = "a tracking server of MLflow 3"
+    credential_variables = CREDENTIALS
+    certificate_variable = "MLFLOW_TRACKING_SERVER_CERT_PATH"
 
-    @classmethod
-    def of(cls, options: Options, env: Mapping[str, str]) -> Self:
+    def __init__(self, options: Options, env: Mapping[str, str]) -> None:
         url = _url(options, env)
-        plain = str(url.with_user(None)).rstrip("/")
-        return cls(plain, _headers(url, env), _tls(env) if url.scheme == "https" else True, _proxy(url))
+        super().__init__(options, url, _headers(url, env), _tls(env) if url.scheme == "https" else True)
+
+    def error_for(self, status: int, body: bytes) -> UserError:
+        if status == 403 and b"Invalid Host header" in body:
+            return self.down_error(
+                f"does not allow the host name {URL(self.url).host_port_subcomponent} (HTTP 403). Add it to "
+                "the server's --allowed-hosts or MLFLOW_SERVER_ALLOWED_HOSTS, or set "
+                f"{self.options.key('url')} to an allowed address."
+            )
+        missing = b'"RESOURCE_DOES_NOT_EXIST"' in body or b'"NOT_FOUND"' in body
+        if missing and status >= 400 and status not in (401, 403):
+            return NotFoundError("unknown_run", f"The source {self.options.name} no longer has this run.")
+        return super().error_for(status, body)
 
 
 def _url(options: Options, env: Mapping[str, str]) -> URL:
@@ -70,7 +75,7 @@ def _header_value(env: Mapping[str, str], name: str) -> str:
 
 
 def _tls(env: Mapping[str, str]) -> ssl.SSLContext:
-    name = "MLFLOW_TRACKING_SERVER_CERT_PATH"
+    name = MlflowServer.certificate_variable
     try:
         context = ssl.create_default_context(cafile=env.get(name) or None)
         name = "MLFLOW_TRACKING_CLIENT_CERT_PATH"
@@ -79,9 +84,3 @@ def _tls(env: Mapping[str, str]) -> ssl.SSLContext:
     except OSError:
         raise UserError("bad_config", f"{name} does not name a readable PEM file. Check it.") from None
     return context
-
-
-def _proxy(url: URL) -> str | None:
-    """Not aiohttp's `trust_env`, which would also take credentials from ~/.netrc."""
-    direct = is_loopback(str(url)) or urllib.request.proxy_bypass(url.host or "")
-    return None if direct else urllib.request.getproxies().get(url.scheme)
