@@ -1,11 +1,11 @@
-"""What can be told from an address alone."""
+"""Checks on URLs that need no network access."""
 
 import ipaddress
 from urllib.parse import urlsplit
 
 
 def is_loopback(url: str) -> bool:
-    """A proxy named in the environment cannot reach such an address."""
+    """Return whether the URL points at this machine, which a proxy from the environment cannot reach."""
     host = urlsplit(url).hostname or ""
     try:
         return ipaddress.ip_address(host).is_loopback

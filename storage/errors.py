@@ -1,11 +1,11 @@
-"""Mistakes that a user can fix. Any other exception is a fault of ours."""
+"""Errors that a user can fix, and database outages. Any other exception is a bug."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 
 class Choice(NamedTuple):
-    """A run that the user may have meant by `typed`, and the name that reaches it."""
+    """A run that the user may have meant by `typed`. `name` identifies it unambiguously."""
 
     typed: str
     name: str
@@ -13,10 +13,10 @@ class Choice(NamedTuple):
 
 
 class UserError(Exception):
-    """Its message names the cause and the next step; `code` is the API's stable name for it."""
+    """An error whose message names the cause and the next step. `code` is its stable name in the API."""
 
     def __init__(self, code: str, message: str, choices: Sequence[Choice] = ()) -> None:
-        # Passing every argument up keeps the error whole when it crosses from a worker process.
+        # Passing every argument to the base class lets the error be pickled from a worker process.
         super().__init__(code, message, tuple(choices))
         self.code = code
         self.message = message
@@ -27,7 +27,7 @@ class UserError(Exception):
 
 
 class NotFoundError(UserError):
-    """What was named does not exist."""
+    """The named thing does not exist."""
 
 
 class ConflictError(UserError):
@@ -35,7 +35,7 @@ class ConflictError(UserError):
 
 
 class TooLargeError(UserError):
-    """A stated limit was passed."""
+    """A documented limit was exceeded."""
 
 
 class UnusableError(UserError):
@@ -43,11 +43,11 @@ class UnusableError(UserError):
 
 
 class OverloadedError(UserError):
-    """The service is doing all that it may at once. The same request will work later."""
+    """The service is at capacity. The same request will work later."""
 
 
 class StorageError(Exception):
-    """The database is away or full. That is nobody's mistake, and the same work may well succeed later."""
+    """The database is unavailable or full. The same work may succeed later."""
 
     def __init__(self, cause: str, *, full: bool = False) -> None:
         super().__init__(cause)

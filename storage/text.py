@@ -1,4 +1,4 @@
-"""Small helpers for users' text."""
+"""Helpers that clean, shorten and hash text from users."""
 
 import re
 import unicodedata
@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-# Control characters, lone surrogates, and the overrides that reverse the text after them.
+# This matches control characters, lone surrogates, and the overrides that reverse the text after them.
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TYPOGRAPHY = str.maketrans({"—": "--", "–": "-", "‑": "-", "‘": "'", "’": "'", "“": '"', "”": '"'})
@@ -20,22 +20,25 @@ def one_line(text: str) -> str:
 
 
 def composed(text: str) -> str:
-    """macOS writes é as two characters, and keyboards as one."""
+    """Normalise text to NFC, because macOS writes é as two characters and keyboards write it as one."""
     return text if text.isascii() else unicodedata.normalize("NFC", text)
 
 
 def without_colours(text: str) -> str:
-    """Errors copied from a terminal bring its colour codes along."""
+    """Remove ANSI colour codes, which errors copied from a terminal contain."""
     return _COLOUR.sub("", text)
 
 
 def fold(name: str) -> str:
-    """A name without its letter case, or the dashes and quotes that keyboards substitute."""
+    """Normalise a name for matching: ignore case, and undo the smart dashes and quotes of keyboards."""
     return name.casefold().translate(_TYPOGRAPHY)
 
 
 def shorten(text: str, length: int) -> str:
-    """One line of at most `length` characters. The middle goes: names tend to differ at their ends."""
+    """Return one line of at most `length` characters.
+
+    The middle is cut, as names tend to differ at the ends.
+    """
     text = one_line(text)
     if len(text) <= length:
         return text
@@ -48,7 +51,7 @@ def as_text(value: Any) -> str:
 
 
 def preview(value: Any, length: int) -> str:
-    """The start of any JSON value, on one line."""
+    """Return the start of any JSON value, on one line."""
     if isinstance(value, dict) and all(isinstance(part, str) for part in value.values()):
         value = " · ".join(value[key] for key in sorted(value))
     text = one_line(as_text(value)[: length * 8])
@@ -56,7 +59,7 @@ def preview(value: Any, length: int) -> str:
 
 
 def fingerprint(value: Any) -> int:
-    """A 64-bit hash of a JSON value, whatever the order of its keys. It is stored, so it cannot change."""
+    """Return a 64-bit hash of a JSON value, ignoring key order. It is stored, so it must not change."""
     return int.from_bytes(fingerprint_bytes(value), "big")
 
 
@@ -64,7 +67,7 @@ def fingerprint_bytes(value: Any) -> bytes:
     encoded = _sorted_json(value)
     if not encoded.isascii():
         encoded = composed(encoded.decode()).encode()
-    # Copying a hash costs half of what setting one up does.
+    # Copying a hash object costs half as much as creating one.
     digest = _new_hash()
     digest.update(encoded)
     return digest.digest()
@@ -79,7 +82,7 @@ def count(number: int, noun: str) -> str:
 
 
 def listing(parts: list[str], most: int = 5) -> str:
-    """`a, b and c`; past `most`, the rest are counted."""
+    """Join the parts as `a, b and c`. Parts beyond `most` are only counted."""
     if len(parts) > most:
         parts = [*parts[:most], f"{len(parts) - most:,} more"]
     return " and ".join([", ".join(parts[:-1]), parts[-1]]) if len(parts) > 1 else "".join(parts)

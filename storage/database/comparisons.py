@@ -1,4 +1,4 @@
-"""Stored comparisons, and the messages that show them."""
+"""Queries on stored comparisons and on the Slack messages that show them."""
 
 import secrets
 import time
@@ -19,11 +19,11 @@ class Message(NamedTuple):
     intro: dict[str, Any]
     chart_file_id: str | None = None
     thread_ts: str | None = None
-    """Of the thread that it is a reply in."""
+    """The timestamp of the parent message, if this message is a reply in a thread."""
 
     @property
     def thread(self) -> str:
-        """Where replies to it go."""
+        """The timestamp of the thread that replies to this message go in."""
         return self.thread_ts or self.ts
 
 
@@ -33,7 +33,7 @@ async def find(connection: AsyncConnection, key: str) -> str | None:
 
 
 async def add(connection: AsyncConnection, key: str, json: str, new_id: str | None = None) -> str:
-    """Returns its id; if another worker was first, the id of theirs."""
+    """Store a comparison and return its id. If another worker stored it first, return the existing id."""
     if existing := await find(connection, key):
         return existing
     new_id = new_id or secrets.token_hex(8)
@@ -58,14 +58,17 @@ async def item_index(connection: AsyncConnection, comparison_id: str) -> bytes |
 
 
 async def keep_item_index(connection: AsyncConnection, comparison_id: str, index: bytes) -> bytes:
-    """The first one stands, because marks and readings refer to its places."""
+    """Store the index unless there is one, and return the stored index.
+
+    It is never replaced, because reviews and reports refer to positions in it.
+    """
     unset = update(comparisons).where(comparisons.c.id == comparison_id, comparisons.c.item_index.is_(None))
     await connection.execute(unset.values(item_index=index))
     return await item_index(connection, comparison_id) or index
 
 
 async def remove_older(connection: AsyncConnection, before: float) -> None:
-    """With their reports and marks, which quote items. Their messages stay in Slack."""
+    """Delete old comparisons with their reports and reviews, which quote items. The Slack messages stay."""
     old = comparisons.c.created_at < before
     await connection.execute(
         delete(messages).where(messages.c.comparison_id.in_(select(comparisons.c.id).where(old)))
@@ -84,13 +87,13 @@ async def message(connection: AsyncConnection, key: str) -> Message:
 
 
 async def message_keys(connection: AsyncConnection, comparison_id: str, limit: int) -> list[str]:
-    """The newest first."""
+    """Return the keys of the messages that show a comparison, newest first."""
     query = select(messages.c.key).where(messages.c.comparison_id == comparison_id)
     return list(await connection.scalars(query.order_by(messages.c.ts.desc()).limit(limit)))
 
 
 async def recently_posted(connection: AsyncConnection, limit: int) -> list[Message]:
-    """The newest first. A ts is a time, and has the same length until 2286."""
+    """Return the latest messages, newest first. A Slack `ts` is a time, and sorts as text until 2286."""
     return [
         Message(*row)
         for row in await connection.execute(select(messages).order_by(messages.c.ts.desc()).limit(limit))

@@ -1,4 +1,7 @@
-"""A run's numbers and item text: written while hidden, read by row, and swept once nothing points at them."""
+"""Queries on a run's content: its numbers and its item text.
+
+Content is hidden while it is written, is read by row, and is deleted once no run refers to it.
+"""
 
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
@@ -19,7 +22,10 @@ _hidden = ~exists().where(runs.c.content_id == contents.c.id)
 
 
 async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) -> int:
-    """Writes one batch a transaction, so that the writer stays free for commands and posts."""
+    """Write hidden content and return its id.
+
+    Each batch has its own transaction, so that the write lock stays free for commands and posts.
+    """
     async with database.write_aside() as connection:
         created = insert(contents).values(touched_at=time.time(), columns=columns).returning(contents.c.id)
         content_id: int = (await connection.execute(created)).scalar_one()
@@ -41,7 +47,7 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
 
 
 async def discard(database: Database, content_ids: Iterable[int]) -> None:
-    """Removes those of the contents that no run points at."""
+    """Delete each of these contents unless a run refers to it."""
     for content_id in content_ids:
         ours = item_texts.c.content_id == content_id
         some_rows = select(item_texts.c.row).where(ours).limit(_ROWS_AT_ONCE)
@@ -57,7 +63,7 @@ async def discard(database: Database, content_ids: Iterable[int]) -> None:
 
 
 async def sweep(database: Database) -> None:
-    """Removes what a crash left hidden."""
+    """Delete the hidden content that a crash left behind."""
     abandoned = select(contents.c.id).where(_hidden, contents.c.touched_at < time.time() - ABANDONED_AFTER_S)
     async with database.read() as connection:
         content_ids = (await connection.scalars(abandoned)).all()
@@ -85,7 +91,10 @@ async def items(connection: AsyncConnection, run_id: int, rows: Collection[int])
 
 
 async def texts_like(database: Database, run: Run, hint: str) -> AsyncIterator[list[tuple[int, str]]]:
-    """The rows whose JSON holds these small ASCII letters in any case, a short transaction at a time."""
+    """Yield the rows whose JSON contains `hint`, ignoring case, using one short transaction per batch.
+
+    The hint must be lower-case ASCII letters.
+    """
     content_id = select(runs.c.content_id).where(runs.c.id == run.key).scalar_subquery()
     query = select(item_texts.c.row, item_texts.c.json).where(
         item_texts.c.content_id == content_id, item_texts.c.json.icontains(hint)

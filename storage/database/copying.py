@@ -1,4 +1,4 @@
-"""Copies a whole installation, as of one moment: to back it up, restore it, or move it to PostgreSQL."""
+"""Copies a consistent snapshot of the database, to back it up, restore it or move it to PostgreSQL."""
 
 import os
 from pathlib import Path
@@ -11,13 +11,13 @@ from storage.database import tables
 from storage.database.engine import Database, describe, open_database
 from storage.errors import ConflictError
 
-_NUMBERED = (tables.contents, tables.runs, tables.chunk_parts, tables.outbox, tables.source_runs)
+_AUTOINCREMENTED = (tables.contents, tables.runs, tables.chunk_parts, tables.outbox, tables.source_runs)
 
 
 async def copy_to(source: Database, url: str) -> None:
-    """Into an empty database, all or nothing.
+    """Copy everything into an empty database, in one transaction.
 
-    The source is left as it is, even if an earlier release wrote it.
+    The source is not changed, even if an earlier release wrote it.
     """
     if await source.is_current():
         await _copy(source, url)
@@ -43,18 +43,18 @@ async def _copy(source: Database, url: str) -> None:
             if side.dialect.name == "postgresql":
                 await side.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
         for table in tables.metadata.sorted_tables:
-            # Blobs are large, and item texts many.
+            # Item texts are small and numerous, whereas other tables can hold large blobs.
             size = 2000 if table is tables.item_texts else 10
             async for rows in (
                 (await reader.stream(select(table).execution_options(yield_per=size))).mappings().partitions()
             ):
                 await writer.execute(insert(table), [dict(row) for row in rows])
-        for table in _NUMBERED:
-            await _number_from(writer, table, await _last_number(reader, table))
+        for table in _AUTOINCREMENTED:
+            await _set_last_id(writer, table, await _last_id(reader, table))
 
 
 async def back_up(source: Database, path: Path) -> None:
-    """Into a SQLite file, which appears only once it is whole."""
+    """Copy the database into a SQLite file, which appears only once it is complete."""
     if path.exists():
         raise ConflictError("not_empty", f"{path} exists already. Name a new file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
@@ -67,8 +67,8 @@ async def back_up(source: Database, path: Path) -> None:
         partial.unlink(missing_ok=True)
 
 
-async def _last_number(connection: AsyncConnection, table: Table) -> int:
-    """That of a deleted row counts: `r42` must never come to mean another run."""
+async def _last_id(connection: AsyncConnection, table: Table) -> int:
+    """Return the highest id ever issued. Deleted rows count, because `r42` must never mean another run."""
     if connection.dialect.name == "postgresql":
         query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
     else:
@@ -77,7 +77,7 @@ async def _last_number(connection: AsyncConnection, table: Table) -> int:
     return int(max(given or 0, await connection.scalar(select(func.max(table.c.id))) or 0))
 
 
-async def _number_from(connection: AsyncConnection, table: Table, last: int) -> None:
+async def _set_last_id(connection: AsyncConnection, table: Table, last: int) -> None:
     values = {"name": table.name, "last": last}
     if last and connection.dialect.name == "postgresql":
         await connection.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), values)

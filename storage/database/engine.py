@@ -1,4 +1,4 @@
-"""Opens the database, SQLite or PostgreSQL, brings it up to date, and hands out transactions."""
+"""Opens and migrates the database, SQLite or PostgreSQL, and provides transactions."""
 
 import asyncio
 import copy
@@ -19,30 +19,30 @@ from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_en
 from storage.errors import StorageError, UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
-_WRITERS_LOCK = 0x72756E636D70
+_WRITE_LOCK_ID = 0x72756E636D70
 _POSTGRESQL = ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psycopg", "postgresql+psycopg2")
-# The classes of SQLSTATE for a lost connection, a conflict, spent resources, a shutdown and an I/O error.
-_PASSING = ("08", "25", "40", "53", "57", "58")
+# These SQLSTATE classes mean a lost connection, a conflict, exhausted resources, a shutdown or an I/O error.
+_TRANSIENT_SQLSTATES = ("08", "25", "40", "53", "57", "58")
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.path = database_path(url)
-        """None for PostgreSQL."""
+        """The path of the SQLite file, or None for PostgreSQL."""
         self._engine = _sqlite(self.path) if self.path else _postgresql(url)
-        # SQLite's own waiting is a poll, in which a busy import would starve a command.
+        # SQLite waits for its lock by polling, so without this queue a busy import would starve a command.
         self._writer = asyncio.Lock()
         self._hidden: frozenset[str] = frozenset()
 
     def hiding(self, projects: Collection[str]) -> Self:
-        """The same database, in which queries on runs find none of these projects'."""
+        """Return a view of this database in which queries on runs leave out these projects."""
         view = copy.copy(self)
         view._hidden = frozenset(projects)
         return view
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
-        """One consistent snapshot."""
+        """Open a read transaction, which sees one consistent snapshot."""
         async with self._transaction(
             "BEGIN" if self.path else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
         ) as one:
@@ -50,22 +50,23 @@ class Database:
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[AsyncConnection]:
-        """The one writer, across all replicas, so that nothing comes between a check and its write.
+        """Open a transaction that holds the write lock of all replicas, so that a check and its write are
+        atomic.
 
         Keep it short, and never wait for Slack or a worker inside it.
         """
-        start = "BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITERS_LOCK})"
+        start = "BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK_ID})"
         async with self._writer, self._transaction(start) as connection:
             yield connection
 
     @asynccontextmanager
     async def write_aside(self) -> AsyncIterator[AsyncConnection]:
-        """For rows that nobody else touches. PostgreSQL takes these beside the one writer."""
+        """Open a transaction for rows that nothing else touches. On PostgreSQL it skips the write lock."""
         async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection
 
     async def is_current(self) -> bool:
-        """Whether its schema is this release's."""
+        """Return whether the schema is the one that this release uses."""
         async with self.read() as connection:
             revision = await connection.run_sync(
                 lambda sync: MigrationContext.configure(sync).get_current_revision()
@@ -73,8 +74,8 @@ class Database:
         return revision == ScriptDirectory(MIGRATIONS).get_current_head()
 
     async def copy_file(self, path: Path) -> None:
-        """A SQLite database as it stands, whatever its schema."""
-        with _outages():
+        """Copy a SQLite database to a file as it is, whatever its schema."""
+        with _translate_outages():
             async with self._engine.connect() as connection:
                 await connection.exec_driver_sql("VACUUM INTO ?", (str(path),))
 
@@ -83,7 +84,7 @@ class Database:
 
     @asynccontextmanager
     async def _transaction(self, start: str) -> AsyncIterator[AsyncConnection]:
-        with _outages():
+        with _translate_outages():
             async with self._engine.begin() as connection:
                 await connection.execution_options(hidden_projects=self._hidden)
                 await connection.exec_driver_sql(start)
@@ -91,7 +92,7 @@ class Database:
 
 
 def hidden_from(connection: AsyncConnection) -> frozenset[str]:
-    """The projects that this connection must not show."""
+    """Return the projects that this connection must not show."""
     assert connection.sync_connection
     return frozenset(connection.sync_connection.get_execution_options()["hidden_projects"])
 
@@ -109,7 +110,7 @@ def database_path(url: str) -> Path | None:
 
 
 def describe(url: str) -> str:
-    """Without its password."""
+    """Return the database's location for use in messages, without its password."""
     if path := database_path(url):
         return str(path)
     return url.rpartition("@")[2].rpartition("://")[2].partition("?")[0] or "the local PostgreSQL"
@@ -117,13 +118,17 @@ def describe(url: str) -> str:
 
 @asynccontextmanager
 async def open_database(url: str, *, migrate: bool = True) -> AsyncIterator[Database]:
-    """Without `migrate`, it stays as the release that wrote it can open it: see `is_current`."""
+    """Open the database and migrate it.
+
+    With `migrate=False` the schema is left alone, so the release that wrote it can still open it. See
+    `Database.is_current`.
+    """
     database, where = Database(url), describe(url)
     try:
         try:
             if database.path:
                 database.path.parent.mkdir(parents=True, exist_ok=True)
-            # As the one writer, so that replicas which start together take turns.
+            # The write lock makes replicas that start together migrate one at a time.
             async with database.write() as connection:
                 if migrate:
                     await connection.run_sync(_migrate)
@@ -142,7 +147,7 @@ async def open_database(url: str, *, migrate: bool = True) -> AsyncIterator[Data
 
 
 @contextmanager
-def _outages() -> Iterator[None]:
+def _translate_outages() -> Iterator[None]:
     try:
         yield
     except exc.DBAPIError as error:
@@ -150,7 +155,7 @@ def _outages() -> Iterator[None]:
         lost = error.connection_invalidated or isinstance(error, exc.InterfaceError)
         if (
             lost
-            or state.startswith(_PASSING)
+            or state.startswith(_TRANSIENT_SQLSTATES)
             or name.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
         ):
             raise StorageError(
@@ -163,7 +168,7 @@ def _outages() -> Iterator[None]:
 
 def _sqlite(path: Path) -> AsyncEngine:
     url = URL.create("sqlite+aiosqlite", database=str(path))
-    # Parameters hold item text, which must stay out of errors and so out of the log.
+    # Parameters hold item text, which must stay out of error messages and the log.
     engine = create_async_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
     event.listen(engine.sync_engine, "connect", _configure)
     return engine
@@ -183,11 +188,11 @@ def _postgresql(url: str) -> AsyncEngine:
 
     async def connect() -> Any:
         try:
-            # asyncpg reads sslmode and the like itself, but would send this one on to the server.
+            # asyncpg handles options such as sslmode itself, but would pass channel_binding to the server.
             options = [pair for pair in parse_qsl(urlsplit(url).query) if pair[0] != "channel_binding"]
             dsn = f"postgresql://{url.partition('://')[2].partition('?')[0]}?{urlencode(options)}"
             connection = await asyncpg.connect(dsn, timeout=10, command_timeout=120)
-            # A replica that freezes while it is the writer must not stop the others.
+            # A replica that freezes while it holds the write lock must not block the others.
             await connection.execute("SET idle_in_transaction_session_timeout = '30s'")
         except ValueError:
             raise StorageError("its address is malformed") from None

@@ -1,4 +1,4 @@
-"""Reports written with the model. A claim lets one worker ask, while the others wait for its answer."""
+"""Queries on AI reports. One worker claims a report and asks the model, while the others wait for it."""
 
 import time
 from typing import NamedTuple
@@ -13,7 +13,7 @@ class Row(NamedTuple):
     json: str | None
     written_at: float | None
     asked_by: int | None
-    """The outbox job that is asking the model now."""
+    """The id of the outbox job that is asking the model now."""
 
 
 async def get(connection: AsyncConnection, comparison_id: str, settings: str) -> Row | None:
@@ -23,7 +23,7 @@ async def get(connection: AsyncConnection, comparison_id: str, settings: str) ->
 
 
 async def newest(connection: AsyncConnection, comparison_id: str) -> list[str]:
-    """Under any settings."""
+    """Return the comparison's reports, whatever settings they were written with, newest first."""
     query = select(reports.c.json).where(
         reports.c.comparison_id == comparison_id, reports.c.json.is_not(None)
     )

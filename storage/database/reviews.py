@@ -1,6 +1,6 @@
-"""People's marks, one row a person and change, so that nobody's overwrites another's.
+"""Queries on reviews and user preferences.
 
-And their preferences.
+Each person has their own review of a change, so nobody overwrites another's.
 """
 
 from collections.abc import Collection
@@ -17,7 +17,7 @@ _KEY = ("comparison_id", "entry", "run", "user_id")
 
 
 async def put(connection: AsyncConnection, review: Review) -> None:
-    """A person who changes their mind keeps their note."""
+    """Add or update a review. An update keeps the existing note."""
     fields = review._asdict()
     mine = update(reviews).filter_by(**{name: fields[name] for name in _KEY})
     if not (
@@ -27,7 +27,7 @@ async def put(connection: AsyncConnection, review: Review) -> None:
 
 
 async def set_note(connection: AsyncConnection, key: tuple[str, int, int, str], note: str) -> bool:
-    """False if there is no such mark."""
+    """Set a review's note. Return False if there is no such review."""
     mine = update(reviews).filter_by(**dict(zip(_KEY, key, strict=True)))
     return bool((await connection.execute(mine.values(note=note))).rowcount)
 

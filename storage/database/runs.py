@@ -1,4 +1,4 @@
-"""Queries on runs. "Newest" means the last to finish, with unfinished runs ahead of those."""
+"""Queries on runs. "Newest first" means unfinished runs, then finished ones from the last to finish."""
 
 import re
 import time
@@ -20,17 +20,21 @@ _FINISHED = runs.c.finish_order.is_not(None)
 _COMPLETED = runs.c.status == "completed"
 _PINNED = runs.c.id.in_(select(pins.c.run_id))
 _LARGEST_ID = 2**31 - 1
+# Live runs count `finish_order` up from 1. Imported history uses its finish time in milliseconds plus this
+# offset, which keeps it in time order, below every live run, and within a 64-bit column.
+_HISTORY_OFFSET = -(2**60)
 
 
 async def add(connection: AsyncConnection, run: Run, upload_key: str, content_id: int | None) -> Run:
-    """Without a content, it is still running.
+    """Store a run. Without `content_id` it is still running.
 
-    With a `finished_at`, it comes before all runs that arrived live.
+    A run that already has `finished_at` is imported history, and is ordered before all runs that arrived
+    live.
     """
     fields = {
         **msgspec.to_builtins(run),
         **run.series._asdict(),
-        **(await _finishing(connection, content_id, run.finished_at) if content_id else {}),
+        **(await _finish_fields(connection, content_id, run.finished_at) if content_id else {}),
         "folded_name": fold(run.name),
         "created_at": time.time(),
         "upload_key": upload_key,
@@ -41,15 +45,15 @@ async def add(connection: AsyncConnection, run: Run, upload_key: str, content_id
 
 
 async def save_progress(connection: AsyncConnection, run: Run, content_id: int | None = None) -> None:
-    """Stores a running batch's status, totals and warnings. With a content, the run has finished."""
+    """Store a running batch's status, totals and warnings. Passing `content_id` finishes the run."""
     fields = {name: msgspec.to_builtins(getattr(run, name)) for name in ("status", "totals", "warnings")}
     if content_id:
-        fields |= await _finishing(connection, content_id)
+        fields |= await _finish_fields(connection, content_id)
     await connection.execute(update(runs).where(runs.c.id == run.id).values(fields))
 
 
 async def remove(connection: AsyncConnection, run_id: int) -> int | None:
-    """Returns the run's content, which is now hidden."""
+    """Delete a run and return the id of its content, which is now hidden."""
     gone = delete(runs).where(runs.c.id == run_id).returning(runs.c.content_id, runs.c.upload_key)
     content_id, key = (await connection.execute(gone)).one()
     await connection.execute(
@@ -68,7 +72,7 @@ async def of_upload(connection: AsyncConnection, key: str) -> list[Run]:
 
 
 async def page(connection: AsyncConnection, project: str | None, before: int | None, limit: int) -> list[Run]:
-    """By falling id, which no later run disturbs."""
+    """Return one page of runs by descending id, an order that new runs do not disturb."""
     query = _ALL.where(runs.c.id < min(before or _LARGEST_ID, _LARGEST_ID))
     if project is not None:
         query = query.where(runs.c.project == project)
@@ -80,7 +84,7 @@ async def newest(connection: AsyncConnection, projects: Collection[str], limit: 
 
 
 async def search(connection: AsyncConnection, text: str, limit: int) -> list[Run]:
-    """Finished runs that have each word of the text in their name, project, dataset, branch or id."""
+    """Return the finished runs that have every word in their name, project, dataset, branch or id."""
     query = _NEWEST_FIRST.where(_FINISHED)
     for word in text.split()[:8]:
         places = [runs.c[name].icontains(word, autoescape=True) for name in ("project", "dataset", "branch")]
@@ -93,7 +97,7 @@ async def search(connection: AsyncConnection, text: str, limit: int) -> list[Run
 async def series_heads(
     connection: AsyncConnection, main_branches: Collection[str], project: str | None = None
 ) -> list[Run]:
-    """The newest main-line run of each series, the newest first."""
+    """Return the newest main-line run of each series, newest first."""
     heads = select(func.max(runs.c.finish_order)).where(_main_line(main_branches))
     heads = heads.group_by(*(runs.c[name] for name in Series._fields))
     return await _runs(
@@ -109,7 +113,7 @@ async def last_finished(
 
 
 async def named(connection: AsyncConnection, name: str, *, any_case: bool = False) -> list[Run]:
-    """For each project and spelling, the newest run of that name."""
+    """Return the newest run with this name for each project and each spelling of the name."""
     matches = runs.c.folded_name == fold(name) if any_case else runs.c.name == name
     # A batch that was left running must not hide the runs that came after it.
     order = (func.coalesce(runs.c.finished_at, runs.c.created_at).desc(), runs.c.id.desc())
@@ -123,7 +127,7 @@ async def named(connection: AsyncConnection, name: str, *, any_case: bool = Fals
 async def namesakes_before(
     connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int
 ) -> list[Run]:
-    """On the main line, or on the run's own branch."""
+    """Return the earlier runs with the same name, from the main line or from the run's own branch."""
     own_line = (runs.c.branch == run.branch) & (runs.c.pull_request == run.pull_request) & _COMPLETED
     query = _before(run).where(runs.c.name == run.name, _main_line(main_branches) | own_line)
     return await _runs(connection, query.limit(limit))
@@ -141,13 +145,13 @@ async def running_since(connection: AsyncConnection, before: float) -> list[Run]
 
 
 async def expired(connection: AsyncConnection, before: float, limit: int) -> list[Run]:
-    """Finished, stored before then, and not pinned."""
+    """Return the unpinned runs that were both stored and finished before the given time."""
     old = (runs.c.created_at < before) & (runs.c.finished_at < before)
     return await _runs(connection, _ALL.where(old, ~_PINNED).order_by(runs.c.id).limit(limit))
 
 
 async def count(connection: AsyncConnection) -> dict[str, int]:
-    """By status."""
+    """Return the number of runs with each status."""
     rows = await connection.execute(select(runs.c.status, func.count()).group_by(runs.c.status))
     return {row[0]: row[1] for row in rows}
 
@@ -179,7 +183,7 @@ def _main_line(main_branches: Collection[str]) -> ColumnElement[bool]:
 
 
 def _before(run: Run) -> Select[Any]:
-    """The finished runs of its series that came before it."""
+    """Select the runs of the same series that finished before this run."""
     own = runs.alias()
     order = select(own.c.finish_order).where(own.c.id == run.id).scalar_subquery()
     earlier: ColumnElement[bool] = _FINISHED if run.finished_at is None else runs.c.finish_order < order
@@ -191,17 +195,17 @@ def _of_series(series: Series) -> Select[Any]:
 
 
 def _of_projects(projects: Collection[str]) -> Select[Any]:
-    """Of all projects, if none is given."""
+    """Select the runs of these projects, or of all projects if none is given."""
     return _NEWEST_FIRST.where(runs.c.project.in_(projects)) if projects else _NEWEST_FIRST
 
 
-async def _finishing(
+async def _finish_fields(
     connection: AsyncConnection, content_id: int, earlier_at: float | None = None
 ) -> dict[str, Any]:
     if earlier_at is None:
         order = max(await connection.scalar(select(func.max(runs.c.finish_order))) or 0, 0) + 1
     else:
-        order = round(earlier_at * 1000) - 2**60
+        order = round(earlier_at * 1000) + _HISTORY_OFFSET
         while await connection.scalar(select(exists().where(runs.c.finish_order == order))):
             order += 1
     return {"content_id": content_id, "finished_at": earlier_at or time.time(), "finish_order": order}

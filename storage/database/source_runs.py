@@ -1,4 +1,4 @@
-"""What each source has been seen to hold."""
+"""Queries on the runs that each source has listed."""
 
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
@@ -14,15 +14,15 @@ from storage.text import fold
 class Listed(NamedTuple):
     source: str
     key: str
-    """The source's own id for it."""
+    """The run's id in the source."""
     name: str
     project: str | None
     dataset: str | None
     finished_at: float
     is_history: bool
-    """It was there before the source was connected, so polling does not announce it."""
+    """Whether the run predates the connection of the source. Polling does not announce such runs."""
     upload_key: str | None = None
-    """Set once it has been stored."""
+    """The key of the run's upload, once it has been stored."""
     id: int | None = None
 
 
@@ -32,7 +32,7 @@ _NEWEST_FIRST = select(*(source_runs.c[name] for name in Listed._fields)).order_
 
 
 async def horizon(connection: AsyncConnection, source: str) -> float | None:
-    """None for a source that has never been listed."""
+    """Return the time before which the source's runs are history, or None if it was never listed."""
     found: float | None = await connection.scalar(select(sources.c.horizon).where(sources.c.name == source))
     return found
 
@@ -66,7 +66,7 @@ async def with_keys(connection: AsyncConnection, source: str, keys: Collection[s
 
 
 async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -> list[Listed]:
-    """In these sources: by name, `source/name`, `project/name`, its own id, or the picker's `source:N`."""
+    """Find a run in these sources by name, `source/name`, `project/name`, key or the picker's `source:N`."""
     owner, _, rest = typed.partition("/")
     owned = (source_runs.c.folded_name == fold(rest)) & (
         (source_runs.c.source == owner) | (source_runs.c.project == owner)
@@ -78,7 +78,7 @@ async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -
 
 
 async def search(connection: AsyncConnection, names: Sequence[str], text: str, limit: int) -> list[Listed]:
-    """Those that are not stored yet."""
+    """Return the listed runs that match every word and are not stored yet."""
     query = _shown(connection, names).where(source_runs.c.upload_key.is_(None))
     for word in text.split()[:8]:
         places = [
@@ -89,7 +89,10 @@ async def search(connection: AsyncConnection, names: Sequence[str], text: str, l
 
 
 def _shown(connection: AsyncConnection, names: Sequence[str]) -> Select[Any]:
-    """Where any project is hidden, so is a run whose project is not known until it has been read."""
+    """Select the runs that this connection may show.
+
+    If any project is hidden, so are runs whose project is not known until they are read.
+    """
     hidden, project = hidden_from(connection), source_runs.c.project
     return _NEWEST_FIRST.where(source_runs.c.source.in_(names), *([project.not_in(hidden)] if hidden else []))
 

@@ -1,4 +1,4 @@
-"""Which channels hear of which projects."""
+"""Queries on which channels subscribe to which projects."""
 
 from typing import NamedTuple
 
@@ -28,7 +28,10 @@ async def remove(connection: AsyncConnection, channel: str, project: str) -> Non
 
 
 async def adopt_spelling(connection: AsyncConnection, project: str) -> None:
-    """A channel that subscribed before a project's first run may have typed its name in other letter case."""
+    """Give subscriptions the project's own letter case.
+
+    A channel that subscribed before the project's first run may have typed the name differently.
+    """
     waiting = select(subscriptions).where(~exists().where(runs.c.project == subscriptions.c.project))
     for row in (await connection.execute(waiting)).all():
         subscription = Subscription(*row)

@@ -1,4 +1,4 @@
-"""The schema. Every change needs a migration; a test holds the two together. Times are epoch seconds."""
+"""The database schema. Every change needs a migration, which a test checks. Times are epoch seconds."""
 
 import re
 
@@ -23,9 +23,10 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Text(TypeDecorator[str]):
-    """PostgreSQL refuses NUL, and both databases a lone surrogate.
+    """Text in which NUL and lone surrogates are replaced.
 
-    JSON holds them as escapes, so items keep NUL.
+    PostgreSQL refuses NUL, and both databases refuse lone surrogates. JSON escapes them, so items keep their
+    NULs.
     """
 
     impl = types.Text
@@ -44,7 +45,7 @@ metadata = MetaData(
     }
 )
 
-# A run's items. They are written in many short transactions, and hidden until a run points at them.
+# A content is a run's items. It is written in many short transactions, and hidden until a run refers to it.
 contents = Table(
     "contents",
     metadata,
@@ -84,7 +85,7 @@ runs = Table(
     Column("warnings", JSON, nullable=False),
     Column("created_at", Double, nullable=False),
     Column("finished_at", Double),
-    # Rises with each run that finishes, whatever the clock does.
+    # This increases with each run that finishes, even if the clock goes back. Imported history is negative.
     Column("finish_order", BigInteger, index=True),
     Column("content_id", ForeignKey("contents.id"), index=True),
     Column("upload_key", Text, ForeignKey("uploads.key"), nullable=False, index=True),
@@ -92,7 +93,7 @@ runs = Table(
     sqlite_autoincrement=True,
 )
 
-# One file that was sent, and where its runs are to be announced.
+# An upload is one file that was sent, with the channel in which to announce its runs.
 uploads = Table(
     "uploads",
     metadata,
@@ -102,7 +103,7 @@ uploads = Table(
     Column("baseline_id", Integer),
 )
 
-# The items of a running batch, until it ends.
+# These rows hold the items of a running batch until it ends.
 chunk_parts = Table(
     "chunk_parts",
     metadata,
@@ -149,7 +150,7 @@ comparisons = Table(
     Column("item_index", LargeBinary),
 )
 
-# Written with the model, under the settings that this is a hash of.
+# These are the AI reports. `settings` is a hash of the settings that a report was written with.
 reports = Table(
     "reports",
     metadata,
@@ -182,7 +183,7 @@ preferences = Table(
     Column("columns", JSON, nullable=False),
 )
 
-# A posted summary: all that is needed to render it again.
+# A message is a posted summary, with everything needed to render it again.
 messages = Table(
     "messages",
     metadata,
@@ -207,18 +208,18 @@ outbox = Table(
     Column("priority", Integer, nullable=False),
     Column("state", Text, nullable=False),
     Column("created_at", Double, nullable=False),
-    # While a job is held, this is when its lease ends.
+    # While a job is leased, this is when the lease ends.
     Column("due_at", Double, nullable=False),
     Column("lease", Integer, nullable=False),
     Column("error", Text),
-    # Asked for once more while it was held.
+    # This is set if the job was requested again while it was leased.
     Column("again", Boolean, nullable=False, server_default=false()),
-    # Of the runs that it announces.
+    # This is the upload whose runs the job announces.
     Column("upload_key", Text, index=True),
     Index("ix_outbox_due", "state", "due_at"),
 )
 
-# When each channel may next be posted in, for all replicas.
+# This holds the earliest time of the next post in each channel, and is shared by all replicas.
 paces = Table(
     "paces",
     metadata,
@@ -226,7 +227,7 @@ paces = Table(
     Column("free_at", Double, nullable=False),
 )
 
-# A source that has been polled. Whatever finished before `horizon` was there before it was connected.
+# These are the sources that have been polled. Runs that finished before `horizon` predate the connection.
 sources = Table(
     "sources",
     metadata,
@@ -234,7 +235,7 @@ sources = Table(
     Column("horizon", Double, nullable=False),
 )
 
-# Every run that a source has listed. The row outlives the stored run, so that it is never announced again.
+# These are all runs that sources have listed. A row outlives the stored run, so it is never announced again.
 source_runs = Table(
     "source_runs",
     metadata,

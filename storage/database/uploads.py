@@ -1,4 +1,4 @@
-"""What was sent: whole files, and the chunks of running batches. Both are kept so that a repeat is known."""
+"""Queries on uploaded files and on the chunks of running batches. Both are recorded to detect repeats."""
 
 from typing import NamedTuple
 

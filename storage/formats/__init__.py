@@ -1,1 +1,1 @@
-"""One reader a tool, and detection by content."""
+"""Readers of result files, one for each tool. A file's format is detected from its content."""

@@ -1,4 +1,4 @@
-"""From a path as typed (a file, a folder, `FILE#2`) to result files."""
+"""Resolves a path as the user typed it (a file, a folder or `FILE#2`) to result files."""
 
 import os.path
 import re
@@ -16,7 +16,7 @@ _CPU = re.compile("cpu|perfmon", re.IGNORECASE)
 
 
 def find_files(typed: str) -> list[ResultFile] | None:
-    """None if there is no such path. A folder stands for its result files, in the order of their names."""
+    """Return the file, or a folder's result files sorted by name. Return None if the path does not exist."""
     name, pick = typed, None
     if not _exists(name):
         name, _, pick = typed.rpartition("#")
@@ -31,7 +31,7 @@ def find_files(typed: str) -> list[ResultFile] | None:
         n for n in names if path / n in load_runs or (is_result_name(n) and not load.recognises(path / n))
     ]
     files = _without_companions([_local(path / n, pick, names) for n in results])
-    # Beside a load test's results lie its input data and its reports.
+    # The other files next to a load test's results are its input data and its reports.
     files = [file for file in files if file.path in load_runs] or files
     if not files:
         kinds = listing([f".{suffix}" for suffix, wanted in SUFFIXES.items() if wanted], len(SUFFIXES))
@@ -54,10 +54,10 @@ def require_files(typed: list[str]) -> list[ResultFile]:
 
 
 def grouped(files: list[ResultFile]) -> list[ResultFile]:
-    """Files that arrived together, with each companion moved into the file that it belongs to."""
+    """Group files that arrived together, attaching each companion to the file that it belongs to."""
     mains = []
     for index, file in enumerate(files):
-        # Where two have one name, the first that follows the file is its own.
+        # If two companions have the same name, the first one after the file belongs to it.
         others = [other for other in files[index + 1 :] + files[:index] if other.folder == file.folder]
         siblings = {other.base_name: other for other in reversed(others)}
         names = _companion_names(file.path, file.base_name, sorted(siblings))
@@ -66,7 +66,7 @@ def grouped(files: list[ResultFile]) -> list[ResultFile]:
 
 
 def with_cpu(files: list[ResultFile], cpu: Path) -> list[ResultFile]:
-    """In place of any CPU file that was found by its name."""
+    """Attach this CPU file to each file, replacing any CPU file that was found by name."""
     if not cpu.is_file():
         raise NotFoundError("no_file", f"There is no file at {cpu}. Check --cpu.")
     named = ResultFile(cpu, one_line(cpu.name))
@@ -84,7 +84,10 @@ def with_cpu(files: list[ResultFile], cpu: Path) -> list[ResultFile]:
 
 
 def _companion_names(path: Path, name: str, siblings: Sequence[str]) -> list[str]:
-    """A file called cpu.csv or summary.json belongs to a load test, but beside evaluations it is a run."""
+    """Return the names of a file's companions.
+
+    A cpu.csv or summary.json is a companion of a load test, but next to evaluations it is a run.
+    """
     of_load = load.companions_of(name, siblings)
     return sorted(
         set(of_load if of_load and load.is_run(path) else lm_eval.companions(name, siblings)) - {name}

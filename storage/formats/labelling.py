@@ -1,4 +1,4 @@
-"""Turns what a reader found, of either kind, into named and labelled runs."""
+"""Names and labels the evaluation or load runs that a reader found, and adds the file's name to errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,6 +18,7 @@ _Variant = TypeVar("_Variant", Found, FoundLoad)
 
 @contextmanager
 def naming(file: ResultFile) -> Iterator[None]:
+    """Prefix errors with the file's name, and turn failures to read it into errors for the user."""
     prefix = f"{shorten(file.name, 80)}: " if file.name else ""
     try:
         yield
@@ -36,6 +37,7 @@ def naming(file: ResultFile) -> Iterator[None]:
 
 
 def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
+    """Return the run that `pick` selects by number or variant, or all runs if it is None."""
     if pick is None:
         return found
     for number, one in enumerate(found, 1):
@@ -51,6 +53,7 @@ def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
 def labelled(
     found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels, limits: Limits
 ) -> Run:
+    """Build a `Run` from what a reader found. `labels` override the file's own."""
     title = found.title if isinstance(found, Found) else None
     name = title if title and file.has_generic_name else file.run_name
     fields = overlay({"name": one_line(name)[: min(MAX_NAME, limits.name)]}, overlay(found.labels, labels))

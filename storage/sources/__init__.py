@@ -1,1 +1,1 @@
-"""Places that hold finished runs, which the bot reads by itself."""
+"""Sources are places that hold finished runs, from which the bot fetches them."""

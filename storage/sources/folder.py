@@ -1,4 +1,4 @@
-"""A folder that jobs write their result files to."""
+"""The source for a folder that jobs write their result files to."""
 
 import asyncio
 import hashlib
@@ -22,7 +22,7 @@ _VERSIONED = re.compile(rf"(.+)@([0-9a-f]{{{_DIGITS}}})", re.DOTALL)
 
 
 class _Stamp(NamedTuple):
-    """What changes when a file is written to."""
+    """The file attributes that change when a file is written to."""
 
     size: int
     modified_ns: int
@@ -34,16 +34,17 @@ class _Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
-class _Sighting(NamedTuple):
+class _Observation(NamedTuple):
     stamp: _Stamp
     written_at: float
     digest: str | None = None
 
 
 class FolderSource:
-    """An id is a file's relative path and the hash of its content, so touching a file makes no new run.
+    """A run's id is its file's relative path and content hash, so touching a file does not make a new run.
 
-    Companions must be quiet too, but are no part of the id: one CPU file can stand beside many old runs.
+    Companions must also have stopped changing, but are not part of the id, because one CPU file can serve
+    many old runs.
     """
 
     def __init__(self, options: Options) -> None:
@@ -52,7 +53,7 @@ class FolderSource:
         self._root = options.path("path")
         self._include = options.texts("include", ["*"])
         self._quiet_s = options.number("quiet_seconds", 60, most=86_400)
-        self._seen: dict[Path, _Sighting] = {}
+        self._seen: dict[Path, _Observation] = {}
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
         return await self._in_thread(lambda tree: self._list(tree, limit))
@@ -77,30 +78,30 @@ class FolderSource:
         finished = [(seen[0], result) for result in results if (seen := self._if_quiet(result))]
         finished.sort(key=lambda pair: (pair[0].written_at, pair[1].path), reverse=True)
         runs: list[SourceRun] = []
-        for sighting, result in finished:
+        for observation, result in finished:
             if len(runs) >= limit:
                 break
-            if run_id := self._id(tree, result.path, sighting):
-                runs.append(SourceRun(run_id, result.run_name, sighting.written_at))
+            if run_id := self._id(tree, result.path, observation):
+                runs.append(SourceRun(run_id, result.run_name, observation.written_at))
         return runs
 
-    def _id(self, tree: Tree, path: Path, sighting: _Sighting) -> str | None:
-        """None if the file has changed since the sighting."""
-        if sighting.digest is None:
+    def _id(self, tree: Tree, path: Path, observation: _Observation) -> str | None:
+        """Return the run's id, or None if the file has changed since it was observed."""
+        if observation.digest is None:
             try:
-                sighting = sighting._replace(digest=_digest(path))
-                if _Stamp.of(path) != sighting.stamp:
+                observation = observation._replace(digest=_digest(path))
+                if _Stamp.of(path) != observation.stamp:
                     return None
             except FileNotFoundError:
                 return None
             except PermissionError:
-                # It is listed all the same, so that fetching it tells someone what is wrong.
+                # The file is listed anyway, so that fetching it reports the problem.
                 return tree.relative(path)
-            self._seen[path] = sighting
-        return f"{tree.relative(path)}@{sighting.digest}"
+            self._seen[path] = observation
+        return f"{tree.relative(path)}@{observation.digest}"
 
     def _fetch(self, tree: Tree, run_id: str, folder: Path) -> Fetched:
-        """Hands over copies, because the next job may overwrite the files before they are read."""
+        """Return copies of the files, because the next job may overwrite them before they are read."""
         versioned = _VERSIONED.fullmatch(run_id)
         result = tree.named(versioned[1] if versioned else run_id)
         relative = tree.relative(result.path)
@@ -123,23 +124,23 @@ class FolderSource:
         return Fetched(f"{relative}@{digest}", files or [ResultFile(copy, result.name)])
 
     def _stamps_if_quiet(self, result: ResultFile) -> list[_Stamp]:
-        return [sighting.stamp for sighting in self._if_quiet(result) or ()]
+        return [observation.stamp for observation in self._if_quiet(result) or ()]
 
-    def _if_quiet(self, result: ResultFile) -> list[_Sighting] | None:
+    def _if_quiet(self, result: ResultFile) -> list[_Observation] | None:
         try:
-            sightings = [self._look(path) for path in paths_of(result)]
+            observations = [self._observe(path) for path in paths_of(result)]
         except FileNotFoundError:
             return None
-        quiet = time.time() - max(one.written_at for one in sightings) >= self._quiet_s
+        quiet = time.time() - max(one.written_at for one in observations) >= self._quiet_s
         # `job > results.json` leaves the file empty for as long as the job runs.
-        return sightings if quiet and sightings[0].stamp.size else None
+        return observations if quiet and observations[0].stamp.size else None
 
-    def _look(self, path: Path) -> _Sighting:
-        stamp, sighting = _Stamp.of(path), self._seen.get(path)
-        if sighting is None or sighting.stamp != stamp:
+    def _observe(self, path: Path) -> _Observation:
+        stamp, observation = _Stamp.of(path), self._seen.get(path)
+        if observation is None or observation.stamp != stamp:
             # A file server's clock can be ahead of ours.
-            sighting = self._seen[path] = _Sighting(stamp, min(stamp.modified_ns / 1e9, time.time()))
-        return sighting
+            observation = self._seen[path] = _Observation(stamp, min(stamp.modified_ns / 1e9, time.time()))
+        return observation
 
 
 def _copied(tree: Tree, result: ResultFile, folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""One `[sources.NAME]` table. Messages name keys and never quote values, which could be secrets."""
+"""Reads one `[sources.NAME]` table. Errors name keys but never quote values, which could be secrets."""
 
 import math
 from collections.abc import Mapping
@@ -12,14 +12,14 @@ from storage.text import listing, shorten
 
 @dataclass(frozen=True)
 class Options:
-    """A key that is read without a default is required."""
+    """A source's settings. A key that is read without a default is required."""
 
     name: str
     table: Mapping[str, Any] = field(repr=False)
     base: Path
 
     def allow(self, *keys: str) -> None:
-        """Refuses every other key, so that a misspelt one is not silently ignored."""
+        """Refuse every other key, so that a misspelt one is not silently ignored."""
         for key in self.table:
             if key not in keys:
                 known = f"Its own are {listing(list(keys), 20)}." if keys else "It has none of its own."
@@ -32,7 +32,7 @@ class Options:
         return str(value)
 
     def texts(self, key: str, default: list[str] | None = None) -> list[str]:
-        """One text stands for a list of it."""
+        """Return a list of strings. A single string counts as a list of one."""
         value = self._value(key, default)
         values = value if isinstance(value, list) else [value]
         if key in self.table and not (values and all(map(_is_text, values))):
@@ -47,7 +47,7 @@ class Options:
         return number
 
     def path(self, key: str) -> Path:
-        """A relative path starts at the folder of the configuration file."""
+        """Return an absolute path. A relative one is resolved from the folder of the configuration file."""
         try:
             return (self.base / Path(self.text(key)).expanduser()).absolute()
         except RuntimeError:

@@ -1,4 +1,4 @@
-"""From a `[sources.NAME]` table to the source, ours or another package's."""
+"""Creates a source, built-in or from a plug-in, from its `[sources.NAME]` table."""
 
 from collections.abc import Mapping
 from importlib.metadata import EntryPoint, entry_points
@@ -11,7 +11,7 @@ from storage.sources.source import RunSource
 from storage.text import listing
 
 GROUP = "runcompare.sources"
-# Named as entry points are, so that each is imported only if it is used.
+# These are written as entry points, so that each is imported only if it is used.
 _BUILT_IN = {
     "folder": "storage.sources.folder:FolderSource",
     "mlflow": "storage.sources.mlflow.source:MlflowSource",
@@ -19,7 +19,7 @@ _BUILT_IN = {
 
 
 def open_source(name: str, table: Mapping[str, Any], base: Path) -> RunSource:
-    """Only checks the table: a source that is down must not keep the service from starting."""
+    """Create the source without contacting it, so that one that is down cannot block start-up."""
     if not isinstance(table, Mapping):
         raise UserError("bad_config", f"sources.{name} must be a table. Start it with [sources.{name}].")
     options = Options(name, {key: value for key, value in table.items() if key != "type"}, base)
@@ -40,7 +40,7 @@ def open_source(name: str, table: Mapping[str, Any], base: Path) -> RunSource:
     except Exception as error:
         if kind in _BUILT_IN:
             raise
-        # Another package's words could hold anything. Those of a failed import are safe, and say most.
+        # A plug-in's error message could hold secrets. That of a failed import is safe and useful.
         cause = f"{type(error).__name__}: {error}" if isinstance(error, ImportError) else type(error).__name__
         raise options.error(
             "type", f"leads to {point.value}, which failed ({cause}). Fix or upgrade its package."

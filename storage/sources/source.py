@@ -1,4 +1,4 @@
-"""What a source is. Other packages program against these names, so they only gain optional fields."""
+"""The public interface for sources. Plug-ins depend on these names, so they only gain optional fields."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -28,10 +28,10 @@ __all__ = [
 @dataclass(frozen=True)
 class SourceRun:
     id: str
-    """Names one finished content: other results under the same name get another id."""
+    """The id of one finished set of results. Different results under the same name get another id."""
     name: str
     finished_at: float
-    """Seconds since the epoch."""
+    """The time at which the run finished, in seconds since the epoch."""
     project: str | None = None
     dataset: str | None = None
 
@@ -39,29 +39,36 @@ class SourceRun:
 @dataclass(frozen=True)
 class Fetched:
     id: str
-    """As `list_finished` gives it, however the run was asked for, so that it is stored only once."""
+    """The id that `list_finished` gives, however the run was requested, so that it is stored only once."""
     files: Sequence[ResultFile]
     labels: Labels = field(default_factory=dict)
-    """They override the files' own."""
+    """Labels that override those in the files."""
 
 
 @runtime_checkable
 class RunSource(Protocol):
-    """Calls may overlap, and must not block the event loop. A source is never closed: hold nothing open."""
+    """A source of runs.
+
+    Calls may overlap, and must not block the event loop. A source is never closed, so it must hold nothing
+    open.
+    """
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
-        """The newest runs that have ended, well or badly, newest first."""
+        """Return the newest runs that have ended, successfully or not, newest first."""
 
     async def fetch(self, run_id: str, folder: Path) -> Fetched:
-        """`run_id` may be any text from a notification. `folder` is empty, and the caller removes it."""
+        """Fetch a run's files.
+
+        `run_id` may be any text from a notification. `folder` is empty, and the caller removes it.
+        """
 
 
 class RetryLaterError(UserError):
-    """The same call may well succeed later."""
+    """The same call may succeed later."""
 
 
 class SourceDownError(RetryLaterError):
-    """The source cannot be reached, or does not let us in."""
+    """The source cannot be reached, or denies access."""
 
 
 class NotFinishedError(RetryLaterError, ConflictError):

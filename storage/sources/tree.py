@@ -1,4 +1,4 @@
-"""The result files under one folder, and nothing outside it. All of this blocks."""
+"""Finds the result files under one folder, never leaving it. All functions here do blocking I/O."""
 
 import os
 import re
@@ -13,8 +13,8 @@ from storage.formats.find import find_files
 from storage.text import listing, one_line, shorten
 
 MAX_DEPTH = 4
-_LEADS_OUT = re.compile(r"^[/\\]|^[a-z]:[/\\]|://|(^|[/\\])\.\.([/\\]|$)|[\0\ud800-\udfff]", re.IGNORECASE)
-# Hidden files, Office's locks, downloads and copies in progress, and what Python's tempfile makes up.
+_ESCAPES_ROOT = re.compile(r"^[/\\]|^[a-z]:[/\\]|://|(^|[/\\])\.\.([/\\]|$)|[\0\ud800-\udfff]", re.IGNORECASE)
+# This matches hidden files, Office's locks, unfinished downloads and copies, and tempfile's names.
 _TEMPORARY = re.compile(
     r"^[.~]|~$|\.(tmp|temp|part|partial|crdownload|download|inprogress)(\.|$)|^(?-i:tmp[a-z0-9_]{8})(\.|$)"
     r"|^(_temporary|__MACOSX)$",
@@ -24,7 +24,7 @@ _NOT_UNICODE = re.compile("[\ud800-\udfff]")
 
 
 def paths_of(result: ResultFile) -> list[Path]:
-    """The file, then its companions."""
+    """Return the path of the file, then those of its companions."""
     return [result.path, *(one.path for one in result.companions)]
 
 
@@ -39,14 +39,18 @@ class Tree:
     def __init__(self, source: str, root: Path, include: Sequence[str]) -> None:
         self.source, self.include = source, include
         self.root = root.resolve(strict=True)
-        # Unlike a folder within, a root that cannot be listed is an error.
+        # A root that cannot be listed is an error, whereas such a subfolder is skipped.
         os.scandir(self.root).close()
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def results(self) -> Iterator[ResultFile]:
-        """Links are not followed: what they lead to is either outside, or found under its own name."""
+        """Yield all result files.
+
+        Symbolic links are skipped, because their targets are either outside the root or found under their own
+        names.
+        """
         waiting = [(self.root, 0)]
         while waiting:
             folder, depth = waiting.pop()
@@ -58,8 +62,8 @@ class Tree:
                     waiting += [(one, depth + 1) for one in folder.iterdir() if _plain(one) and one.is_dir()]
 
     def named(self, typed: str) -> ResultFile:
-        """By the relative path of the file, of a companion or of its run folder."""
-        if not typed.strip() or _LEADS_OUT.search(typed):
+        """Find a result by the relative path of its file, of a companion or of its run folder."""
+        if not typed.strip() or _ESCAPES_ROOT.search(typed):
             raise self._refused()
         path = Path(os.path.realpath(self.root / typed))
         if not path.is_relative_to(self.root):
@@ -111,6 +115,6 @@ def _plain(path: Path) -> bool:
 
 
 def _named_after(folder: Path, found: list[ResultFile]) -> list[ResultFile]:
-    """A folder that gives a run its name, as it does to `results.json`, is a run folder."""
+    """Return the results named after their folder, as `results.json` is. Such a folder is a run folder."""
     name = one_line(folder.name)
     return [one for one in found if one.run_name == name and not one.path.name.startswith(f"{name}.")]

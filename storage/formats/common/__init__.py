@@ -1,1 +1,1 @@
-"""What all readers share: bytes, JSON, limits, values and secrets."""
+"""Code that all readers share: bytes, encodings, JSON, limits, values and secrets."""

@@ -1,4 +1,4 @@
-"""What a reader of evaluation results returns, and how it says where a bad value stands."""
+"""The result type of evaluation readers, and a helper that adds a location to their errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,19 +12,19 @@ from storage.model.runs import Item, Notice
 
 @dataclass(frozen=True)
 class Found:
-    """One run of a file. `variant` tells it from the file's other runs, if there are any."""
+    """One run read from a file. `variant` distinguishes it from the file's other runs, if there are any."""
 
     items: list[Item]
     labels: Labels = field(default_factory=dict)
     variant: str | None = None
     warnings: tuple[Notice, ...] = ()
     title: str | None = None
-    """What the file's content calls the run. It serves where the file's name says nothing."""
+    """The run's name according to the file's content. It is used if the file has a generic name."""
 
 
 @contextmanager
 def at(place: str) -> Iterator[None]:
-    """Says where in the file a bad value stands."""
+    """Turn a `BadValueError` into an error for the user that names this place in the file."""
     try:
         yield
     except BadValueError as error:

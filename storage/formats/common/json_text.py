@@ -15,7 +15,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_line(line: str, number: int, limits: Limits) -> list[Any]:
-    """Its record, or nothing for an empty line."""
+    """Return a list that holds the line's record, or an empty list for a blank line."""
     # Joining files leaves their byte order marks in the middle.
     if not (line := line.lstrip("\ufeff").strip()):
         return []
@@ -40,7 +40,7 @@ def _json(text: str) -> Any:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:
         pass
-    # The slower reader accepts the bare NaN and the lone surrogates of real files, and places errors.
+    # The slower parser accepts the bare NaN and lone surrogates of real files, and locates errors.
     value = json.loads(text, parse_constant=lambda _: None, parse_float=_finite, parse_int=_integer)
     if _SURROGATE_ESCAPE.search(text):
         return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))

@@ -1,4 +1,4 @@
-"""How much is read. Past a limit a file is refused, quickly and in bounded memory."""
+"""Limits on input. A file that exceeds one is refused quickly and in bounded memory."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -6,28 +6,34 @@ from typing import Any, NamedTuple
 from storage.errors import TooLargeError, UserError
 
 MEGABYTE = 1024 * 1024
-_ROWS_AN_ITEM = 5
+_ROWS_PER_ITEM = 5
 _ROWS_ALWAYS_READ = 100_000
 
 
 class Limits(NamedTuple):
     bytes: int = 1024 * MEGABYTE
-    """Of a file and its companions, unpacked."""
+    """The maximum decompressed size of a file and its companions together."""
     items: int = 1_000_000
-    """Of all runs of a file, or all chunks of a batch. Each repeat counts."""
+    """The maximum number of items in all runs of a file, or all chunks of a batch. Each repeat counts."""
     requests: int = 20_000_000
     depth: int = 200
     name: int = 300
-    """Of a label. Ids, checks' names and tags have no limit: they are often a whole question or rubric."""
+    """The maximum length of a label.
+
+    Ids, check names and tags have no limit, because they are often a whole question or rubric.
+    """
 
     @property
     def rows(self) -> int:
-        """Some formats spend several rows on an item. Rows can be counted before they are parsed."""
-        return max(self.items * _ROWS_AN_ITEM, _ROWS_ALWAYS_READ)
+        """The maximum number of rows, which can be checked before parsing.
+
+        It exceeds `items` because some formats use several rows for an item.
+        """
+        return max(self.items * _ROWS_PER_ITEM, _ROWS_ALWAYS_READ)
 
 
 class ExhaustedError(UserError):
-    """The request kept to the limits, and the machine ran out of memory or disk."""
+    """The request was within the limits, but the machine ran out of memory or disk space."""
 
 
 def too_large(max_bytes: int) -> TooLargeError:
@@ -73,7 +79,7 @@ def check_rows(rows: int, limits: Limits) -> None:
 
 
 def check_depth(values: Iterable[Any], limits: Limits, level: int = 1) -> None:
-    """Of parsed JSON. An object or a list among `values` stands at `level`."""
+    """Refuse parsed JSON that is nested too deeply. Objects and lists in `values` are at depth `level`."""
     while nested := [value for value in values if type(value) is dict or type(value) is list]:
         if level > limits.depth:
             raise too_deep(limits)

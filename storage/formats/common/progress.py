@@ -1,15 +1,15 @@
-"""How a reader says how far it is."""
+"""Progress reporting for readers."""
 
 import os
 from collections.abc import Callable
 from io import BufferedReader
 
 Progress = Callable[[float], None]
-"""Is told the share of the file that has been read. A format that is parsed whole tells nothing."""
+"""A callback that receives the fraction of the file read so far. Formats parsed whole never call it."""
 
 
 def unwatched(share: float) -> None:
-    """For when nobody is waiting."""
+    """Ignore progress. This is the default callback."""
 
 
 def share_read(raw: BufferedReader) -> float:

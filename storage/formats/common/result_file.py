@@ -1,4 +1,4 @@
-"""A result file, and what its name says about it."""
+"""A result file, and what can be inferred from its name."""
 
 import re
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from storage.text import one_line
 
-# Each leaves a run's name. True where such a file in a folder is taken for results.
+# These suffixes are removed from run names. True means that such a file in a folder counts as results.
 SUFFIXES = {
     "json": True, "jsonl": True, "ndjson": True, "eval": True, "csv": True, "tsv": True, "xlsx": True,
     "txt": False, "log": False, "jtl": False, "xml": False,
@@ -15,7 +15,7 @@ SUFFIXES = {
 _SUFFIX = re.compile(rf"(\.({'|'.join(SUFFIXES)}))?(\.gz)?$", re.IGNORECASE)
 
 GENERIC_NAMES = {"results", "result", "output", "points", "simulation", "run_stats", "results_stats"}
-# As tools and export buttons name their files.
+# This matches the names that tools and export buttons generate.
 _AUTOMATIC = re.compile(
     r"(\.?latest_test_run|test_run|report|export|data|batch)([ _-]*\(?\d[\d_-]*\)?)?"
     r"|(.*_)?\d{4}-\d\d-\d\dT\d\d-\d\d.*|\d{12}[A-Z0-9]{8}_.*"
@@ -26,11 +26,11 @@ _AUTOMATIC = re.compile(
 class ResultFile:
     path: Path
     name: str | None
-    """What its owner calls it; an upload's `path` is a temporary one."""
+    """The name that the user knows the file by. An upload's `path` is only temporary."""
     pick: str | None = None
-    """A run's number, from 1, or its variant."""
+    """The run to select from the file: its number, counted from 1, or its variant."""
     companions: tuple["ResultFile", ...] = ()
-    """Other files of the same run."""
+    """The other files that belong to the same run."""
     mapping: tuple[tuple[str, str], ...] = ()
     """The user's corrections of a table's guessed columns, from `read_mapping`."""
 
@@ -40,7 +40,7 @@ class ResultFile:
 
     @property
     def folder(self) -> str:
-        """What stands before `base_name`."""
+        """The part of the name before `base_name`."""
         return (self.name or "").removesuffix(self.base_name)
 
     @property
@@ -51,13 +51,13 @@ class ResultFile:
 
     @property
     def has_generic_name(self) -> bool:
-        """Whether nobody chose `run_name`."""
+        """Whether `run_name` is a default or generated name, rather than one that a person chose."""
         name = self.run_name
         return not self.name or name.lower() in GENERIC_NAMES or bool(_AUTOMATIC.fullmatch(name))
 
 
 def is_result_name(name: str) -> bool:
-    """Not for hidden files, nor the one that Excel keeps beside an open workbook."""
+    """Return whether the name has a result suffix. Hidden files and Excel's lock files do not count."""
     suffix = _SUFFIX.search(name)
     wanted = suffix is not None and SUFFIXES.get((suffix[2] or "").lower(), False)
     return wanted and not name.startswith((".", "~$"))

@@ -1,4 +1,4 @@
-"""Counts the rows of a JSON text without parsing it, which takes many times the text's size in memory."""
+"""Counts the rows of JSON text without parsing it, because parsing takes many times its size in memory."""
 
 import re
 from itertools import islice
@@ -17,10 +17,13 @@ def check_lines(text: str, limits: Limits) -> None:
 
 
 def check_lists(text: str, limits: Limits) -> None:
-    """Rows are the objects in a list that is the text's first value, or stands one or two keys inside it."""
+    """Refuse JSON with too many rows.
+
+    Rows are the objects in a list that is the text's first value, or is one or two keys inside it.
+    """
     if text.count("{") + text.count("[") <= limits.rows:
         return
-    # Finding files imports this module, in commands that have no other use for NumPy.
+    # This is imported late, because commands that only find files load this module and do not need NumPy.
     import numpy as np
 
     deepest = 2 if re.match(r"\s*\[", text) else 4
@@ -35,7 +38,7 @@ def check_lists(text: str, limits: Limits) -> None:
         if not len(marks):
             continue
         levels = level + np.cumsum((marks == _OPEN).astype(np.int8) - (marks == _CLOSE))
-        # With a key between them, two objects would be parted by a colon.
+        # Two objects with a key between them would be separated by a colon.
         follows = (marks == _OPEN) & (np.append(last, marks[:-1]) == _CLOSE) & (levels <= deepest)
         ends = np.flatnonzero(levels <= 0)
         rows += int(np.count_nonzero(follows[: ends[0] if len(ends) else None]))

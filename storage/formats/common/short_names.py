@@ -1,4 +1,4 @@
-"""The names that readers give to variants, items and tags."""
+"""Builds short names for variants, items and tags."""
 
 import re
 from collections import defaultdict
@@ -16,8 +16,8 @@ def slug(text: str) -> str:
     return re.sub(r"[^\w.]+", "-", text.lower()).strip("-.")[:40]
 
 
-def distinct(stems: Iterable[str]) -> list[str]:
-    """The same names, with a number added to one that is taken."""
+def unique_names(stems: Iterable[str]) -> list[str]:
+    """Return the names, with a number appended to each one that is already taken."""
     names: dict[str, None] = {}
     for stem in stems:
         name, number = stem or "run", 1
@@ -28,14 +28,14 @@ def distinct(stems: Iterable[str]) -> list[str]:
     return list(names)
 
 
-def brief(text: str, length: int) -> str:
-    """Short, and still different for different texts."""
+def abbreviate(text: str, length: int) -> str:
+    """Shorten a text, adding a hash so that different texts stay different."""
     short = preview(text, length)
     return short if short == text else f"{short} #{short_hash(text, 6)}"
 
 
 def tags_of(metadata: Any) -> tuple[str, ...]:
-    """The short texts in an item's metadata."""
+    """Return tags made from the short strings in an item's metadata."""
     tags = (
         part if key in ("tag", "tags") else f"{key}:{part}"
         for key, value in (metadata.items() if isinstance(metadata, dict) else ())
@@ -45,8 +45,8 @@ def tags_of(metadata: Any) -> tuple[str, ...]:
     return tuple(dict.fromkeys(tags))
 
 
-def told_apart(items: list[Item]) -> list[Item]:
-    """Items that share a name and differ in their input are no repeats."""
+def disambiguate_ids(items: list[Item]) -> list[Item]:
+    """Extend the ids of items that share an id but differ in input, so that they do not count as repeats."""
     inputs: dict[str, set[str]] = defaultdict(set)
     for item in items:
         inputs[item.id].add(short_hash(item.input, 12))

@@ -1,4 +1,4 @@
-"""Single values as people write them. Anything unclear is refused, never guessed."""
+"""Parses single values as people write them. An unclear value is refused, never guessed."""
 
 import math
 import re
@@ -13,12 +13,12 @@ _FLAGS = {
     **dict.fromkeys(("false", "no", "fail", "failed", "0"), False),
 }
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
-# Far above any real figure, and low enough that sums stay finite.
+# This is far above any real value, and low enough that sums stay finite.
 LARGEST = 1e15
 
 
 class BadValueError(ValueError):
-    """A value that cannot be read. The reader adds where it stands."""
+    """A value cannot be read. The reader that catches this adds the value's location."""
 
     def __init__(self, field: str, value: Any, wanted: str) -> None:
         super().__init__(
@@ -96,7 +96,7 @@ def tags(given: Iterable[Any]) -> tuple[str, ...]:
 
 
 def identifier(value: Any) -> str | None:
-    """Ids are compared as text, so 7, 7.0 and "7" are one id."""
+    """Return an id as text, so that 7, 7.0 and "7" are the same id."""
     return text(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 

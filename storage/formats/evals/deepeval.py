@@ -1,4 +1,7 @@
-"""DeepEval's test runs. Its `evaluationCost`, `runDuration` and token counts are the judge's."""
+"""Reads DeepEval's test runs.
+
+Their `evaluationCost`, `runDuration` and token counts describe the judge, not the system under test.
+"""
 
 import re
 from typing import Any
@@ -6,7 +9,7 @@ from typing import Any
 from storage.formats.common import values
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
-from storage.formats.common.short_names import distinct, tags_of, told_apart
+from storage.formats.common.short_names import disambiguate_ids, tags_of, unique_names
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.document import Document
 from storage.formats.evals.messages import conversation
@@ -20,7 +23,7 @@ _BY_POSITION = re.compile(r"(conversational_)?test_case_\d+")
 
 
 def recognises(document: Document) -> bool:
-    """People's own files have `test_cases` too, so a case must show DeepEval's fields."""
+    """Look for DeepEval's own fields, because other files have `test_cases` too."""
     run = _fields(document.whole, "the run")
     cases = [case for key in _LISTS if isinstance(run.get(key), list) for case in run[key][:1]]
     keys = {key for case in cases if isinstance(case, dict) for key in _fields(case, "a test case")}
@@ -42,11 +45,16 @@ def read(document: Document) -> list[Found]:
     )
     text = f"DeepEval failed {count(broken, 'item')} only because a metric broke."
     warnings = (Notice("broken_metric", text),) if broken else ()
-    return [Found(told_apart(items), labels, warnings=warnings, title=values.text(run.get("identifier")))]
+    return [
+        Found(disambiguate_ids(items), labels, warnings=warnings, title=values.text(run.get("identifier")))
+    ]
 
 
 def _fields(value: Any, field: str) -> Json:
-    """Depending on how the run was saved, it says `actualOutput` or `actual_output`."""
+    """Normalise an object's keys.
+
+    DeepEval writes `actualOutput` or `actual_output`, depending on how the run was saved.
+    """
     return {key.replace("_", "").lower(): part for key, part in mapping(value, field).items()}
 
 
@@ -57,7 +65,7 @@ def _item(case: Json) -> Item:
     name = values.text(case.get("name"))
     metrics = sequence(case.get("metricsdata") or case.get("metricsmetadata"), "metricsData")
     metrics = [_fields(metric, "metricsData") for metric in metrics]
-    names = distinct(
+    names = unique_names(
         values.text(metric.get("name") or metric.get("metric")) or "metric" for metric in metrics
     )
     checks = tuple(map(_check, names, metrics))
@@ -86,7 +94,7 @@ def _check(name: str, metric: Json) -> Check:
     passed, score = values.flag(metric.get("success"), "success"), values.number(metric.get("score"), "score")
     reason = values.text(metric.get("reason"))
     if passed is not None and score is not None and threshold is not None and passed != (score >= threshold):
-        # As with toxicity. Kept as a score, an improvement would be reported as a fall.
+        # Lower is better here, as with toxicity. Keeping the score would report an improvement as a drop.
         return Check(
             name, passed, None, f"Scored {score:g}; lower is better. {reason or ''}".strip(), threshold
         )

@@ -1,4 +1,4 @@
-"""From a file's bytes to parsed JSON, however it was compressed, encoded or saved."""
+"""Parses an evaluation file's JSON or JSON Lines into a `Document`."""
 
 import json
 import re
@@ -22,7 +22,7 @@ _COMMENTS = re.compile(r"(\s*+(//|#).*\n)+")
 
 @dataclass(frozen=True)
 class Document:
-    """What a reader is given: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
+    """The input of a reader: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
 
     whole: dict[str, Any]
     records: list[Any]
@@ -48,8 +48,8 @@ class Document:
         return self.sheet or table_of(self.whole, self.records, self.lines)
 
 
-def unwrapped(text: str) -> str:
-    """Without the code fence of a chat, or comments above JSON. Line numbers stay as they are."""
+def strip_fence_and_comments(text: str) -> str:
+    """Remove a Markdown code fence, or comments above JSON, without changing line numbers."""
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1] + fenced[2]
     if (comments := _COMMENTS.match(text)) and is_json(text[comments.end() :]):
@@ -58,13 +58,16 @@ def unwrapped(text: str) -> str:
 
 
 def is_json(text: str) -> bool:
-    """By how it starts. A table's first cell can open with a bracket too, as in `[provider] prompt`."""
+    """Return whether the text starts like JSON.
+
+    A bracket is not enough, because a table's first cell can be `[provider] prompt`.
+    """
     return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|-?\d+\s*[,\]]\s*[\d\]]|$))', text))
 
 
 def parse(content: bytes, limits: Limits) -> Document | None:
-    """JSON or JSON Lines; None for a file with nothing in it."""
-    return parse_text(unwrapped(decode(content)), limits)
+    """Parse JSON or JSON Lines. Return None for an empty file."""
+    return parse_text(strip_fence_and_comments(decode(content)), limits)
 
 
 def parse_text(text: str, limits: Limits) -> Document | None:
@@ -91,7 +94,7 @@ def _json_lines(text: str, limits: Limits) -> Document:
     check_lines(text, limits)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     records, numbers, number, start = [], [], 1, 0
-    # Not splitlines(): it breaks at characters that JSON allows inside a string, and keeps every empty line.
+    # splitlines() would break at characters that JSON allows in a string, and would store every empty line.
     for line in re.finditer(".+", text):
         number, start = number + line.start() - start, line.end()
         for record in parse_line(line[0], number, limits):

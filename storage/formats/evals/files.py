@@ -1,4 +1,4 @@
-"""Reads a result file of any known format into named, labelled runs."""
+"""Reads an evaluation file of any known format into named, labelled runs."""
 
 import json
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from storage.formats.common.decoding import decode
 from storage.formats.common.found import Found
 from storage.formats.common.limits import Limits, check_items
 from storage.formats.common.result_file import ResultFile
-from storage.formats.common.short_names import distinct, slug
+from storage.formats.common.short_names import slug, unique_names
 from storage.formats.evals import (
     deepeval,
     inspect_ai,
@@ -27,7 +27,7 @@ from storage.formats.evals import (
     pydantic_evals,
     ragas,
 )
-from storage.formats.evals.document import Document, is_json, parse, parse_text, unwrapped
+from storage.formats.evals.document import Document, is_json, parse, parse_text, strip_fence_and_comments
 from storage.formats.evals.reader import Reader
 from storage.formats.labelling import labelled, naming, picked
 from storage.formats.tables import delimited, workbook
@@ -47,7 +47,8 @@ _JSON_TOOLS = (
     lm_eval.READER,
     openai_evals.READER,
 )
-# Tried in order. Ours follows the tools', whose rows can also have an `id`; a plain table takes what is left.
+# Readers are tried in order. The native format comes after the tools', whose rows can also have an `id`. The
+# plain table reader takes what is left.
 READERS = (
     *_JSON_TOOLS,
     native.READER,
@@ -72,7 +73,7 @@ class Chunk(NamedTuple):
 
 
 def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
-    """`labels` override the file's own."""
+    """Read all runs of a file, or the one that `file.pick` selects. `labels` override the file's own."""
     with naming(file):
         check_size([one.path for one in (file, *file.companions)], limits)
         content = read_bytes(file.path, limits)
@@ -100,7 +101,7 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
 
 
 def read_chunk(path: Path, limits: Limits) -> Chunk:
-    """Items in our own format, for a running batch."""
+    """Read a chunk of native-format items for a running batch."""
     with naming(ResultFile(path, None)):
         check_size([path], limits)
         content = read_bytes(path, limits)
@@ -122,7 +123,7 @@ def read_chunk(path: Path, limits: Limits) -> Chunk:
 
 
 def tool_of(document: Document) -> Reader | None:
-    """The tool that wrote this JSON, if one did."""
+    """Return the reader for the tool that wrote this JSON, if it is recognised."""
     return next((tool for tool in _JSON_TOOLS if tool.recognises(document)), None)
 
 
@@ -135,14 +136,17 @@ def _companions(file: ResultFile, limits: Limits) -> tuple[tuple[str, bytes], ..
 
 
 def digest_of(digest: "_Hash", companions: tuple[tuple[str, bytes], ...], mapping: Pairs) -> str:
-    """Adds to the content's hash all else that decides the items. It is stored, so it cannot change."""
+    """Add the companions and the column mapping to the content's hash, since they also determine the items.
+
+    The digest is stored, so this calculation must not change.
+    """
     if companions or mapping:
         digest.update(json.dumps([mapping, [(n, sha256(c).hexdigest()) for n, c in companions]]).encode())
     return digest.hexdigest()
 
 
 def _documents(content: bytes, limits: Limits) -> list[Document]:
-    """One, or one for each sheet of a workbook."""
+    """Return the file's one document, or one for each sheet of a workbook."""
     if content.startswith(_OLD_OFFICE):
         raise UnusableError(
             "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
@@ -154,7 +158,7 @@ def _documents(content: bytes, limits: Limits) -> list[Document]:
         archive.verify()
         sheets = workbook.tables(content, limits)
         return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
-    text = unwrapped(decode(content))
+    text = strip_fence_and_comments(decode(content))
     if is_json(text) or not text or text.isspace():
         return [parse_text(text, limits) or Document({}, [])]
     if sheet := delimited.table(text, limits):
@@ -172,7 +176,7 @@ def _read(document: Document) -> tuple[str, list[Found]]:
 
 
 def _read_sheets(documents: list[Document]) -> tuple[str, list[Found]]:
-    """Each sheet of items is a run. Workbooks also hold sheets of notes and averages."""
+    """Read each sheet of items as a run. Other sheets, such as notes and averages, are skipped."""
     formats, sheets, refusals = [], {}, {}
     for document in documents:
         title = document.sheet.title if document.sheet else ""
@@ -189,7 +193,7 @@ def _read_sheets(documents: list[Document]) -> tuple[str, list[Found]]:
         raise next(iter(refusals.values()))
     runs = [(title, one) for title, found in sheets.items() for one in found]
     if len(sheets) > 1:
-        variants = distinct(slug(f"{title} {one.variant or ''}") for title, one in runs)
+        variants = unique_names(slug(f"{title} {one.variant or ''}") for title, one in runs)
         runs = [(title, replace(one, variant=v)) for (title, one), v in zip(runs, variants, strict=True)]
     names = listing([f"“{title}”" for title in refusals])
     left_out = (Notice("sheets", f"No results of items were found in the sheet {names}."),) if names else ()

@@ -1,4 +1,4 @@
-"""Inspect's logs, as JSON or as an .eval archive. One log is one task on one model."""
+"""Reads Inspect's logs, as JSON or as an .eval archive. A log covers one task on one model."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -66,7 +66,7 @@ def read(document: Document) -> list[Found]:
         raise UnusableError(
             "empty", "This Inspect log holds averages and no samples. Run it without --no-log-samples."
         )
-    # Samples are stored as they finished; the order of the dataset reads better.
+    # Samples are stored in the order they finished, but the dataset's order is easier to read.
     attempts.sort(key=lambda attempt: (order.get(attempt[1].id, len(order)), attempt[0]))
     items, warnings = with_verdicts([item for _, item in attempts])
     if status is None:
@@ -126,7 +126,7 @@ def _item(sample: Json, model: str) -> Item:
 
 
 def _own_events(events: list[Any]) -> Iterator[Json]:
-    """The model and tool calls of the system under test. Those made in a scorer are the judge's."""
+    """Yield the model and tool calls of the system under test. Calls made in a scorer are the judge's."""
     scoring_spans: set[str] = set()
     in_scoring_step = False
     for event in events:
@@ -175,7 +175,7 @@ def _error(error: Any, calls: list[Json]) -> str | None:
     if not error:
         return None
     message = values.text(error.get("message") if isinstance(error, dict) else error) or "The sample failed."
-    # This message quotes the whole request, headers and all. The call's own says what went wrong.
+    # This message quotes the whole request, including headers. The call's own error gives the cause.
     if message.startswith("ModelGenerateError") and calls and calls[-1].get("error"):
         message = str(calls[-1]["error"])
     return message if len(message) <= _LONGEST_ERROR else shorten(message, _LONGEST_ERROR)
@@ -206,7 +206,7 @@ def _check(name: str, value: Any, reason: str | None) -> Check:
     try:
         return Check(name, score=quantities.score(value, name), reason=reason)
     except BadValueError:
-        # A scorer may return any label. It says nothing of passing.
+        # A scorer may return any label, which does not say whether the item passed.
         return Check(name, reason=": ".join(filter(None, (values.text(value), reason))))
 
 

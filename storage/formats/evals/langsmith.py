@@ -1,4 +1,4 @@
-"""The table that the LangSmith SDK's `evaluate` returns, saved through pandas."""
+"""Reads the table that the LangSmith SDK's `evaluate` returns, as saved by pandas."""
 
 from storage.formats.common.found import Found
 from storage.formats.evals.document import Document
@@ -7,7 +7,7 @@ from storage.formats.tables import headings
 from storage.formats.tables.columns import Preset
 from storage.formats.tables.runs import runs_of
 
-# The column called `id` is the trace, which is new in every run.
+# The `id` column identifies the trace, so it differs in every run.
 _PRESET = Preset((("id", "example_id"), ("duration_s", "execution_time"), ("ignore", "id")))
 
 

@@ -1,4 +1,4 @@
-"""lm-evaluation-harness: a file of averages, and beside it a file of samples for each task."""
+"""Reads lm-evaluation-harness results: a file of averages, with a file of samples for each task."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -21,12 +21,12 @@ Json = dict[str, Any]
 _STAMP = r"(?P<stamp>\d{4}-\d\d-\d\dT[\d.-]*\d)"
 _RESULTS = re.compile(rf"(?!samples_).*_{_STAMP}\.json(\.gz)?")
 _SAMPLES = re.compile(rf"samples_(?P<task>.+)_{_STAMP}\.jsonl?(\.gz)?")
-_NO_METRICS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
+_NON_METRIC_KEYS = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter"}
 _ALWAYS_LOWER_IS_BETTER = {"brier_score", "ter"}
 
 
 def companions(name: str, siblings: Sequence[str]) -> list[str]:
-    """The files of a run share a time stamp."""
+    """Return the samples files of a results file. The files of one run share a timestamp."""
     if not (main := _RESULTS.fullmatch(name)):
         return []
     return [other for other in siblings if (m := _SAMPLES.fullmatch(other)) and m["stamp"] == main["stamp"]]
@@ -64,12 +64,12 @@ def _is_summary(whole: Json) -> bool:
 
 
 def _tasks(document: Document) -> Iterator[tuple[str, Document]]:
-    """Only a samples file's name says which task it is of."""
+    """Yield each task with its samples. A samples file's task is known only from the file's name."""
     if not _is_summary(document.whole):
         named = _SAMPLES.fullmatch(document.name)
         yield named["task"] if named else "", document
         return
-    # What `simple_evaluate` returns holds the samples itself.
+    # The result of `simple_evaluate` contains the samples itself.
     for task, records in mapping(document.whole.get("samples"), "samples").items():
         yield task, Document({}, sequence(records, task))
     for name, content in document.companions:
@@ -81,7 +81,7 @@ def _tasks(document: Document) -> Iterator[tuple[str, Document]]:
 
 
 def _items(task: str, samples: Document, summary: Json) -> list[Item]:
-    """A document has a line for each filter, all of one call."""
+    """Return one item for each document. A document has one line per filter, all from the same call."""
     directions = mapping(mapping(summary.get("higher_is_better"), "higher_is_better").get(task), task)
     left_out = _ALWAYS_LOWER_IS_BETTER | {name for name, higher in directions.items() if higher is False}
     items: dict[str, Item] = {}
@@ -105,7 +105,10 @@ def _items(task: str, samples: Document, summary: Json) -> list[Item]:
 
 
 def _filter_name(summary: Json, task: str, number: int) -> str:
-    """Older lines name no filter, and come in the order of the task's list."""
+    """Look up a filter's name by position.
+
+    Older lines name no filter, and follow the order of the task's list.
+    """
     config = mapping(mapping(summary.get("configs"), "configs").get(task), task)
     names = [mapping(entry, "filter_list").get("name") for entry in sequence(config.get("filter_list"), task)]
     return str(names[number - 1]) if number <= len(names) else "none" if number == 1 else f"filter {number}"
@@ -113,7 +116,7 @@ def _filter_name(summary: Json, task: str, number: int) -> str:
 
 def _checks(record: Json, way: str, left_out: set[str]) -> Iterator[Check]:
     names = sequence(record.get("metrics"), "metrics") or [
-        key for key, value in record.items() if key not in _NO_METRICS and not isinstance(value, str)
+        key for key, value in record.items() if key not in _NON_METRIC_KEYS and not isinstance(value, str)
     ]
     extracted = sequence(record.get("filtered_resps"), "filtered_resps")
     reason = (
@@ -122,14 +125,14 @@ def _checks(record: Json, way: str, left_out: set[str]) -> Iterator[Check]:
         else None
     )
     for name in map(str, names):
-        # A list holds the parts of a figure that exists only for the whole task, such as BLEU.
+        # A list holds the parts of a metric that exists only for the whole task, such as BLEU.
         if not isinstance(value := record.get(name, []), list | dict) and name not in left_out:
             score = float(value) if isinstance(value, bool) else values.number(value, name)
             yield Check(name if way == "none" else f"{name},{way}", score=score, reason=reason)
 
 
 def _output(record: Json) -> Any:
-    """The generated text or, of a multiple choice, the likeliest one."""
+    """Return the generated text or, for multiple choice, the most likely choice."""
     answers = [sequence(r, "resps")[0] for r in sequence(record.get("resps"), "resps") if r]
     if len(answers) < 2 or not all(isinstance(answer, list) and answer for answer in answers):
         return answers[0] if len(answers) == 1 else answers or None
@@ -157,7 +160,10 @@ def _settings(summary: Json) -> Json:
 
 
 def _arguments(given: Any) -> Json:
-    """An object, or the command line's `a=1,b=2`. Its nested values are dropped: they can be headers."""
+    """Parse arguments given as an object or as `a=1,b=2`.
+
+    Nested values in the text form are dropped, because they can be HTTP headers.
+    """
     if not isinstance(given, str):
         return dict(mapping(given, "model_args"))
     pairs = (part.partition("=") for part in re.sub(r"\{.*\}", "", given).split(","))
@@ -165,7 +171,7 @@ def _arguments(given: Any) -> Json:
 
 
 def _dataset(summary: Json) -> str:
-    """The tasks that were asked for: a group stands for its members."""
+    """Name the dataset after the requested tasks. A group replaces its members."""
     groups = mapping(summary.get("group_subtasks"), "group_subtasks")
     members = {str(task) for tasks in groups.values() for task in sequence(tasks, "group_subtasks")}
     return ", ".join(sorted(mapping(summary.get("results"), "results").keys() - members))

@@ -1,10 +1,10 @@
-"""Chat messages, as several tools record them."""
+"""Simplifies chat messages, which several tools record in the same way."""
 
 from typing import Any
 
 
 def content_text(content: Any) -> Any:
-    """The text of typed parts. A picture's data and a model's hidden reasoning are left out."""
+    """Join the text of a message's typed parts, leaving out image data and the model's hidden reasoning."""
     if not isinstance(content, list):
         return content
     parts = [part if isinstance(part, dict) else {"text": part} for part in content]
@@ -12,7 +12,10 @@ def content_text(content: Any) -> Any:
 
 
 def conversation(messages: Any) -> Any:
-    """Roles and texts only: a message's own id is new in every run, and would look like a changed input."""
+    """Keep only each message's role and text.
+
+    A message's id differs in every run, and would look like a changed input.
+    """
     if not isinstance(messages, list) or not all(isinstance(m, dict) and "content" in m for m in messages):
         return messages
     turns = [{"role": m.get("role"), "content": content_text(m["content"])} for m in messages]

@@ -1,4 +1,4 @@
-"""Our own format, `runcompare/1`: one JSON object, or JSON Lines with an optional header."""
+"""Reads the native format, `runcompare/1`: one JSON object, or JSON Lines with an optional header."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -26,7 +26,10 @@ _CHECK_FIELDS = set(Check.__struct_fields__)
 
 
 def recognises(document: Document) -> bool:
-    """Items with no header are ours if they have `checks` or only our fields. Otherwise they are a table."""
+    """Return whether the document is in the native format.
+
+    Items without a header must have `checks`, or only native fields. Otherwise they are a table.
+    """
     first = _fields(document.first)
     if not first:
         return False
@@ -63,7 +66,7 @@ def read(document: Document) -> list[Found]:
 
 
 def read_header(document: Document) -> Found:
-    """The labels and the warnings, with no items."""
+    """Return the header's labels and warnings, with no items."""
     header = _fields(document.records[0])
     if str(header.get("format", FORMAT)).strip().lower() != FORMAT:
         raise UnusableError(
@@ -89,10 +92,10 @@ def read_items(document: Document, header: Found | None = None, start: int = 0) 
             with at(document.place(index)):
                 item = read_item(record, unknown)
         items.append(item)
-    return under(header or Found([]), items, unknown)
+    return with_header(header or Found([]), items, unknown)
 
 
-def under(header: Found, items: list[Item], unknown: set[str]) -> Found:
+def with_header(header: Found, items: list[Item], unknown: set[str]) -> Found:
     return replace(header, items=items, warnings=_ignored(unknown, "item") + header.warnings)
 
 
@@ -110,7 +113,7 @@ def _is_header(fields: dict[str, Any]) -> bool:
 
 
 def read_item(record: Any, unknown: set[str]) -> Item:
-    """Adds the fields that the format does not have to `unknown`."""
+    """Read one item, adding the names of any fields that the format does not define to `unknown`."""
     fields = _fields(values.mapping(record, "an item"))
     unknown.update(fields.keys() - _ITEM_FIELDS)
     item_id = values.identifier(fields.get("id"))
@@ -138,7 +141,7 @@ def read_item(record: Any, unknown: set[str]) -> Item:
 
 
 def _dollars(value: Any) -> float | None:
-    number = quantities.written(value)
+    number = quantities.parse_number(value)
     if number and quantities.CURRENCIES.get(number.unit, "USD") != "USD":
         raise BadValueError("cost", value, "in US dollars")
     return quantities.money(value, "cost")

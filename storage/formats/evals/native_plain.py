@@ -1,6 +1,7 @@
-"""Items of our own format as programs write them: exact keys, real numbers and real booleans.
+"""The fast path for native items as programs write them, with exact keys, real numbers and real booleans.
 
-A typed decoder reads these many times faster than `native` does. Whatever it takes, both must read alike.
+A typed decoder reads these many times faster than `native` does. For any item it accepts, the two must give
+the same result.
 """
 
 from functools import lru_cache
@@ -16,7 +17,7 @@ from storage.text import composed
 _Amount = Annotated[float, Meta(ge=0, le=values.LARGEST)]
 _Count = Annotated[int, Meta(ge=0, le=int(values.LARGEST))]
 _Score = Annotated[float, Meta(ge=-values.LARGEST, le=values.LARGEST)]
-_LONGEST_REMEMBERED = 400
+_LONGEST_CACHED = 400
 
 
 class _Check(Struct, forbid_unknown_fields=True, gc=False):
@@ -47,11 +48,11 @@ _decode_checks = msgspec.json.Decoder(dict[str, bool | _Score | _Check | None]).
 
 
 def plain_item(line: bytes) -> Item | None:
-    """None for anything unusual, right or wrong."""
+    """Decode a line, or return None if it is unusual in any way, valid or not."""
     try:
         given = _decode_item(line)
         written = bytes(given.checks)
-        checks = _usual_checks(written) if len(written) <= _LONGEST_REMEMBERED else _checks(written)
+        checks = _cached_checks(written) if len(written) <= _LONGEST_CACHED else _checks(written)
     except (msgspec.DecodeError, RecursionError):
         return None
     item_id = given.id
@@ -77,7 +78,7 @@ def plain_item(line: bytes) -> Item | None:
 
 
 def _unsigned(number: float | None) -> float | None:
-    """JSON has a -0.0."""
+    """Turn JSON's -0.0 into 0.0."""
     return None if number is None else number + 0.0
 
 
@@ -93,6 +94,6 @@ def _check(name: str, value: bool | float | _Check | None) -> Check:
     return Check(name, value) if isinstance(value, bool) else Check(name, None, _unsigned(value))
 
 
-# Most items of a run have one of a few sets of verdicts, and of tags.
-_usual_checks = lru_cache(maxsize=1024)(_checks)
+# These are cached, because most items of a run share a few combinations of verdicts and of tags.
+_cached_checks = lru_cache(maxsize=1024)(_checks)
 _tags = lru_cache(maxsize=1024)(values.tags)

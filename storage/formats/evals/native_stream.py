@@ -1,4 +1,4 @@
-"""JSON Lines in our own format, a block at a time, so that a run's text need never be in memory whole."""
+"""Streams native JSON Lines a block at a time, so that a run's text is never in memory all at once."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -23,32 +23,32 @@ from storage.model.runs import Item, Run
 
 _BLOCK = MEGABYTE // 2
 _LONGEST_LINE = 16 * MEGABYTE
-# No tool's reader looks at more records than these to know its own.
+# No tool's reader needs more records than this to recognise its format.
 _FEWEST_RECORDS = 3
-_RECORDS_LOOKED_AT = 20
+_RECORDS_SAMPLED = 20
 _FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
 
 
 class NotStreamedError(Exception):
-    """Only the whole file can show how it is to be read. Forget its items so far, and use `read_file`."""
+    """The file cannot be streamed. Discard the items so far, and use `read_file` instead."""
 
 
 class Stream:
-    """Gives the items that `read_file` would. After the last, it knows the run and the digest."""
+    """Yields the items that `read_file` would return. `run` and `digest` are valid after the last block."""
 
     def __init__(self, file: ResultFile, limits: Limits, progress: Progress) -> None:
         self._file, self._limits = file, limits
         self._stream = ByteStream(file.path, limits, progress, _BLOCK)
         self._header = Found([])
         self._unknown: set[str] = set()
-        self._surely_ours = False
+        self._certainly_native = False
 
     @property
     def digest(self) -> str:
         return digest_of(self._stream.hash.copy(), (), self._file.mapping)
 
     def run(self, labels: Labels) -> Run:
-        (found,) = picked([native.under(self._header, [], self._unknown)], self._file.pick)
+        (found,) = picked([native.with_header(self._header, [], self._unknown)], self._file.pick)
         return labelled(found, native.READER.name, self._file, labels, self._limits)
 
     def __iter__(self) -> Iterator[list[Item]]:
@@ -68,7 +68,7 @@ class Stream:
             items = [
                 item
                 for place, line in enumerate(lines, number)
-                if (item := plain_item(line) or self._unusual(line, place))
+                if (item := plain_item(line) or self._read_slowly(line, place))
             ]
             number, count = number + len(lines), count + len(items)
             check_items(count, self._limits)
@@ -78,35 +78,35 @@ class Stream:
             yield items
 
     def _recognise(self, lines: list[bytes]) -> bool:
-        """Returns whether the first line is a header."""
+        """Check that the file can be streamed, and return whether its first line is a header."""
         if self._file.companions or len(lines) < _FEWEST_RECORDS:
             raise NotStreamedError
         try:
             parsed = (parse_line(line.decode(), 0, self._limits) for line in lines)
-            head = Document({}, list(islice(chain.from_iterable(parsed), _RECORDS_LOOKED_AT)))
+            head = Document({}, list(islice(chain.from_iterable(parsed), _RECORDS_SAMPLED)))
         except UnusableError:
             raise NotStreamedError from None
         if len(head.records) < _FEWEST_RECORDS or tool_of(head) or not native.recognises(head):
             raise NotStreamedError
         headed = native.has_header(head)
-        self._surely_ours = headed or native.has_checks(head.records)
-        if self._file.mapping and not self._surely_ours:
+        self._certainly_native = headed or native.has_checks(head.records)
+        if self._file.mapping and not self._certainly_native:
             raise NotStreamedError
         if headed:
             self._header = native.read_header(head)
         return headed
 
-    def _unusual(self, line: bytes, number: int) -> Item | None:
+    def _read_slowly(self, line: bytes, number: int) -> Item | None:
         for record in parse_line(line.decode(), number, self._limits):
             try:
                 with at(f"line {number:,}"):
                     item = native.read_item(record, self._unknown)
             except UnusableError:
-                if self._surely_ours:
+                if self._certainly_native:
                     raise
                 raise NotStreamedError from None
-            # A field of another name makes it a table.
-            if self._unknown and not self._surely_ours:
+            # An unknown field means that the file is a table.
+            if self._unknown and not self._certainly_native:
                 raise NotStreamedError
             return item
         return None

@@ -1,4 +1,4 @@
-"""The log of OpenAI's open-source `oaieval`: a line for the run, and events for each sample."""
+"""Reads the log of OpenAI's open-source `oaieval`, which has a line for the run and events per sample."""
 
 import unicodedata
 from collections import defaultdict
@@ -18,7 +18,7 @@ from storage.model.runs import Check, Item, Notice
 
 Json = dict[str, Any]
 Attempt = dict[str, list[Json]]
-"""The data of a sample's events, by their type."""
+"""The data of a sample's events, keyed by event type."""
 _ENDS = {"match", "metrics", "error"}
 _UNFINISHED = Notice("unfinished", "The log has no final report: the run was killed, or is still going.")
 
@@ -47,7 +47,7 @@ def read(document: Document) -> list[Found]:
                 spec = mapping(record["spec"], "spec")
             elif record and (sample := values.identifier(record.get("sample_id"))):
                 kind = unicodedata.normalize("NFKC", str(record.get("type"))).strip(" .").lower()
-                # A sample that is run again after its result replaces the first try.
+                # A sample that is run again after its result replaces the first attempt.
                 if sample not in attempts or (kind == "sampling" and _ENDS & attempts[sample].keys()):
                     attempts[sample] = defaultdict(list)
                 attempts[sample][kind].append(mapping(record.get("data"), "data"))
@@ -102,7 +102,7 @@ def _checks(attempt: Attempt) -> Iterator[Check]:
         if isinstance(value, bool):
             yield Check(name, value, reason=reason)
         elif isinstance(value, int | float | None):
-            # An answer that the judge's parser could not place is given the lowest score, and says nothing.
+            # If the judge's answer cannot be parsed, oaieval gives the lowest score, which means nothing.
             yield Check(name, None, None if choice == "__invalid__" else values.number(value, name), reason)
 
 

@@ -1,4 +1,4 @@
-"""Verdicts for the tools that record only scores, on a scale whose full marks are 1."""
+"""Derives verdicts for tools that record only scores, where the maximum score is 1."""
 
 from msgspec.structs import replace
 
@@ -7,7 +7,10 @@ from storage.text import listing, preview
 
 
 def with_verdicts(items: list[Item]) -> tuple[list[Item], tuple[Notice, ...]]:
-    """A score passes at 1. A check with a score outside 0 to 1 has another scale, and no verdicts."""
+    """Make a score of 1 a pass.
+
+    A check with any score outside 0 to 1 uses another scale, and gets no verdicts.
+    """
     scores = {
         (c.name, c.score) for item in items for c in item.checks if c.passed is None and c.score is not None
     }

@@ -1,4 +1,4 @@
-"""Any table that no tool's reader claims."""
+"""Reads any table that no tool's reader recognises."""
 
 from storage.formats.common.found import Found
 from storage.formats.evals.document import Document

@@ -1,4 +1,4 @@
-"""promptfoo's results: JSON of versions 1 to 3, and JSON Lines. Each prompt and provider is a run."""
+"""Reads promptfoo's JSON, versions 1 to 3, and JSON Lines. Each pair of prompt and provider is a run."""
 
 import re
 from collections import Counter, defaultdict
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from storage.formats.common import values
 from storage.formats.common.found import Found, at
 from storage.formats.common.secret_filter import without_url_secrets
-from storage.formats.common.short_names import brief, distinct, slug, tags_of
+from storage.formats.common.short_names import abbreviate, slug, tags_of, unique_names
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.document import Document
 from storage.formats.evals.reader import Reader
@@ -23,7 +23,7 @@ _PROVIDER_ERROR = 2
 
 
 class Column(NamedTuple):
-    """One run, as promptfoo lays it out."""
+    """A column of promptfoo's results table, which is one run."""
 
     provider: str
     prompt: str
@@ -31,7 +31,7 @@ class Column(NamedTuple):
 
 
 class Test(NamedTuple):
-    """What tells one test from another. Its position does not: that shifts when tests are added."""
+    """The identity of a test. Its position is left out, because that shifts when tests are added."""
 
     description: str | None
     variables: str
@@ -94,7 +94,7 @@ def _summary(document: Document) -> Json | None:
 
 
 def _is_result(record: Any, in_summary: bool) -> bool:
-    """Scripts of people's own write `results` beside `stats` and `version` too."""
+    """Look for promptfoo's own keys, because other scripts also write `results`, `stats` and `version`."""
     keys = record.keys() if isinstance(record, dict) else set()
     return {"promptIdx", "success"} <= keys or (in_summary and ("vars" in keys or "testCase" in keys))
 
@@ -166,7 +166,7 @@ def _row(record: Json) -> Row:
 
 
 def _error(record: Json, response: Json, grading: Json) -> str | None:
-    """`error` is also filled when an assertion merely fails."""
+    """Return the error of a failed call. promptfoo also fills `error` when only an assertion fails."""
     message = values.text(record.get("error") or response.get("error"))
     reason = values.whole(record.get("failureReason"), "failureReason")
     if reason == _PROVIDER_ERROR or (not reason and message and not grading):
@@ -190,14 +190,14 @@ def _checks(grading: Json) -> tuple[Check, ...]:
     index = 0
     while index < len(listed):
         results.append(mapping(listed[index], "componentResults"))
-        # An assert-set is followed by its children again. It counts once.
+        # An assert-set is followed by copies of its children, which are skipped so that it counts once.
         index += 1 + len(sequence(results[-1].get("componentResults"), "componentResults"))
     return tuple(map(_check, _check_names(results), results))
 
 
 def _check(name: str, result: Json) -> Check:
     reason = values.text(result.get("reason"))
-    # promptfoo does not check this setting, so one that is no number must not refuse the file.
+    # promptfoo does not validate this setting, so a non-numeric value must not make the file unreadable.
     given = _assertion(result).get("threshold")
     threshold = values.number(given, "threshold") if type(given) in (int, float) else None
     if mapping(result.get("metadata"), "metadata").get("graderError"):
@@ -207,7 +207,10 @@ def _check(name: str, result: Json) -> Check:
 
 
 def _check_names(results: list[Json]) -> Iterator[str]:
-    """Its metric, else what it asserts. Never its position, which would pair it with another check."""
+    """Name each check after its metric, or else its assertion.
+
+    A name based on position could pair it with a different check in another run.
+    """
     metrics = [values.text(_assertion(result).get("metric")) for result in results]
     sharing = Counter(metrics)
     seen: Counter[str] = Counter()
@@ -232,7 +235,7 @@ def _asserted(result: Json) -> str:
         return f"{kind} #{short_hash(sorted(_asserted(mapping(c, 'componentResults')) for c in children), 6)}"
     assertion = _assertion(result)
     kind, value = values.text(assertion.get("type")) or "assertion", values.text(assertion.get("value"))
-    return f"{kind} “{brief(value, 30)}”" if value else kind
+    return f"{kind} “{abbreviate(value, 30)}”" if value else kind
 
 
 def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
@@ -241,7 +244,7 @@ def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
 
 
 def _ids(rows: list[Row]) -> dict[Test, str]:
-    """The description, or else the variables; longer only where that does not tell two tests apart."""
+    """Give each test an id: its description or else its variables, extended only if two tests share it."""
     by_name: dict[str, set[Test]] = defaultdict(set)
     for row in rows:
         by_name[row.test.description or row.test.variables or f"test #{row.test.assertions}"].add(row.test)
@@ -259,9 +262,9 @@ def _ids(rows: list[Row]) -> dict[Test, str]:
 
 
 def _run(column: Column, rows: list[Row], ids: dict[Test, str], variant: str | None) -> Found:
-    # Rows are stored as they finished; the order of the tests reads better.
+    # Rows are stored in the order they finished, but the order of the tests is easier to read.
     rows = sorted(rows, key=lambda row: row.position or 0)
-    # A cost of 0 throughout is how promptfoo writes a price that it does not know.
+    # promptfoo writes a cost of 0 for every row when it does not know the price.
     priced = any(row.item.cost for row in rows)
     items = [replace(row.item, id=ids[row.test], cost=row.item.cost if priced else None) for row in rows]
     config = {"model": column.provider, "prompt": preview(column.prompt, 60)}
@@ -276,7 +279,7 @@ def _run(column: Column, rows: list[Row], ids: dict[Test, str], variant: str | N
 
 
 def _variants(columns: list[Column]) -> list[str | None]:
-    """Short, typeable names, made of whatever differs between the runs."""
+    """Return short names that are easy to type, made from whatever differs between the runs."""
     if len(columns) < 2:
         return [None] * len(columns)
     providers = list(dict.fromkeys(column.provider for column in columns))
@@ -290,16 +293,19 @@ def _variants(columns: list[Column]) -> list[str | None]:
         if len(prompts) > 1:
             parts.append(_prompt_name(column.prompt) or f"prompt{prompts.index(column.prompt) + 1}")
         names.append("-".join(filter(None, parts)))
-    return [*distinct(names)]
+    return [*unique_names(names)]
 
 
 def _model(provider: str) -> str:
-    """`openai:chat:gpt-4o` is gpt-4o; `ollama:llama3:8b` keeps its tag."""
+    """Extract the model's name: `openai:chat:gpt-4o` gives gpt-4o, and `ollama:llama3:8b` keeps its tag."""
     return re.sub(r"^[\w-]+:(//)?((chat|completion|messages|responses):)?", "", provider).rsplit("/", 1)[-1]
 
 
 def _prompt_name(label: str) -> str:
-    """A short label or a file's stem. A prompt's own text is no name: editing it must not start a series."""
+    """Return a short label or a file's stem.
+
+    The prompt's text is not used, because editing it must not start a new series.
+    """
     if file := re.match(r"(?:file://)?([\w./-]+\.\w{1,5})(?::|$)", label):
         return slug(PurePosixPath(file[1]).stem)
     return slug(label) if len(label) <= 24 and "{" not in label else ""

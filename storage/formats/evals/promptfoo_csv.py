@@ -1,4 +1,4 @@
-"""promptfoo's CSV: the test's variables, then a block of columns for each run. It has no cost or tokens."""
+"""Reads promptfoo's CSV: the test's variables, then a block of columns per run. It has no cost or tokens."""
 
 import re
 from itertools import pairwise
@@ -16,7 +16,7 @@ from storage.formats.tables.table import Table
 from storage.model.runs import Check, Item
 
 _RUN = re.compile(r"\[(?P<provider>.+?)\](?:\s+(?P<prompt>.*))?", re.DOTALL)
-# Before there was a Status column: `[FAIL] (0.50, tone: 0.30) the output`.
+# Versions without a Status column write `[FAIL] (0.50, tone: 0.30) the output`.
 _MARKED = re.compile(r"\[(PASS|FAIL|ERROR)\]\s*(?:\((\d+\.\d+)(?:, [^)]*)?\)\s*)?(.*)", re.DOTALL)
 
 
@@ -63,7 +63,7 @@ def read(document: Document) -> list[Found]:
 
 
 def _starts(table: Table) -> list[int]:
-    """Where each run's block begins."""
+    """Return the index of the first column of each run's block."""
     return [
         index
         for index, (heading, following) in enumerate(pairwise([*table.headings, ""]))

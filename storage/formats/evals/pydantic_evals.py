@@ -1,4 +1,4 @@
-"""A pydantic-evals report, as `EvaluationReportAdapter` serialises it."""
+"""Reads a pydantic-evals report, as `EvaluationReportAdapter` serialises it."""
 
 import re
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> list[Found]:
     report = document.whole
     items, models = [], set()
-    # The library keeps the cases whose task raised in a list of their own.
+    # The library lists the cases whose task raised an exception separately.
     for key in ("cases", "failures"):
         with at("the report"):
             cases = sequence(report.get(key), key)

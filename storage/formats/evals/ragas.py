@@ -1,4 +1,4 @@
-"""A Ragas result, saved through pandas: a column of scores for each metric, and no verdicts."""
+"""Reads a Ragas result saved by pandas. It has a column of scores for each metric, and no verdicts."""
 
 import re
 
@@ -21,7 +21,7 @@ def recognises(document: Document) -> bool:
     keys = set(map(key, document.table.headings if document.table else []))
     contexts = bool(keys & set(map(key, _CONTEXTS)))
     metrics = any(map(_METRIC.fullmatch, keys))
-    # Before 0.2 the names were common ones, so both signs are needed.
+    # Before 0.2 the column names were generic, so both contexts and metrics are required.
     return ("userinput" in keys and (contexts or metrics)) or ("question" in keys and contexts and metrics)
 
 

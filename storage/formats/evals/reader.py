@@ -1,4 +1,4 @@
-"""What a format's reader is, and what it returns."""
+"""The interface of an evaluation format's reader."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

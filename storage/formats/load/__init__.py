@@ -1,1 +1,1 @@
-"""Readers of load-test results. `files` is the way in."""
+"""Readers of load-test results. The entry point is `files`."""

@@ -1,17 +1,17 @@
-"""Which of the files beside a run's results belong to it, by their names alone."""
+"""Decides from names alone which neighbouring files belong to a run. These are its companions."""
 
 import re
 from collections.abc import Sequence
 
 SUFFIXES = (".csv", ".tsv", ".jtl", ".xml", ".log", ".json", ".jsonl", ".ndjson")
-"""What load results end in, in a folder. Each may be followed by `.gz`."""
+"""The suffixes of load results in a folder. Each may be followed by `.gz`."""
 
 _SUFFIX = re.compile(rf"({'|'.join(map(re.escape, SUFFIXES))})(\.gz)?$")
 _CPU = re.compile(r"(cpu|perfmon).*(?<!stats_history)(?<!failures)(?<!exceptions)\.(csv|tsv|jtl|xml)(\.gz)?$")
 _SUMMARY = re.compile(r"summary.*\.json(\.gz)?$")
 _LOCUST = re.compile(r"(.*?)_?(stats|requests|stats_history|history|failures|exceptions)\.csv(?:\.gz)?")
 _NO_RUN = re.compile(r"(jmeter|locust|k6|gatling)\.log|statistics\.json")
-# Words that say what a file is, and not which run it is of.
+# These words describe the type of a file, not the run that it belongs to.
 _ROLES = re.compile(
     r"cpu|perfmon|usage|percent|server|host|app|system|monitor|metrics|results?|output|run|raw|requests|log"
     r"|simulation|stats|points|handle|summary|export|k6|jmeter|locust|gatling"
@@ -23,7 +23,10 @@ def has_load_suffix(name: str) -> bool:
 
 
 def companions_of(name: str, siblings: Sequence[str]) -> list[str]:
-    """`siblings` are the names of the files in the folder of `name`. Their content decides what is used."""
+    """Return the likely companions of `name` among `siblings`, the names of the files in its folder.
+
+    Their content decides later which are used.
+    """
     own = base_name(name)
     others = {one: base_name(one) for one in siblings if has_load_suffix(base_name(one))}
     others = {one: base for one, base in others.items() if base != own}
@@ -36,7 +39,7 @@ def companions_of(name: str, siblings: Sequence[str]) -> list[str]:
     if named := [one for one in cpu if _owners(others[one], runs) == {run_key(own)}]:
         found += named
     elif has_clock or len(runs) == 1:
-        # One monitor may have watched several runs. Only a run with a clock can find its own part.
+        # One monitor may have covered several runs. Only a run with absolute times can find its own part.
         found += [one for one in cpu if not _owners(others[one], runs)]
     if not _SUMMARY.search(own):
         found += [
@@ -68,13 +71,13 @@ def _may_be_run(base: str) -> bool:
 
 
 def run_key(name: str) -> frozenset[str]:
-    """The words and numbers of a name that tell its run from others."""
+    """Return the words and numbers in a file's name that identify its run."""
     words = re.findall(r"k6|\d+|[^\W\d_]+", _SUFFIX.sub("", name.lower()))
     return frozenset(word for word in words if not _ROLES.fullmatch(word))
 
 
 def _owners(base: str, runs: set[frozenset[str]]) -> set[frozenset[str]]:
-    """The runs that a file's name fits best: `cpu-v2-big.csv` is of `v2-big.jtl`, not of `v2.jtl`."""
+    """Return the runs that a name fits best: `cpu-v2-big.csv` belongs to `v2-big.jtl`, not to `v2.jtl`."""
     key = run_key(base)
     fitting = [run for run in runs if run and run <= key]
     return {run for run in fitting if len(run) == max(map(len, fitting))}

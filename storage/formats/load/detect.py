@@ -1,4 +1,4 @@
-"""Which load-test format a file is in, from its start alone."""
+"""Detects a file's load-test format from its first bytes."""
 
 import re
 from pathlib import Path
@@ -21,7 +21,7 @@ NOT_RUNS = {
     "jmeter-report": "This is a part of JMeter's HTML report. Send the run's results file (.jtl).",
     "gatling-report": "This is a part of Gatling's HTML report. Send the run's simulation.log.",
 }
-"""Files that belong to a load test and cannot stand for it."""
+"""The error message for each kind of file that belongs to a load test but is not a run by itself."""
 
 _JMETER_REPORT = re.compile(r'\s*\{\s*"[^\n]{0,500}?"\s*:\s*\{\s*"transaction"\s*:[^\0]{0,500}?"sampleCount"')
 _GATLING_REPORT = re.compile(r'\s*\{\s*"(type|name)"[^\0]{0,500}?"numberOfRequests"\s*:\s*\{')
@@ -44,35 +44,38 @@ _BY_HEADER = (
 )
 
 
-class Kind(NamedTuple):
+class DetectedFormat(NamedTuple):
     name: str
     header: Header | None = None
 
     @property
     def table(self) -> Header:
-        """The header of a kind that is known to be a table."""
+        """The header, for a format that is known to be a table."""
         assert self.header is not None
         return self.header
 
 
-def kind_of(path: Path, *, maybe_cpu: bool = False) -> Kind | None:
-    """With `maybe_cpu`, any table of times and one figure counts as CPU."""
+def detect_format(path: Path, *, maybe_cpu: bool = False) -> DetectedFormat | None:
+    """Return the file's format, if known.
+
+    With `maybe_cpu`, any table of times and one value counts as CPU.
+    """
     start, head = read_head(path)
     if binary_log.recognises(start):
-        return Kind("gatling-binary")
+        return DetectedFormat("gatling-binary")
     if xml_log.recognises(head):
-        return Kind("perfmon" if xml_log.is_perfmon(head) else "jmeter-xml")
+        return DetectedFormat("perfmon" if xml_log.is_perfmon(head) else "jmeter-xml")
     for name, recognises in _BY_TEXT:
         if recognises(head):
-            return Kind(name)
+            return DetectedFormat(name)
     if head.lstrip().startswith(("{", "[")):
         return None
     for header in possible_headers(head):
         if own := csv_log.recognised(header):
-            return Kind("perfmon" if csv_log.is_perfmon(own) else "jmeter-csv", own)
+            return DetectedFormat("perfmon" if csv_log.is_perfmon(own) else "jmeter-csv", own)
         for name, fits in _BY_HEADER:
             if fits(header):
-                return Kind(name, header)
+                return DetectedFormat(name, header)
         if maybe_cpu and cpu.fits(header):
-            return Kind("cpu", header)
+            return DetectedFormat("cpu", header)
     return None

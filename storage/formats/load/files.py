@@ -1,4 +1,4 @@
-"""Reads a load test's result file, and the files that come with it, into runs."""
+"""Reads a load test's result file and its companion files into runs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -15,7 +15,7 @@ from storage.formats.common.result_file import ResultFile
 from storage.formats.common.values import BadValueError
 from storage.formats.load import cpu, request_table
 from storage.formats.load.companions import SUFFIXES, base_name, companions_of, has_load_suffix, run_key
-from storage.formats.load.detect import NOT_RUNS, Kind, kind_of
+from storage.formats.load.detect import NOT_RUNS, DetectedFormat, detect_format
 from storage.formats.load.found import FoundLoad
 from storage.formats.load.gatling import binary_log, text_log
 from storage.formats.load.jmeter import csv_log, samples, xml_log
@@ -36,7 +36,7 @@ __all__ = [
     "runs_among",
 ]
 
-_READERS: dict[str, Callable[[ByteStream, Kind], list[FoundLoad]]] = {
+_READERS: dict[str, Callable[[ByteStream, DetectedFormat], list[FoundLoad]]] = {
     "gatling-text": lambda stream, _: text_log.read(stream),
     "gatling-binary": lambda stream, _: binary_log.read(stream),
     "jmeter-csv": lambda stream, kind: samples.runs_of(_jmeter_rows(stream, kind), stream.limits),
@@ -47,7 +47,7 @@ _READERS: dict[str, Callable[[ByteStream, Kind], list[FoundLoad]]] = {
     "locust-json": lambda stream, _: json_stats.read(stream),
     "request-table": lambda stream, kind: request_table.read(stream, kind.table),
 }
-# In this order: the history gives the clock that the failures and the CPU are placed by.
+# The order matters, because failures and CPU readings are aligned to the history's start time.
 _COMPANIONS = {
     "locust-history": ("locust-csv",),
     "locust-failures": ("locust-csv", "locust-json"),
@@ -55,8 +55,8 @@ _COMPANIONS = {
     "perfmon": None,
     "cpu": None,
 }
-"""The formats that each kind of companion adds to; None for all."""
-_FULLER = {
+"""The formats that each kind of companion applies to. None means all formats."""
+_MORE_COMPLETE_FORMATS = {
     "k6-csv": ("k6-json",),
     "k6-summary": ("k6-json", "k6-csv"),
     "locust-json": ("locust-csv",),
@@ -74,35 +74,37 @@ class LoadContents(NamedTuple):
 
 
 def recognises(path: Path) -> bool:
-    """Whether the file comes from a load test. For one that is not a run, `read_load` says what to send."""
-    return _kind_name(path) is not None
+    """Return whether the file comes from a load test. If it is not a run, `read_load` says what to send."""
+    return _format_name(path) is not None
 
 
 def is_run(path: Path) -> bool:
-    """False for a companion, such as Locust's history. This tells apart the files of one upload."""
-    return _kind_name(path) not in (None, *NOT_RUNS)
+    """Return whether the file is a load run, rather than a companion such as Locust's history."""
+    return _format_name(path) not in (None, *NOT_RUNS)
 
 
 def runs_among(paths: Sequence[Path]) -> list[Path]:
-    """The load runs of a folder. Where it has one run in several forms, only the fullest of them."""
-    kinds = {path: _kind_name(path) for path in paths if has_load_suffix(path.name)}
+    """Return the load runs among a folder's files. Of a run in several formats, keep the most complete."""
+    kinds = {path: _format_name(path) for path in paths if has_load_suffix(path.name)}
     runs = {path: kind for path, kind in kinds.items() if kind not in (None, *NOT_RUNS)}
     forms = {(run_key(path.name), kind) for path, kind in runs.items()}
     return sorted(
         path
         for path, kind in runs.items()
-        if not any((run_key(path.name), fuller) in forms for fuller in _FULLER.get(kind or "", ()))
+        if not any(
+            (run_key(path.name), fuller) in forms for fuller in _MORE_COMPLETE_FORMATS.get(kind or "", ())
+        )
     )
 
 
 def read_load(
     file: ResultFile, companions: Sequence[ResultFile], limits: Limits, progress: Progress = unwatched
 ) -> LoadContents:
-    """Every run of the file, whatever `file.pick` says. Errors do not name the file: the caller does.
+    """Read every run of the file, ignoring `file.pick`. The caller adds the file's name to errors.
 
-    A companion that cannot be used costs the run only what it would have added, with a notice.
+    A companion that cannot be used is left out, with a notice.
     """
-    kind = kind_of(file.path)
+    kind = detect_format(file.path)
     if kind is None or kind.name in NOT_RUNS:
         unknown = "This is not a result file of Gatling, JMeter, k6 or Locust, nor a table of requests."
         raise UnusableError("unknown_format", NOT_RUNS[kind.name] if kind else unknown)
@@ -116,23 +118,23 @@ def read_load(
             format_name, runs = kind.name, _READERS[kind.name](stream, kind)
         digest = stream.digest
     if stream.cut_off:
-        runs[-1] = replace(runs[-1], labels={**runs[-1].labels, "status": "stopped"}).noting(_CUT_OFF)
+        runs[-1] = replace(runs[-1], labels={**runs[-1].labels, "status": "stopped"}).with_notices(_CUT_OFF)
     digests = []
-    for companion, its_kind in usable:
+    for companion, companion_kind in usable:
         try:
             with _opened(companion, limits, unwatched) as stream:
-                runs = _with_companion(runs, companion, its_kind, stream)
+                runs = _with_companion(runs, companion, companion_kind, stream)
                 digests.append(stream.digest)
         except (UnusableError, OSError) as error:
-            runs = [found.noting(_unused(companion, error)) for found in runs]
+            runs = [found.with_notices(_unused(companion, error)) for found in runs]
     if digests:
         digest = sha256("".join([digest, *sorted(digests)]).encode()).hexdigest()
     return LoadContents(format_name, runs, digest)
 
 
-def _kind_name(path: Path) -> str | None:
+def _format_name(path: Path) -> str | None:
     try:
-        kind = kind_of(path)
+        kind = detect_format(path)
     except (UserError, OSError):
         return None
     return kind.name if kind else None
@@ -149,16 +151,18 @@ def _opened(file: ResultFile, limits: Limits, progress: Progress) -> Iterator[By
             ) from None
 
 
-def _jmeter_rows(stream: ByteStream, kind: Kind) -> Iterator[samples.Rows]:
+def _jmeter_rows(stream: ByteStream, kind: DetectedFormat) -> Iterator[samples.Rows]:
     return csv_log.rows(stream, kind.header) if kind.header else xml_log.rows(stream)
 
 
-def _in_order(companions: Sequence[ResultFile], run: Kind) -> list[tuple[ResultFile, Kind | None]]:
-    """Those that may add to a run of this kind. One of no known kind comes last, to be reported."""
-    ranked: list[tuple[int, ResultFile, Kind | None]] = []
+def _in_order(
+    companions: Sequence[ResultFile], run: DetectedFormat
+) -> list[tuple[ResultFile, DetectedFormat | None]]:
+    """Return the companions that apply to this format, in order. Unknown ones come last, to be reported."""
+    ranked: list[tuple[int, ResultFile, DetectedFormat | None]] = []
     for companion in companions:
         try:
-            kind = kind_of(companion.path, maybe_cpu=True)
+            kind = detect_format(companion.path, maybe_cpu=True)
         except (UnusableError, OSError):
             kind = None
         if kind is None:
@@ -172,7 +176,7 @@ def _in_order(companions: Sequence[ResultFile], run: Kind) -> list[tuple[ResultF
 
 
 def _with_companion(
-    runs: list[FoundLoad], file: ResultFile, kind: Kind | None, stream: ByteStream
+    runs: list[FoundLoad], file: ResultFile, kind: DetectedFormat | None, stream: ByteStream
 ) -> list[FoundLoad]:
     if kind is None:
         raise UnusableError(
@@ -196,9 +200,9 @@ def _with_cpu(found: FoundLoad, readings: cpu.Readings, notices: list[Notice], f
     try:
         if found.traffic.cpu is not None:
             raise UnusableError("bad_value", "The run has its CPU from another file.")
-        return cpu.with_cpu(found, readings, base_name(file.name or "")).noting(*notices)
+        return cpu.with_cpu(found, readings, base_name(file.name or "")).with_notices(*notices)
     except UnusableError as error:
-        return found.noting(_unused(file, error))
+        return found.with_notices(_unused(file, error))
 
 
 def _unused(file: ResultFile, error: UnusableError | OSError) -> Notice:

@@ -1,4 +1,4 @@
-"""What a reader of load results returns."""
+"""The result type of load-test readers."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -13,20 +13,20 @@ from storage.model.runs import Notice
 
 @dataclass(frozen=True)
 class FoundLoad:
-    """One run of a file. `variant` tells it from the file's other runs, if there are any."""
+    """One run read from a file. `variant` distinguishes it from the file's other runs, if there are any."""
 
     traffic: Traffic
     labels: Labels = field(default_factory=dict)
     variant: str | None = None
     warnings: tuple[Notice, ...] = ()
 
-    def having(self, **parts: Any) -> "FoundLoad":
-        """With these fields of its traffic replaced."""
+    def with_traffic(self, **parts: Any) -> "FoundLoad":
+        """Return a copy in which these fields of the traffic are replaced."""
         return replace(self, traffic=msgspec.structs.replace(self.traffic, **parts))
 
-    def noting(self, *notices: Notice) -> "FoundLoad":
+    def with_notices(self, *notices: Notice) -> "FoundLoad":
         return replace(self, warnings=(*self.warnings, *notices))
 
 
-def no_requests(hint: str = "Check that the test ran and reached its target.") -> UnusableError:
+def no_requests_error(hint: str = "Check that the test ran and reached its target.") -> UnusableError:
     return UnusableError("empty", f"The run holds no requests, so there is nothing to compare. {hint}")

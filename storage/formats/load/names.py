@@ -1,4 +1,4 @@
-"""Request names and error messages as they are stored: without secrets or ids, and bounded."""
+"""Prepares request names and error messages for storage: no secrets, no ids, and a bounded size."""
 
 import re
 from collections.abc import Callable
@@ -17,16 +17,16 @@ OTHER_NAMES = "(other requests)"
 OTHER_MESSAGES = "(other errors)"
 UNNAMED = "(no name)"
 NO_MESSAGE = "(no message)"
-LOOKED_AT = 2000
-"""Characters of a name or message. The rest is dropped unread."""
-_REMEMBERED = 50_000
+MAX_SCANNED_CHARS = 2000
+"""The number of characters of a name or message that are examined. The rest is dropped."""
+_CACHE_SIZE = 50_000
 
-# A query, a fragment with values or a session id: after a path, or wherever it holds a `key=`.
+# This finds the start of a query, a fragment with values or a session id, after a path or with a `key=`.
 _QUERY = re.compile(
     r"(?P<path>/[^\s?/]*)\?(?=[^\s'\")])|\?(?=[^\s?=]*=)|#(?=[\w/]+=)|%3F(?=[\w.-]+(=|%3D))|;(?=jsessionid=)",
     re.IGNORECASE,
 )
-# Its values may hold spaces, so it runs on for as long as another `&key=` follows.
+# A query's values may hold spaces, so it continues for as long as another `&key=` follows.
 _QUERY_REST = re.compile(r"\S*(?:[^&]{0,200}&[\w.%\[\];-]+=\S*)*")
 _CLOSING = "'\")]}>,.:;"
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
@@ -42,8 +42,8 @@ _ID = re.compile(
 
 
 def without_queries(text: str) -> str:
-    """Free text on one line, less the parts of its addresses that may hold secrets."""
-    rest, kept = _CREDENTIALS.sub("", one_line(text[:LOOKED_AT])), ""
+    """Return free text on one line, without the parts of its URLs that may hold secrets."""
+    rest, kept = _CREDENTIALS.sub("", one_line(text[:MAX_SCANNED_CHARS])), ""
     while found := _QUERY.search(rest):
         query = _QUERY_REST.match(rest, found.end())
         assert query is not None
@@ -53,8 +53,8 @@ def without_queries(text: str) -> str:
 
 
 def bare_name(text: str) -> str:
-    """A name up to its query. Gatling's mark of a redirect stays, since that is another request."""
-    name = _CREDENTIALS.sub("", one_line(text[:LOOKED_AT]))
+    """Return a name without its query. Gatling's redirect suffix is kept, since it marks another request."""
+    name = _CREDENTIALS.sub("", one_line(text[:MAX_SCANNED_CHARS]))
     if found := _QUERY.search(name):
         redirect = _REDIRECT.search(name)
         kept = name[: found.start()] + (found["path"] or "")
@@ -64,12 +64,12 @@ def bare_name(text: str) -> str:
 
 
 def fold_ids(text: str) -> str:
-    """`/products/17` as `/products/{id}`."""
+    """Replace the ids in URL paths, so that `/products/17` becomes `/products/{id}`."""
     return _PATH.sub(lambda found: found[1] + _ID.sub("{id}", found[2]), text) if "/" in text else text
 
 
-class Codes(dict[str, int]):
-    """From text as a file has it to a small number. Looking up what was seen before costs one dict access."""
+class TextCodes(dict[str, int]):
+    """Maps raw text from a file to a small integer code. Text seen before costs one dict lookup."""
 
     def __init__(self, noun: str, tidy: Callable[[str], str], most: int, other: str) -> None:
         self.texts: list[str] = []
@@ -83,14 +83,14 @@ class Codes(dict[str, int]):
             self._shortened = True
             text = f"{shorten(text, MAX_LENGTH - 8)} #{short_hash(text, 6)}"
         code = self.code_of(text if text in self._codes or len(self.texts) < self._most else self._other)
-        if len(self) >= _REMEMBERED:
+        if len(self) >= _CACHE_SIZE:
             self.clear()
-        if len(raw) <= LOOKED_AT:
+        if len(raw) <= MAX_SCANNED_CHARS:
             self[raw] = code
         return code
 
     def code_of(self, text: str) -> int:
-        """For text that needs no tidying."""
+        """Return the code of text that is already clean."""
         if text not in self._codes:
             self._codes[text] = len(self.texts)
             self.texts.append(text)
@@ -115,13 +115,13 @@ class Codes(dict[str, int]):
         return notices
 
 
-def request_names(tidy: Callable[[str], str] = lambda raw: fold_ids(bare_name(raw))) -> Codes:
-    return Codes("request name", tidy, MAX_NAMES, OTHER_NAMES)
+def request_names(tidy: Callable[[str], str] = lambda raw: fold_ids(bare_name(raw))) -> TextCodes:
+    return TextCodes("request name", tidy, MAX_NAMES, OTHER_NAMES)
 
 
-def error_messages() -> Codes:
-    """Code 0 is no error, so a failure that has no message gets another."""
-    messages = Codes(
+def error_messages() -> TextCodes:
+    """Return codes for error messages. Code 0 means success, so a failure with no message gets another."""
+    messages = TextCodes(
         "error message",
         lambda raw: fold_ids(without_queries(raw)) or NO_MESSAGE,
         MAX_MESSAGES,
@@ -131,6 +131,6 @@ def error_messages() -> Codes:
     return messages
 
 
-def script_names(noun: str) -> Codes:
-    """For what else a script names: checks and thresholds."""
-    return Codes(noun, without_queries, MAX_MESSAGES, f"(other {noun}s)")
+def script_names(noun: str) -> TextCodes:
+    """Return codes for the other names that a script defines: checks and thresholds."""
+    return TextCodes(noun, without_queries, MAX_MESSAGES, f"(other {noun}s)")

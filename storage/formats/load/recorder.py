@@ -1,4 +1,4 @@
-"""Gathers requests into compact columns while a file streams by, and makes a run of them."""
+"""Collects requests into compact columns while a file is streamed, and builds a run from them."""
 
 from array import array
 from collections import defaultdict
@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, too_many_requests
-from storage.formats.load.csv.cells import CLOCK_FROM, Floats
-from storage.formats.load.found import FoundLoad, no_requests
-from storage.formats.load.names import Codes, error_messages, request_names
+from storage.formats.load.csv.cells import MIN_UNIX_TIME, Floats
+from storage.formats.load.found import FoundLoad, no_requests_error
+from storage.formats.load.names import TextCodes, error_messages, request_names
 from storage.model.load import Curve, ErrorGroup, Samples, Traffic
 
 _DAY_MS = 86_400_000
@@ -19,9 +19,12 @@ _LONGEST_DAYS = 60
 
 
 class Recorder:
-    """Times are milliseconds. `names` and `messages` give the codes; message 0 is success."""
+    """Collects requests.
 
-    def __init__(self, limits: Limits, names: Codes | None = None) -> None:
+    Times are milliseconds. `names` and `messages` assign codes; message 0 is success.
+    """
+
+    def __init__(self, limits: Limits, names: TextCodes | None = None) -> None:
         self._limits = limits
         self.names = request_names() if names is None else names
         self.messages = error_messages()
@@ -43,7 +46,7 @@ class Recorder:
     def extend(
         self, starts: Floats, durations: Floats, names: ArrayLike, messages: ArrayLike, users: Floats
     ) -> None:
-        """`users` are those active at each request; NaN where the file does not say."""
+        """Add a batch of requests. `users` holds the active users at each, or NaN if that is unknown."""
         if len(self) + len(starts) > self._limits.requests:
             raise too_many_requests(self._limits)
         columns: tuple[array[Any], ...] = (
@@ -57,16 +60,16 @@ class Recorder:
             column.frombytes(np.asarray(values, column.typecode).tobytes())
 
     def spans(self) -> tuple[NDArray[np.intp], Floats, Floats]:
-        """The rows in the order of their starts, those starts, and their ends."""
+        """Return the row indexes sorted by start time, with the start and end times in that order."""
         if not self:
-            raise no_requests()
+            raise no_requests_error()
         starts = np.asarray(self._starts)
         rows = np.argsort(starts, kind="stable")
         starts = starts[rows]
         return rows, starts, starts + np.asarray(self._durations)[rows]
 
     def run(self, spans: tuple[NDArray[np.intp], Floats, Floats] | None = None) -> FoundLoad:
-        """Of all requests, or of a part of `spans()`."""
+        """Build a run from all requests, or from a slice of `spans()`."""
         rows, starts, ends = spans or self.spans()
         origin = float(starts[0])
         duration = float(ends.max()) - origin
@@ -81,7 +84,7 @@ class Recorder:
         at_s = ((starts - origin) / 1000).astype(np.float32)
         samples = Samples(at_s, name, np.asarray(self._durations)[rows], message == 0, message)
         traffic = Traffic(
-            started_at=origin / 1000 if origin >= CLOCK_FROM * 1000 else None,
+            started_at=origin / 1000 if origin >= MIN_UNIX_TIME * 1000 else None,
             duration_s=round(duration / 1000, 6),
             names=names,
             messages=messages,
@@ -93,7 +96,7 @@ class Recorder:
 
 
 def peaks(at_s: NDArray[Any], users: NDArray[Any]) -> Curve | None:
-    """The most users of each second, from readings in the order of time. None if there never are any."""
+    """Return the peak users in each second, from readings in time order, or None if there are never any."""
     if not (known := ~np.isnan(users)).all():
         at_s, users = at_s[known], users[known]
     if not users.any():
@@ -110,7 +113,7 @@ def most_frequent_first(groups: list[ErrorGroup]) -> tuple[ErrorGroup, ...]:
 def _used(
     texts: list[str], codes: NDArray[np.uint16], *, keep_first: bool = False
 ) -> tuple[tuple[str, ...], NDArray[np.uint16]]:
-    """Only the texts that occur, in alphabetical order, so that the order of a file's rows has no effect."""
+    """Keep only the texts that occur, and renumber them alphabetically so that row order has no effect."""
     occurs = np.zeros(len(texts), np.bool_)
     occurs[codes] = True
     occurs[0] |= keep_first

@@ -1,4 +1,4 @@
-"""A plain table of requests, for any other tool: time, name, duration and ok."""
+"""Reads a plain table of requests from any other tool, with columns for time, name, duration and ok."""
 
 import re
 from dataclasses import replace
@@ -28,18 +28,18 @@ _DURATIONS = {
 }
 _NAMES = ("name", "request", "requestname", "endpoint", "url")
 _OUTCOMES = ("ok", "success", "failed")
-_OF_EVALUATIONS = re.compile(
+_EVALUATION_COLUMN = re.compile(
     r"input|output|expected|prompt|question|answer|completion|score|grade|passed|model|tokens|cost"
     r"|^(response|reference|target|correct)$"
 )
 _LABEL = re.compile(r"#\s*(status|dataset)\s*:\s*(.*?)[\s,;]*", re.IGNORECASE)
-# 1954 to 2119, as the day numbers that a spreadsheet keeps dates in.
+# This is the range 1954 to 2119 in the day numbers that spreadsheets store dates as.
 _DAY_NUMBERS_MS = (20_000_000, 80_000_000)
 
 
 def recognises(header: Header) -> bool:
     complete = all(header.first(*keys) for keys in (_TIMES, _NAMES, _DURATIONS, _OUTCOMES))
-    return complete and not any(map(_OF_EVALUATIONS.search, header.keys))
+    return complete and not any(map(_EVALUATION_COLUMN.search, header.keys))
 
 
 def read(stream: ByteStream, header: Header) -> list[FoundLoad]:
@@ -74,11 +74,11 @@ def read(stream: ByteStream, header: Header) -> list[FoundLoad]:
         text = (
             f"“{header.title(duration)}” was read as milliseconds. For seconds, name the column “duration_s”."
         )
-        found = found.noting(Notice("assumed_unit", text))
+        found = found.with_notices(Notice("assumed_unit", text))
     return [found]
 
 
 def _labels(header: Header) -> Labels:
-    """From lines such as `# status: stopped` above the table."""
+    """Read labels from lines such as `# status: stopped` above the table."""
     lines = (_LABEL.fullmatch(line.strip()) for line in header.above)
     return read_labels({line[1].lower(): line[2] for line in lines if line})

@@ -1,4 +1,4 @@
-"""What the readers of a tool's own figures share."""
+"""Helpers for formats that hold a tool's summary statistics instead of individual requests."""
 
 import json
 from collections import defaultdict
@@ -9,13 +9,13 @@ from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.json_text import parse_json
 from storage.formats.common.values import amount
-from storage.formats.load.found import FoundLoad, no_requests
-from storage.formats.load.names import Codes, bare_name, fold_ids, request_names
+from storage.formats.load.found import FoundLoad, no_requests_error
+from storage.formats.load.names import TextCodes, bare_name, fold_ids, request_names
 from storage.model.load import LoadTotals, Traffic
 
 
 def whole_json(stream: ByteStream) -> Any:
-    """A summary is small, and of no use in part."""
+    """Parse the whole file as JSON. A summary is small, and useless if incomplete."""
     try:
         return parse_json("".join(stream.blocks()), stream.limits)
     except ValueError as error:
@@ -29,8 +29,8 @@ def figure(values: Mapping[str, Any], key: str) -> float | None:
     return amount(values.get(key), key)
 
 
-def summary_names(raw_names: Iterable[str]) -> Codes:
-    """Ids are folded only where that joins rows, because joined rows lose their percentiles."""
+def summary_names(raw_names: Iterable[str]) -> TextCodes:
+    """Return codes that fold ids only where that merges rows. Merged rows lose their percentiles."""
     members: dict[str, set[str]] = defaultdict(set)
     for name in map(bare_name, raw_names):
         members[fold_ids(name)].add(name)
@@ -42,16 +42,16 @@ def summary_names(raw_names: Iterable[str]) -> Codes:
     return request_names(tidy)
 
 
-def by_request(rows: Iterable[tuple[str, LoadTotals]], names: Codes) -> dict[str, LoadTotals]:
+def by_request(rows: Iterable[tuple[str, LoadTotals]], names: TextCodes) -> dict[str, LoadTotals]:
     groups: dict[str, list[LoadTotals]] = defaultdict(list)
     for raw, totals in rows:
         groups[names.text(raw)].append(totals)
     return {name: _joined(groups[name]) for name in sorted(groups)}
 
 
-def summary_run(totals: LoadTotals, names: Codes) -> FoundLoad:
+def summary_run(totals: LoadTotals, names: TextCodes) -> FoundLoad:
     if not totals.requests:
-        raise no_requests()
+        raise no_requests_error()
     if (totals.errors or 0) > totals.requests:
         raise UnusableError(
             "bad_value", "The summary counts more failures than requests. Export the file again."
@@ -61,7 +61,7 @@ def summary_run(totals: LoadTotals, names: Codes) -> FoundLoad:
 
 
 def _joined(parts: list[LoadTotals]) -> LoadTotals:
-    """Percentiles cannot be added up, so they become unknown."""
+    """Merge the totals of several rows. Percentiles cannot be added up, so they become unknown."""
     parts = [part for part in parts if part.requests != 0] or parts[:1]
     if len(parts) == 1:
         return parts[0]

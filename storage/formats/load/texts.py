@@ -1,4 +1,4 @@
-"""A column of text cells, held as its distinct values."""
+"""A dictionary-encoded column of text cells."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 
 class Texts(NamedTuple):
-    """A column as its different cells, and which of them each row has."""
+    """A column held as its distinct values and, for each row, an index into them."""
 
     distinct: list[str]
     which: NDArray[np.intp]
@@ -26,5 +26,5 @@ class Texts(NamedTuple):
         occurs = np.bincount(which, minlength=len(self.distinct)) > 0
         return Texts([self.distinct[place] for place in np.flatnonzero(occurs)], (occurs.cumsum() - 1)[which])
 
-    def meet(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+    def matching(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
         return np.array([bool(test(cell)) for cell in self.distinct], np.bool_)[self.which]

@@ -1,1 +1,1 @@
-"""Tables of any layout: from cells, to a guess at each column, to runs."""
+"""Reads evaluation tables of any layout, by inferring what each column holds."""

@@ -1,4 +1,4 @@
-"""The words in a table's cells: verdicts, states and errors."""
+"""Interprets the cells of a table: verdicts, statuses, errors, ids and tags."""
 
 import re
 import unicodedata
@@ -13,9 +13,9 @@ GRADES = {
     **dict.fromkeys(("pass", "passed", "correct", "✓", "✔", "✅"), True),
     **dict.fromkeys(("fail", "failed", "incorrect", "wrong", "partial", "✗", "✘", "❌"), False),
 }
-"""Words that say which way is good, whatever the heading."""
+"""The words that mean pass or fail under any heading."""
 _YES, _NO = ("true", "yes", "y", "t", "ok", "success"), ("false", "no", "n", "f", "nok", "failure")
-# What a spreadsheet in another language saves for TRUE and FALSE.
+# Spreadsheets in other languages save TRUE and FALSE as these words.
 _TRUE = ("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "ja", "oui")
 _FALSE = ("falsch", "faux", "falso", "onwaar", "nein", "non")
 _VERDICTS = {**GRADES, **dict.fromkeys(_YES + _TRUE, True), **dict.fromkeys(_NO + _FALSE, False)}
@@ -42,7 +42,7 @@ def word(cell: Any) -> str:
     if not isinstance(cell, str) or len(cell) > 30 or cell[:1].isdigit():
         return ""
     text = _folded(cell).replace("_", " ").replace("\ufe0f", "")
-    # As in "✅ Pass".
+    # This removes the symbol from a cell such as "✅ Pass".
     return text.lstrip("✓✔✅✗✘❌⚠ ") or text
 
 
@@ -55,18 +55,18 @@ def is_unscored(cell: Any) -> bool:
 
 
 def is_bit(cell: Any) -> bool:
-    number = quantities.written(cell)
+    number = quantities.parse_number(cell)
     return number is not None and not number.unit and _plain(number) in (0, 1)
 
 
 def is_score(cell: Any) -> bool:
-    number = quantities.written(cell)
+    number = quantities.parse_number(cell)
     return number is not None and number.unit in ("", "%")
 
 
 def size(cell: Any) -> float:
-    """Of a number, roughly: for guessing what a column holds."""
-    number = quantities.written(cell)
+    """Return a cell's approximate numeric value, for inferring what a column holds."""
+    number = quantities.parse_number(cell)
     return 0 if number is None else _plain(number)
 
 
@@ -85,7 +85,7 @@ def is_state(cell: Any) -> bool:
 
 
 def state(cell: Any, field: str, of_calls: bool) -> tuple[bool | None, str | None]:
-    """A verdict and an error. With `of_calls`, the column says only whether the call worked."""
+    """Return a status cell's verdict and error. With `of_calls`, it says only whether the call worked."""
     if _is_http(cell):
         return None, f"HTTP {size(cell):.0f}" if size(cell) >= 400 else None
     if word(cell) in ERRORS or (of_calls and word(cell) in ("failed", "failure", "fail")):
@@ -106,12 +106,12 @@ def error(cell: Any) -> str | None:
 
 
 def text(cell: Any) -> str | None:
-    """A workbook's 7 is the "7" of a CSV."""
+    """Return a cell as text, so that a workbook's 7 equals a CSV's "7"."""
     return values.identifier(cell)
 
 
 def name(cell: Any) -> str | None:
-    """Of a run or a dataset. As typed by hand, `GPT-4o` and `gpt-4o` are one."""
+    """Normalise the name of a run or a dataset, so that `GPT-4o` and `gpt-4o` are the same."""
     return _folded(text(cell) or "") or None
 
 
@@ -119,13 +119,13 @@ def identifier(cell: Any, field: str) -> str | None:
     if isinstance(cell, str):
         if re.fullmatch(r"\d[.,]\d+E\+\d\d", cell):
             raise BadValueError(field, cell, "an id that the spreadsheet has not rounded")
-        # How people keep a spreadsheet from turning an id into a number.
+        # People write ="007" or '007 to keep a spreadsheet from turning an id into a number.
         cell = re.sub(r"""^="(.*)"$|^'(\d+)$""", r"\1\2", cell)
     return values.identifier(cell)
 
 
 def tags(cell: Any) -> list[str]:
-    """A list, or one as it is written in a cell."""
+    """Return the tags in a list, or in a cell that holds a delimited list."""
     if quantities.is_blank(cell):
         return []
     if isinstance(cell, str):
@@ -142,5 +142,5 @@ def _is_http(cell: Any) -> bool:
     return is_score(cell) and 100 <= size(cell) < 600
 
 
-def _plain(number: quantities.Written) -> float:
+def _plain(number: quantities.ParsedNumber) -> float:
     return min((n for n in (number.point, number.comma) if n is not None), key=abs)

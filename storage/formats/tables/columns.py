@@ -1,4 +1,4 @@
-"""Decides what each column of a table holds: by the user's word, else by its heading and its cells."""
+"""Decides what each column of a table holds, from the user's mapping or else its heading and cells."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -9,22 +9,23 @@ from typing import Any, NamedTuple
 from storage.errors import UnusableError
 from storage.formats.common import quantities
 from storage.formats.tables import cells, headings
-from storage.formats.tables.mapping import OF_CHECKS, UNITS, Pairs
+from storage.formats.tables.mapping import CHECK_FIELDS, UNITS, Pairs
 from storage.formats.tables.table import Table
 from storage.text import listing, preview
 
-_SEVERAL = ("tags", "run")
-# Verdicts only in a column of nothing else.
+_MULTI_COLUMN_FIELDS = ("tags", "run")
+# These count as verdicts only in a column that holds nothing but verdicts.
 _ALSO_TEXT = ("y", "n", "t", "f", "ok")
 _HIGHEST_SCORE = 100
 
 
 class Preset(NamedTuple):
-    """What is known of a tool's table. A column of it may be absent."""
+    """The known columns of a tool's table. Any of them may be absent."""
 
     mapping: Pairs = ()
     only_scores: bool = False
-    """Its numbers are scores even where all are 0 or 1, and an empty column is a metric that always broke."""
+    """Whether numbers are scores even if all are 0 or 1, and an empty column is a metric that always broke.
+    """
 
 
 @dataclass(eq=False)
@@ -33,7 +34,7 @@ class Column:
     cells: list[Any]
     field: str | None = None
     check: str = ""
-    """The name of the check that it is a part of."""
+    """The name of the check that this column is a part of."""
     unit: str = ""
     given: bool = False
 
@@ -46,7 +47,10 @@ class Column:
         return [cell for cell in self.cells if not cells.is_unscored(cell)]
 
     def mostly(self, test: Callable[[Any], bool]) -> bool:
-        """One stray cell does not change what a column is. It is reported when the column is read."""
+        """Return whether at least half of a sample of cells pass the test.
+
+        A stray cell does not change what a column is, and is reported when the column is read.
+        """
         sample = self.known[:: len(self.known) // 500 + 1]
         return bool(sample) and sum(map(test, sample)) * 2 >= len(sample)
 
@@ -66,7 +70,7 @@ class Layout:
             Column(name, list(part)) for name, part in zip(table.headings, by_column, strict=True)
         ]
         self.id: Column | None = None
-        """The one that the user or the preset names. It can serve as another field too."""
+        """The id column that the user or the preset names. It can serve as another field too."""
         self._assign(mapping, required=True)
         self._assign(preset.mapping if preset else (), required=False)
         self._by_heading()
@@ -77,7 +81,10 @@ class Layout:
         return [column for column in self.columns if column.field in fields]
 
     def _assign(self, mapping: Pairs, required: bool) -> None:
-        """A field may be given several columns, of which one must exist: scripts rename theirs."""
+        """Apply a mapping.
+
+        A field may list several columns, of which one must exist, as scripts rename them.
+        """
         wanted = defaultdict(list)
         for target, name in mapping:
             wanted[target].append(name)
@@ -116,19 +123,19 @@ class Layout:
             if self.of(field):
                 continue
             parts = [column for column in columns if headings.group_of(column.heading) and column.known]
-            # Which of several ids names the item is settled together with the runs.
-            for column in columns if field in (*_SEVERAL, "id") else parts or columns[:1]:
+            # Which of several id columns identifies the item is decided later, together with the runs.
+            for column in columns if field in (*_MULTI_COLUMN_FIELDS, "id") else parts or columns[:1]:
                 column.field = field
         for column in self.of(None):
             name = headings.key(column.heading)
             if name == "answer" and not self.of("expected"):
                 column.field = "expected"
             elif name == "prompt":
-                # Beside the question, it may name the version that was tried.
+                # Next to a question column, a prompt column may name the prompt version that was tried.
                 column.field = "run"
             elif name == "result" and not self.of("output") and not column.mostly(cells.is_score):
                 column.field = "output"
-        for field in headings.HALVES:
+        for field in headings.SPLIT_FIELDS:
             halves = {
                 headings.half_of(column.heading, field): column for column in self.of(None) if column.known
             }
@@ -144,7 +151,7 @@ class Layout:
                 column.field = _part_of_check(column, only_scores)
         verdicts = self.of("check", "flaw")
         for column in self.of("passed"):
-            # In a table with a row for each metric, or as the only verdict, it is a check like any other.
+            # In a table with a row for each metric, or as the only verdict, this column is an ordinary check.
             alone = not verdicts and headings.key(column.heading) != "passed"
             if self.of("metric") or (alone and not column.given):
                 column.field = "check"
@@ -153,7 +160,7 @@ class Layout:
                 column.field = None
 
     def _name_checks(self) -> None:
-        """Columns such as `tone`, `tone_score` and `tone_reason` are one check."""
+        """Group columns such as `tone`, `tone_score` and `tone_reason` into one named check."""
         taken = set()
         for column in self.of("check", "flaw") + self.of("score"):
             name, role = headings.check_name(column.heading)
@@ -179,14 +186,14 @@ class Layout:
                 column.field = None
             taken.add((column.field or "", column.check))
         # Bare headings such as `pass` and `score` give the check their own name.
-        bare = [column for column in self.of(*OF_CHECKS) if not column.check]
+        bare = [column for column in self.of(*CHECK_FIELDS) if not column.check]
         named = [c for field in ("check", "flaw", "score") for c in bare if c.field == field]
         for column in bare:
             column.check = headings.key(named[0].heading) or "check" if named else "passed"
 
 
 def _graded(column: Column) -> bool:
-    """PASS and FAIL make a check of a column, whatever it is called."""
+    """Return whether the column holds words such as PASS, which make it a check under any heading."""
     return column.holds_verdicts and column.mostly(lambda cell: cells.word(cell) in cells.GRADES)
 
 
@@ -195,15 +202,15 @@ def _is_grade(cell: Any) -> bool:
 
 
 def _fits(column: Column, field: str) -> bool:
-    """Whether the cells are what the heading promises."""
+    """Return whether the cells are plausible for the field that the heading suggests."""
     name = headings.key(column.heading)
     if field in ("duration", "cost", "tokens", "calls"):
-        # Times of day and time stamps go under `time` too.
+        # A column headed `time` can also hold times of day or timestamps.
         if name.endswith("time") and column.mostly(
             lambda cell: cells.size(cell) > 1e8 or (name == "time" and ":" in str(cell))
         ):
             return False
-        return not column.known or any(map(quantities.written, column.known))
+        return not column.known or any(map(quantities.parse_number, column.known))
     if field in ("passed", "cached"):
         return column.holds_verdicts or (name == "passed" and not column.mostly(cells.is_score))
     if field == "status":
@@ -226,14 +233,14 @@ def _part_of_check(column: Column, only_scores: bool) -> str | None:
         return role
     if _graded(column):
         return "check"
-    if headings.is_no_result(column.heading, column.mostly(cells.is_score)) or headings.is_flaw(
+    if headings.is_metadata(column.heading, column.mostly(cells.is_score)) or headings.is_flaw(
         column.heading
     ):
         return None
     if column.holds_verdicts and not (only_scores and column.mostly(cells.is_score)):
         return "check"
     named = role == "score" or headings.is_evaluation(column.heading)
-    if named and column.mostly(lambda cell: quantities.written(cell) is not None):
+    if named and column.mostly(lambda cell: quantities.parse_number(cell) is not None):
         return "score"
     if column.mostly(cells.is_score):
         return "score" if all(abs(cells.size(c)) <= _HIGHEST_SCORE for c in column.known) else None

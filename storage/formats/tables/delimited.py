@@ -1,4 +1,4 @@
-"""CSV and its kin, whichever character separates the cells."""
+"""Parses CSV and similar text, detecting the separator."""
 
 import csv
 import re
@@ -12,9 +12,9 @@ from typing import Any
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, check_rows
 from storage.formats.tables import headings
-from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, misshapen, table_in
+from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, row_width_error, table_in
 
-# In the order that settles a tie: a comma is the likeliest to be part of a cell.
+# Ties go to the earlier separator, because a comma is more likely to be part of a cell.
 _SEPARATORS = "\t;,|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 _BINARY = re.compile("[\x00-\x08\x0e-\x19]")
@@ -23,10 +23,10 @@ _SAMPLE = 256 * 1024
 
 
 def table(text: str, limits: Limits) -> Table | None:
-    """None for what is no table."""
+    """Parse the text as a table, or return None if it is not one."""
     if len(_BINARY.findall(text, 0, 1000)) > _STRAY_CONTROLS or text.lstrip().startswith("<"):
         return None
-    # The file's own limit holds for a cell too.
+    # The limit on the file's size already bounds a cell.
     csv.field_size_limit(2**31 - 1)
     text = re.sub(r"\r+\n?", "\n", text).replace("\n\ufeff", "\n").replace("\0", "").rstrip("\x1a")
     if declared := _DECLARED.match(text):
@@ -54,7 +54,7 @@ def _split(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
 
 
 def _blocks(text: str) -> Iterator[str]:
-    """Of whole lines. StringIO takes four bytes for each character that it is given."""
+    """Yield blocks of whole lines, because StringIO uses four bytes for each character that it is given."""
     start = 0
     while start < len(text):
         end = text.find("\n", start + _SAMPLE) + 1 or len(text)
@@ -63,7 +63,7 @@ def _blocks(text: str) -> Iterator[str]:
 
 
 def _fit(sample: str, separator: str) -> tuple[int, float, int]:
-    """The right separator gives headings that we know, and rows of their width."""
+    """Score a separator. The right one gives known headings, and rows as wide as the headings."""
     rows = list(islice(_split(sample, separator), TOP))
     if (start := heading_row(rows)) is None:
         return 0, 0, 0
@@ -95,7 +95,7 @@ def _rows(text: str, separator: str) -> list[Row]:
 
 
 def _check_widths(rows: list[Row], found: Table, separator: str, ended: bool) -> None:
-    """A cell too many or too few shifts the others into the wrong columns."""
+    """Refuse a row with too many or too few cells, which would shift values into the wrong columns."""
     head = rows[heading_row(rows) or 0][1]
     wanted = set(found.numbers)
     body = [(number, cells) for number, cells in rows if number in wanted]
@@ -107,11 +107,11 @@ def _check_widths(rows: list[Row], found: Table, separator: str, ended: bool) ->
             len(cells) > len(head) and widths[len(head)] > len(body) / 2 and head[-1]
         ):
             advice = f"Put quotation marks around a cell that holds {separator!r}."
-            raise misshapen(number, len(cells), len(head), advice)
+            raise row_width_error(number, len(cells), len(head), advice)
         if not filled(head[len(cells) :]):
             continue
         if number == rows[-1][0] and not ended and widths[len(cells)] == 1:
-            raise misshapen(number, len(cells), len(head), "The file may be cut off. Export it again.")
+            raise row_width_error(number, len(cells), len(head), "The file may be cut off. Export it again.")
         if not trimmed or len(cells) + len(following) == len(head) + 1:
             advice = "Add the missing cells, or put quotation marks around a cell that holds a line break."
-            raise misshapen(number, len(cells), len(head), advice)
+            raise row_width_error(number, len(cells), len(head), advice)

@@ -1,4 +1,4 @@
-"""What a column's heading says about it."""
+"""Infers what a column holds from its heading."""
 
 import re
 import unicodedata
@@ -18,7 +18,7 @@ _DURATION = rf"(duration|latency|elapsed|time(taken|elapsed|spent)?)(in)?(?P<uni
 _COST = rf"costs?(in)?(?P<unit>{_MONEY_UNIT})?"
 _TOKENS = r"tokens?(used|count|usage)?"
 
-# Held against a heading's `key`. Where several columns fit a field, the earlier pattern wins.
+# These are matched against a heading's `key`. If several columns fit a field, the earlier pattern wins.
 PATTERNS = {
     "id": (
         r"dataset(item|row|record)id|(reference)?exampleid",
@@ -67,8 +67,8 @@ PATTERNS = {
     "dataset": (r"(dataset|benchmark|suite)(name|id)?",),
     "metric": (r"(metric|check|evaluator|evaluation|scorer|criterion|grader|assertion)(name)?",),
 }
-# Figures that tables also give in two halves.
-HALVES = {
+# Tables may split these fields into an input column and an output column.
+SPLIT_FIELDS = {
     "tokens": (
         rf"(prompt|input){_TOKENS}|tokens?(in|input|prompt)",
         rf"(completion|output|response){_TOKENS}|tokens?(out|output|completion)",
@@ -121,18 +121,18 @@ _AVERAGE = re.compile(
 
 
 def key(heading: str) -> str:
-    """A heading without its case, spaces and punctuation: `Latency (ms)` is `latencyms`."""
+    """Return a heading without its case, spaces and punctuation: `Latency (ms)` gives `latencyms`."""
     return re.sub(r"[^\w$€£¢]|_", "", unicodedata.normalize("NFKC", heading).casefold())
 
 
 @lru_cache(maxsize=4096)
 def meaning(heading: str) -> tuple[str, int, str] | None:
-    """The field that a heading names, how well (0 is best), and its unit."""
+    """Return the field that a heading names, the rank of the match (0 is best) and its unit."""
     if group := group_of(heading):
         return group, 0, ""
     for field, patterns in PATTERNS.items():
         for rank, pattern in enumerate(patterns):
-            # Under `scores.` or `feedback.`, any name is an evaluation's.
+            # Under `scores.` or `feedback.`, any name is that of an evaluation.
             if match := re.fullmatch(pattern, key(heading if is_evaluation(heading) else _inner(heading))):
                 return field, rank, match.groupdict().get("unit") or ""
     if words(heading).endswith(" id") and not _NOT_AN_ITEMS_ID.search(key(heading)):
@@ -146,12 +146,12 @@ def field_of(heading: str) -> str | None:
 
 
 def half_of(heading: str, field: str) -> int | None:
-    patterns = enumerate(HALVES[field])
+    patterns = enumerate(SPLIT_FIELDS[field])
     return next((half for half, pattern in patterns if re.fullmatch(pattern, key(_inner(heading)))), None)
 
 
 def group_of(heading: str) -> str | None:
-    """`inputs.question` is a part of the input."""
+    """Return the field that a dotted heading is a part of: `inputs.question` belongs to the input."""
     group, dot, part = heading.lower().partition(".")
     return _GROUPS.get(group) if dot and part and not re.search(r"token|cost", part) else None
 
@@ -169,9 +169,9 @@ def words(heading: str) -> str:
 
 
 def check_name(heading: str) -> tuple[str, str | None]:
-    """The check that a column belongs to, and which part of it: `Tone Reason` is tone's reason.
+    """Return the check that a column belongs to, and its role: `Tone Reason` is the reason of `tone`.
 
-    Names are in lower case, so that two files' checks pair however each spells them.
+    Names are in lower case, so that checks match across files however each spells them.
     """
     name = "_".join(re.findall(r"(?:[^\W_]|@)+", unicodedata.normalize("NFKC", _inner(heading))))
     role = _ROLE.search(name)
@@ -185,12 +185,15 @@ def is_evaluation(heading: str) -> bool:
 
 
 def is_loose_id(heading: str) -> bool:
-    """Such as `name`, which heads tables of averages too."""
+    """Return whether the heading, such as `name`, could be an id but also occurs in tables of averages."""
     return bool(_LOOSE_ID.fullmatch(key(heading)))
 
 
-def is_no_result(heading: str, numbers: bool) -> bool:
-    """Whether its cells describe the item or the call, and do not grade it. Yes under `length` grades."""
+def is_metadata(heading: str, numbers: bool) -> bool:
+    """Return whether the column describes the item or the call, rather than grading it.
+
+    Under `length`, for example, a number describes and a yes or no grades.
+    """
     text = words(heading)
     if is_evaluation(heading) or check_name(heading)[1] in ("score", "check") or _NEGATED.search(text):
         return False
@@ -200,7 +203,7 @@ def is_no_result(heading: str, numbers: bool) -> bool:
 
 
 def is_flaw(heading: str) -> bool:
-    """Whether true, or a high number, may well be bad."""
+    """Return whether true, or a high number, is likely to be bad in this column."""
     text = words(_inner(heading))
     return bool(_FLAW.search(text)) and not _NEGATED.search(text)
 
@@ -210,7 +213,7 @@ def is_average(heading: str) -> bool:
 
 
 def _inner(heading: str) -> str:
-    """Without the objects that only hold it: `metrics.usage.total_tokens` is `total_tokens`."""
+    """Remove container prefixes: `metrics.usage.total_tokens` gives `total_tokens`."""
     text = heading.casefold()
     while container := _CONTAINER.match(text):
         text = text[container.end() :]

@@ -1,4 +1,4 @@
-"""Which item, and which run, each row of a table is of."""
+"""Decides which item and which run each row of a table belongs to."""
 
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -17,9 +17,9 @@ _FEW_ROWS = 10
 class Identity(NamedTuple):
     ids: list[str]
     source: Column | None
-    """None where the input serves."""
+    """The column that holds the ids, or None if they are derived from the input."""
     splitting: list[Column]
-    """Those whose values tell the runs apart."""
+    """The columns whose values distinguish the runs."""
     runs: list[tuple[str, ...]]
 
 
@@ -30,7 +30,7 @@ def identify(table: Table, layout: Layout, rows: Rows) -> Identity:
     options = [(source, _ids(source, rows, from_input, table)) for source in candidates]
     splitting = [column for column in layout.of("run", "model") if _splits(column, options)]
     runs = _runs(splitting, table)
-    # A number that counts the rows of all runs matches nothing between them.
+    # A row number that counts across all runs would match no item between them, so prefer ids that recur.
     source, ids = next((option for option in options if splitting and _recur(option[1], runs)), options[0])
     _refuse_averages(layout, source, len(table.rows))
     for column in layout.of("run", "model"):
@@ -51,19 +51,23 @@ def identify(table: Table, layout: Layout, rows: Rows) -> Identity:
 
 
 def _candidates(table: Table, layout: Layout, from_input: list[str | None]) -> list[Column | None]:
-    """The best first. Never the row's position: results are written as they finish."""
+    """Return the possible id columns, best first.
+
+    None stands for the input. Row position is never used, because results are written in the order they
+    finish.
+    """
     if layout.id:
         return [layout.id]
 
     def rank(column: Column) -> int:
-        # In JSON, `id` is the item's, as it is in our own format.
+        # In JSON, `id` is the item's id, as it is in the native format.
         meaning = headings.meaning(column.heading)
         return -1 if table.from_json and column.heading.lower() == "id" else meaning[1] if meaning else 0
 
     groups = [column.cells for column in layout.of("run", "model", "dataset")]
 
     def tells_apart(column: Column) -> bool:
-        """A `doc_id` that several questions of a run share does not."""
+        """Return whether the column identifies items. A `doc_id` shared by several questions does not."""
         keys = [tuple(map(cells.text, row)) for row in zip(column.cells, *groups, strict=True)]
         several = len(table.rows) == 1 or len({key[0] for key in keys}) > 1
         return rank(column) <= 1 or (several and not _recur(keys, from_input))
@@ -98,7 +102,7 @@ def _ids(source: Column | None, rows: Rows, from_input: list[str | None], table:
 
 
 def _recur(ids: Sequence[Hashable], groups: Sequence[Hashable]) -> bool:
-    """Whether an id occurs in several groups."""
+    """Return whether any id occurs in several groups."""
     return len(set(zip(ids, groups, strict=True))) > len(set(ids))
 
 
@@ -113,12 +117,12 @@ def _splits(column: Column, options: list[tuple[Column | None, list[str | None]]
         return False
     if column.field == "run" and rank == 0 and distinct < len(names):
         return True
-    # A model that is chosen for each item, with no item answered by two, makes no runs.
+    # If the model is chosen per item and no item is answered by two, the column does not define runs.
     return any(_recur(ids, names) for _, ids in options)
 
 
 def _runs(splitting: list[Column], table: Table) -> list[tuple[str, ...]]:
-    """Drops from `splitting` a column that adds nothing to those before it."""
+    """Return each row's run key, removing from `splitting` any column that adds nothing to earlier ones."""
     runs: list[tuple[Any, ...]] = [()] * len(table.rows)
     for column in sorted(
         splitting, key=lambda column: (headings.key(column.heading).endswith("id"), column.field != "run")
@@ -138,7 +142,7 @@ def _runs(splitting: list[Column], table: Table) -> list[tuple[str, ...]]:
 
 
 def _refuse_averages(layout: Layout, source: Column | None, size: int) -> None:
-    """A row for each run or metric can have a name too. What it lacks is an output or a verdict."""
+    """Refuse a table with a row per run or metric. Its rows can have names, but no output or verdict."""
     if not layout.of(
         "output", "error", "status", "passed", "check", "flaw", "score", "duration", "cost", "tokens"
     ):

@@ -1,4 +1,4 @@
-"""Reads a table's columns, once it is known what they hold, into one item a row."""
+"""Converts a table's rows into items, once its columns have been identified."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,14 +11,14 @@ from storage.formats.common.quantities import Notation
 from storage.formats.common.values import BadValueError
 from storage.formats.tables import cells, headings
 from storage.formats.tables.columns import Column, Layout
-from storage.formats.tables.mapping import OF_CHECKS
+from storage.formats.tables.mapping import CHECK_FIELDS
 from storage.formats.tables.table import Table
 from storage.model.runs import Check, Item
 
 T = TypeVar("T")
 _NUMERIC = ("duration", "cost", "tokens", "calls", "score", "threshold")
-# A typical duration below the first is in seconds, and from the second in milliseconds. The gap between them
-# keeps two runs of one script from being read in different units. Whole numbers are seldom seconds.
+# A median duration below the first bound is in seconds, and one from the second bound up is in milliseconds.
+# The gap keeps two runs of one script from being read in different units. Whole numbers are seldom seconds.
 _WHOLE_DURATIONS, _OTHER_DURATIONS = (30, 100), (120, 300)
 
 
@@ -27,7 +27,7 @@ class Rows:
         self._table, self._layout = table, layout
         self._marks = {column: quantities.decimal_mark(column.known) for column in layout.of(*_NUMERIC)}
         self.units: dict[Column, str] = {}
-        """As the user is told them."""
+        """The unit or interpretation of each column, as it is shown to the user."""
 
     def read(self, column: Column, convert: Callable[[Any, str], T]) -> list[T]:
         read: list[T] = []
@@ -43,7 +43,7 @@ class Rows:
         return read
 
     def content(self, field: str) -> list[Any]:
-        """Several columns make an object."""
+        """Return each row's value of a field. If the field has several columns, the value is an object."""
         parts = {}
         for column in self._layout.of(field):
             name = column.heading.partition(".")[2] if headings.group_of(column.heading) else column.heading
@@ -59,7 +59,7 @@ class Rows:
         errors, verdicts = self._outcomes()
         cached = [self.read(column, cells.verdict) for column in self._layout.of("cached")]
         tags = [self._tags(column) for column in self._layout.of("tags")]
-        names = dict.fromkeys(column.check for column in self._layout.of(*OF_CHECKS))
+        names = dict.fromkeys(column.check for column in self._layout.of(*CHECK_FIELDS))
         checks = [list(self._checks(name, verdicts)) for name in names]
         fields: dict[str, list[Any]] = {
             "id": ids,
@@ -86,7 +86,7 @@ class Rows:
         )
 
     def _total(self, field: str, read: Callable[[Column], list[Any]]) -> list[Any]:
-        """A sum that lacks a part is unknown."""
+        """Sum a field's columns for each row. The sum is unknown if any part is."""
         rows = self._across([read(column) for column in self._layout.of(field)])
         return [None if not row or None in row else sum(row) for row in rows]
 
@@ -99,7 +99,7 @@ class Rows:
 
     def _durations(self, column: Column) -> list[float | None]:
         unit = column.unit or headings.unit_of(column.heading, "duration")
-        written = {number.unit for number in map(quantities.written, column.known) if number}
+        written = {number.unit for number in map(quantities.parse_number, column.known) if number}
         named = {quantities.SECONDS[name]: name for name in written if name in quantities.SECONDS}
         if not unit and "" in written:
             unit = (
@@ -126,12 +126,12 @@ class Rows:
 
     def _costs(self, column: Column) -> list[float | None]:
         unit = column.unit or headings.unit_of(column.heading, "cost")
-        numbers = filter(None, map(quantities.written, column.known))
+        numbers = filter(None, map(quantities.parse_number, column.known))
         first = unit or next((number.unit for number in numbers if number.unit in quantities.CURRENCIES), "$")
         currency = quantities.CURRENCIES[first]
 
         def amount(cell: Any, field: str, notation: Notation) -> float | None:
-            number = quantities.written(cell)
+            number = quantities.parse_number(cell)
             if number and quantities.CURRENCIES.get(number.unit, currency) != currency:
                 raise BadValueError(field, cell, f"in {currency}, like the rest")
             return quantities.money(cell, field, unit or "$", notation)
@@ -141,7 +141,7 @@ class Rows:
         return self._figures(column, amount)
 
     def _scores(self, column: Column) -> list[float | None]:
-        """Under a heading with %, 91 is 91%. A workbook's own percentages are fractions already."""
+        """Read scores. Under a heading with %, 91 means 91%, but a workbook's percentages are fractions."""
         bare = [cells.size(cell) for cell in column.known if "%" not in str(cell)]
         percent = "%" in column.heading or len(bare) < len(column.known)
         return self._figures(
@@ -160,7 +160,8 @@ class Rows:
             verdicts.append([verdict for verdict, _ in states])
             errors.append([error for _, error in states])
         for column in self._layout.of("check"):
-            # ERROR under `result` is the item's. Under a check's own name, only that check broke.
+            # ERROR under `result` means that the item failed to run. Under a check's name, only that check
+            # broke.
             if headings.field_of(column.heading) == "passed" and not self._layout.of("metric"):
                 errors.append(
                     [cells.error(c) if cells.word(c) in cells.ERRORS else None for c in column.cells]
@@ -176,12 +177,12 @@ class Rows:
     def _checks(self, name: str, item_verdicts: list[bool | None]) -> Iterator[Check]:
         nothing: list[Any] = [None] * len(self._table.rows)
         verdicts = scores = reasons = thresholds = nothing
-        for column in self._layout.of(*OF_CHECKS):
+        for column in self._layout.of(*CHECK_FIELDS):
             if column.check != name:
                 continue
             if column.field == "check":
                 verdicts = self.read(column, cells.verdict)
-                # Where another run has partial credit, it is these numbers that can be compared.
+                # The scores let this run be compared with another that has partial credit.
                 if scores is nothing and all(map(cells.is_bit, column.known)):
                     scores = [None if verdict is None else float(verdict) for verdict in verdicts]
             elif column.field == "flaw":
@@ -195,7 +196,7 @@ class Rows:
             else:
                 reasons = list(map(values.text, column.cells))
         if verdicts is nothing and scores is nothing:
-            # The reason for the item's own verdict. As a score, it leaves the share passed as it is.
+            # This column is the reason for the item's verdict. Storing that as a score keeps the pass rate.
             scores = [None if verdict is None else float(verdict) for verdict in item_verdicts]
         for row in zip(verdicts, scores, reasons, thresholds, strict=True):
             yield Check(name, *row)

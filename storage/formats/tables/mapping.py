@@ -1,4 +1,4 @@
-"""The user's corrections of a table's guessed columns, as `field=column`."""
+"""Parses the user's `field=column` mappings, which correct the columns inferred for a table."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,11 +14,11 @@ UNITS = {
     "duration_min": ("duration", "min"),
     "cost_cents": ("cost", "cents"),
 }
-OF_CHECKS = ("check", "score", "flaw", "reason", "threshold")
-"""These can name their check: `score.tone=Column 7`."""
+CHECK_FIELDS = ("check", "score", "flaw", "reason", "threshold")
+"""The fields that can name their check, as in `score.tone=Column 7`."""
 FIELDS = (
     *("id", "input", "output", "expected", "error", "status", "passed", "duration", "cost", *UNITS),
-    *("tokens", "calls", "cached", "tags", "model", "run", "dataset", "metric", *OF_CHECKS, "ignore"),
+    *("tokens", "calls", "cached", "tags", "model", "run", "dataset", "metric", *CHECK_FIELDS, "ignore"),
 )
 _OTHER_NAMES = {
     "latency": "duration",
@@ -39,7 +39,7 @@ def read_mapping(pairs: Iterable[str]) -> Pairs:
             )
         field, dot, name = left.lower().partition(".")
         field = _OTHER_NAMES.get(field, field)
-        if field not in FIELDS or (dot and not (name and field in OF_CHECKS)):
+        if field not in FIELDS or (dot and not (name and field in CHECK_FIELDS)):
             near = get_close_matches(field, FIELDS, 1)
             hint = f"Did you mean {near[0]}?" if near else "The field comes first, then the column."
             raise UserError(

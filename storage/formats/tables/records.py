@@ -1,4 +1,4 @@
-"""JSON laid out as a table. A nested object gives columns such as `usage.total_tokens`."""
+"""Flattens JSON into a table. A nested object gives columns such as `usage.total_tokens`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -41,14 +41,14 @@ def table_of(whole: Json, records: list[Any], lines: list[int] | None) -> Table 
 
 
 def _rows_in(whole: Json) -> tuple[list[Any], Json]:
-    """The rows of a file that is one object, and what stands beside them."""
+    """Return the rows of a file that is one JSON object, and the metadata next to them."""
     if any(
         headings.field_of(key) in ("id", "input") and isinstance(v, str | int) for key, v in whole.items()
     ) and not any(headings.key(key) in _LISTS for key in whole):
         return [whole], {}
     parts = list(whole.values())
     lists = {key: v for key, v in whole.items() if isinstance(v, list) and v and isinstance(v[0], dict)}
-    # The layouts of pandas: `split`, and by column.
+    # These are pandas' `split` and by-column layouts.
     if isinstance(names := whole.get("columns"), list) and isinstance(data := whole.get("data"), list):
         if all(isinstance(row, list) and len(row) == len(names) for row in data):
             return [dict(zip(map(str, names), row, strict=True)) for row in data], {}
@@ -61,7 +61,7 @@ def _rows_in(whole: Json) -> tuple[list[Any], Json]:
         return lists[named[0]], {key: value for key, value in whole.items() if key != named[0]}
     if len(lists) == 1:
         return next(iter(lists.values())), {key: value for key, value in whole.items() if key not in lists}
-    # A list for each run, or an object for each item.
+    # What remains is a list for each run, or an object for each item.
     if lists:
         return [
             {"run": key, **r} if isinstance(r, dict) else r for key, rows in lists.items() for r in rows
@@ -89,7 +89,7 @@ def _cells(record: Json, prefix: str) -> Iterator[tuple[str, Any]]:
 
 
 def _name_of(entry: Any) -> str | None:
-    """Of an entry in a list of evaluations."""
+    """Return the name of an entry in a list of evaluations, or None if the entry is not one."""
     if not isinstance(entry, dict) or not {"score", "passed", "pass", "success", "value"} & entry.keys():
         return None
     return next((entry[key] for key in _NAMES if isinstance(entry.get(key), str)), None)

@@ -1,4 +1,4 @@
-"""From a table to its runs, each with a notice of how the columns were read."""
+"""Converts a table into runs, each with a notice of how the columns were read."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -9,18 +9,18 @@ from msgspec.structs import replace
 from storage.errors import UnusableError
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found
-from storage.formats.common.short_names import distinct, slug
+from storage.formats.common.short_names import slug, unique_names
 from storage.formats.tables import cells, headings
 from storage.formats.tables.columns import Column, Layout, Preset
 from storage.formats.tables.identity import Identity, identify
 from storage.formats.tables.items import Rows
-from storage.formats.tables.mapping import OF_CHECKS, Pairs
+from storage.formats.tables.mapping import CHECK_FIELDS, Pairs
 from storage.formats.tables.table import Table
 from storage.model.runs import Item, Notice
 from storage.text import listing
 
 _SHOWN = ("input", "output", "expected", "error", "status", "passed", "duration", "cost", "tokens", "calls")
-_SHOWN_TOO = ("cached", "tags", "model", "run", "dataset", "metric", *OF_CHECKS)
+_SHOWN_TOO = ("cached", "tags", "model", "run", "dataset", "metric", *CHECK_FIELDS)
 
 
 def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[Found]:
@@ -35,7 +35,7 @@ def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[
     groups: dict[tuple[str, ...], list[int]] = defaultdict(list)
     for index, run in enumerate(identity.runs):
         groups[run].append(index)
-    variants = distinct("-".join(slug(name.rsplit("/", 1)[-1]) for name in run) for run in groups)
+    variants = unique_names("-".join(slug(name.rsplit("/", 1)[-1]) for name in run) for run in groups)
     guess = _guess(layout, identity, rows.units)
     about = {headings.key(key): value for key, value in table.about.items()}
     found = []
@@ -45,7 +45,7 @@ def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[
             own = _merged(own, [cells.text(column.cells[index]) for index in indexes])
         repeats = len({item.id for item in own}) < len(own)
         text = guess + (" Rows with the same id are repeats." if repeats else "")
-        # A tool's own columns are no guess, unless some are not its own.
+        # A preset's columns are known, so the notice is needed only if the table goes beyond them.
         shown = not preset or mapping or identity.splitting or _unread(layout, identity)
         notices = (Notice("columns", f"{text} Correct this with a mapping, field=column."),) if shown else ()
         settings = about["config"] if isinstance(about.get("config"), dict) else {}
@@ -62,13 +62,13 @@ def runs_of(table: Table, mapping: Pairs, preset: Preset | None = None) -> list[
 
 
 def _shared(columns: list[Column], indexes: list[int]) -> Any:
-    """The one value that these rows have."""
+    """Return the value that these rows share in the first of the columns, or None if they differ."""
     names = [name for column in columns[:1] for index in indexes if (name := cells.text(column.cells[index]))]
     return names[0] if len(set(map(cells.name, names))) == 1 else None
 
 
 def _merged(items: list[Item], metrics: list[str | None]) -> list[Item]:
-    """Where there is a row for each item and metric, the rows of one call become one item."""
+    """Merge the rows of one call into one item, in a table with a row for each item and metric."""
     merged: list[Item] = []
     places: dict[tuple[str, int], int] = {}
     seen: dict[tuple[str, str | None], int] = defaultdict(int)

@@ -1,4 +1,4 @@
-"""A table, and how it is found among a sheet's titles, empty rows and totals."""
+"""The `Table` type, and how a table is located among a sheet's titles, empty rows and totals."""
 
 import re
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from storage.model.runs import Notice
 from storage.text import count, listing, one_line, preview
 
 Row = tuple[int, list[Any]]
-"""Its number as a spreadsheet shows it, and its cells. An empty cell is None."""
+"""A row's number as a spreadsheet shows it, and its cells. An empty cell is None."""
 TOP = 40
 _MOST_CELLS = 100_000_000
 _TOTAL = re.compile(
@@ -24,15 +24,15 @@ _TOTAL = re.compile(
 class Table:
     headings: list[str]
     rows: list[list[Any]]
-    """Each as wide as the headings."""
+    """The data rows, each as wide as the headings."""
     numbers: list[int]
     noun: str = "row"
     title: str = ""
-    """A sheet's name."""
+    """The name of the sheet, if the table is from a workbook."""
     semicolons: bool = False
     from_json: bool = False
     about: dict[str, Any] = field(default_factory=dict)
-    """What stands beside the rows in a JSON object."""
+    """The metadata next to the rows in a JSON object."""
     warnings: tuple[Notice, ...] = ()
 
     def place(self, index: int) -> str:
@@ -46,7 +46,7 @@ def filled(cells: list[Any]) -> int:
 
 
 def heading_row(rows: list[Row]) -> int | None:
-    """Above the headings can stand a title, or pairs such as `Model: small`."""
+    """Return the index of the heading row. A title, or pairs such as `Model: small`, can come before it."""
     top = [cells for _, cells in rows[:TOP]]
     least = max(2, max(map(filled, top), default=0) / 2)
     wide = [index for index, cells in enumerate(top) if filled(cells) >= least]
@@ -64,7 +64,7 @@ def heading_row(rows: list[Row]) -> int | None:
 
 
 def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Table | None:
-    """None where no row can be the headings. `rows` holds no empty ones."""
+    """Return the table in these non-empty rows, or None if no row can be the headings."""
     if (start := heading_row(rows)) is None:
         return None
     head = rows[start][1]
@@ -92,7 +92,10 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
 
 
 def check_area(rows: int, columns: int) -> None:
-    """Rows are filled up to one width, so a small file with one very wide row could take all memory."""
+    """Refuse a table with too many cells.
+
+    Rows are padded to one width, so a small file with one very wide row could use all memory.
+    """
     if rows * columns > _MOST_CELLS:
         raise TooLargeError(
             "too_large",
@@ -101,7 +104,7 @@ def check_area(rows: int, columns: int) -> None:
         )
 
 
-def misshapen(number: int, cells: int, width: int, advice: str) -> UnusableError:
+def row_width_error(number: int, cells: int, width: int, advice: str) -> UnusableError:
     return UnusableError(
         "unreadable", f"Row {number:,} has {count(cells, 'cell')}, and there are {width:,} headings. {advice}"
     )
@@ -122,7 +125,7 @@ def _with_unit(name: Any, unit: Any) -> Any:
 
 
 def _holds_units(cells: list[Any]) -> bool:
-    """A second row of headings, such as `ms` under `Latency`."""
+    """Return whether this is a second heading row of units, such as `ms` under `Latency`."""
     given = [cell for cell in cells if not quantities.is_blank(cell)]
     return quantities.is_blank(cells[0]) and all(
         _is_unit(c) or re.fullmatch(r"[(\[].{1,12}[)\]]", str(c)) for c in given
@@ -134,13 +137,16 @@ def _is_comment(cells: list[Any]) -> bool:
 
 
 def _footer(body: list[Row]) -> list[Row]:
-    """The last rows, if they are totals, or lone sentences that are set off or stand under ids."""
+    """Return the last rows if they are totals or notes.
+
+    A note is a lone sentence that follows a gap, or is in a column of ids.
+    """
     start = len(body)
     for index in range(len(body) - 1, 0, -1):
         number, cells = body[index]
         label = _first(cells).lower()
         texts = [cell for cell in cells if isinstance(cell, str) and not quantities.is_blank(cell)]
-        if _TOTAL.fullmatch(label) and sum(quantities.written(text) is None for text in texts) == 1:
+        if _TOTAL.fullmatch(label) and sum(quantities.parse_number(text) is None for text in texts) == 1:
             start = index
         elif filled(cells) > 1 or " " not in label:
             break

@@ -1,4 +1,4 @@
-"""The sheets of an .xlsx workbook."""
+"""Reads the sheets of an .xlsx workbook."""
 
 import warnings
 from collections.abc import Iterator
@@ -8,11 +8,11 @@ from itertools import islice
 from typing import Any
 
 from storage.errors import UserError
-from storage.formats.common.archive import Archive, damaged
+from storage.formats.common.archive import Archive, damaged_archive_error
 from storage.formats.common.limits import Limits, check_rows, too_large
 from storage.formats.tables.table import Row, Table, table_in
 
-# What a cell takes in memory, even an empty one that the file leaves out.
+# A cell takes this much memory, even an empty one that the file leaves out.
 _CELL_BYTES = 8
 _LAST_ROW = 1 << 20
 
@@ -22,11 +22,11 @@ def is_workbook(archive: Archive) -> bool:
 
 
 def tables(content: bytes, limits: Limits) -> list[Table]:
-    """Of the visible sheets. A formula gives the value that was saved with it."""
+    """Return the tables of the visible sheets. A formula gives the value that was saved with it."""
     import openpyxl
 
     try:
-        # It warns of styles and extensions that it would lose in saving.
+        # openpyxl warns about styles and extensions that it would lose when saving.
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)
             sheets: dict[str, list[Row]] = {}
@@ -38,7 +38,7 @@ def tables(content: bytes, limits: Limits) -> list[Table]:
         raise
     except Exception:
         # openpyxl passes on whatever its zip and XML readers raise.
-        raise damaged() from None
+        raise damaged_archive_error() from None
     return [table for title, rows in sheets.items() if (table := table_in(rows, title))]
 
 
@@ -50,7 +50,7 @@ def _rows(sheet: Any, max_bytes: int) -> Iterator[Row]:
         if (size := size + (len(row) + 1) * _CELL_BYTES) > max_bytes:
             raise too_large(max_bytes)
         if number > _LAST_ROW:
-            raise damaged()
+            raise damaged_archive_error()
         cells = list(map(_cell, row))
         while cells and cells[-1] is None:
             cells.pop()

@@ -1,1 +1,1 @@
-"""An MLflow tracking server, read over REST."""
+"""The source for an MLflow tracking server, which is read through its REST API."""

@@ -1,4 +1,4 @@
-"""MLflow's runs and traces as the header and the items of `runcompare/1`."""
+"""Converts MLflow's runs and traces into the header and the items of `runcompare/1`."""
 
 import json
 from typing import Any
@@ -9,7 +9,7 @@ from storage.sources.mlflow.scores import Scored, checks
 from storage.sources.mlflow.wire import Pair, Run, Span
 from storage.text import shorten
 
-ENDINGS = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "stopped"}
+FINAL_STATUSES = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "stopped"}
 _MODEL_SPANS = ("LLM", "CHAT_MODEL")
 _LONGEST_TAG = 60
 
@@ -28,7 +28,7 @@ def labels(run: Run, experiment: str, url: str) -> Labels:
     return read_labels(
         {
             **{key: shorten(text, MAX_NAME) for key, text in texts.items() if text},
-            "status": ENDINGS[info.status],
+            "status": FINAL_STATUSES[info.status],
             "link": f"{url}/#/experiments/{info.experiment_id}/evaluation-runs?selectedRunUuid={info.run_id}",
             "config": without_secrets(_by_key(run.data.params)),
         }
@@ -36,13 +36,16 @@ def labels(run: Run, experiment: str, url: str) -> Labels:
 
 
 def item(scored: Scored, spans: list[Span]) -> dict[str, Any]:
-    """It has no id, so its input serves: nothing else of a trace is the same in two runs."""
+    """Convert a trace into an item.
+
+    Items are matched by input, because nothing else in a trace is the same in two runs.
+    """
     trace = scored.trace
     root = next((span for span in spans if not span.parent_span_id), spans[0])
     given = _attribute(root, "mlflow.spanInputs")
-    # For outputs that came with the dataset MLflow makes up a span, and its time is no model's.
-    made_up = len(spans) == 1 and root.name == "root_span" and _kind(root) == "CHAIN"
-    timed = not made_up and trace.state != "IN_PROGRESS"
+    # For outputs that came with the dataset, MLflow creates a placeholder span whose time means nothing.
+    placeholder = len(spans) == 1 and root.name == "root_span" and _kind(root) == "CHAIN"
+    timed = not placeholder and trace.state != "IN_PROGRESS"
     return {
         "id": trace.trace_id if given in (None, "", {}) else None,
         "input": given,
@@ -67,7 +70,7 @@ def _by_key(pairs: tuple[Pair, ...]) -> dict[str, str]:
 
 
 def _expected(scored: Scored) -> Any:
-    """An expectation is logged only by the first run that needs it, so any run's counts."""
+    """Return the trace's expectations from any run, because only the first run that needs one logs it."""
     expected = {}
     for one in (*scored.trace.assessments, *scored.assessments):
         if one.expectation and one.valid:
@@ -82,7 +85,7 @@ def _total(text: str | None, key: str) -> Any:
 
 
 def _calls(spans: list[Span]) -> int | None:
-    """A framework's model span can wrap its client's, and the two are one call."""
+    """Count model and tool calls. A framework's model span that wraps its client's span counts once."""
     models = {span.span_id for span in spans if _kind(span) in _MODEL_SPANS}
     wrappers = {span.parent_span_id for span in spans if span.span_id in models}
     return len(models - wrappers) + sum(_kind(span) == "TOOL" for span in spans) or None

@@ -1,4 +1,4 @@
-"""Which of a run's traces are its items, and which of their assessments are its checks."""
+"""Decides which of a run's traces are its items, and which of their assessments are its checks."""
 
 from collections import defaultdict
 from statistics import fmean
@@ -16,13 +16,13 @@ _VERDICTS = {"yes": True, "pass": True, "true": True, "no": False, "fail": False
 class Scored(NamedTuple):
     trace: TraceInfo
     assessments: list[Assessment]
-    """Those that this run made, or that have overridden them."""
+    """The assessments that this run made, or that have overridden them."""
 
 
 def evaluated(traces: list[TraceInfo], run_id: str) -> list[Scored]:
-    """A run also holds traces of scorers, of calls outside the evaluation, and of repeated tries."""
+    """Return the evaluated traces. A run also holds traces of scorers, of retries and of unrelated calls."""
     traces = sorted((t for t in traces if _SCORER not in t.tags), key=lambda t: (t.request_time, t.trace_id))
-    # A harness that logs its feedback by hand names no run in it.
+    # Feedback that a harness logs manually does not name a run.
     named = any(_RUN in one.metadata for trace in traces for one in trace.assessments)
     if not named and not any(_ROW in trace.tags for trace in traces):
         by_hand = [Scored(trace, _of_run(trace.assessments, None)) for trace in traces]
@@ -36,7 +36,7 @@ def evaluated(traces: list[TraceInfo], run_id: str) -> list[Scored]:
 
 
 def _of_run(assessments: list[Assessment], run_id: str | None) -> list[Assessment]:
-    """A trace that is evaluated again keeps what every run said of it."""
+    """Return this run's valid assessments. A trace that is evaluated again keeps those of every run."""
     own = [one for one in assessments if one.metadata.get(_RUN) == run_id]
     for one in own:  # The list grows, so an override of an override is found too.
         own += [a for a in assessments if a.overrides and a.overrides == one.assessment_id and a not in own]
@@ -73,7 +73,7 @@ def _check(assessment: Assessment) -> _Check:
 
 
 def _merged(parts: list[_Check]) -> dict[str, Any]:
-    """A retrieval scorer reports once for each document. The check passes if all do."""
+    """Merge results with one name, which a retrieval scorer gives per document. All must pass."""
     verdicts = [part.passed for part in parts]
     scores = [part.score for part in parts if part.score is not None]
     return {

@@ -70,7 +70,9 @@ def _headers(url: URL, env: Mapping[str, str]) -> dict[str, str]:
 def _header_value(env: Mapping[str, str], name: str) -> str:
     value = env.get(name, "").strip()
     if not (value.isascii() and value.isprintable()):
-        raise UserError("bad_config", f"{name} holds a line break or another odd character. Set it again.")
+        raise UserError(
+            "bad_config", f"{name} holds a line break or another invalid character. Set it again."
+        )
     return value
 
 

@@ -1,4 +1,4 @@
-"""The evaluation runs of some experiments."""
+"""Lists and fetches the evaluation runs of the configured MLflow experiments."""
 
 import asyncio
 import json
@@ -20,12 +20,12 @@ from storage.text import shorten
 
 _Page = TypeVar("_Page", bound=wire.Page)
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
-# The evaluating client sets the tag: the first from MLflow 3.11, the second from 3.3 to 3.10.
+# The evaluating client sets the first tag from MLflow 3.11, and the second from 3.3 to 3.10.
 _EVALUATION_TAGS = {"mlflow.runType": "genai_evaluate", "mlflow.run.isEval": "true"}
 _PAGE = 500
-# Their ids go in the address, and the server takes only 4 KB of it.
+# Trace ids go in the URL, which the server limits to 4 KB.
 _TRACES_AT_ONCE = 40
-_IN_THE_STORE = ("TRACKING_STORE", "ARCHIVE_REPO")
+_STORE_LOCATIONS = ("TRACKING_STORE", "ARCHIVE_REPO")
 
 
 class MlflowSource:
@@ -49,7 +49,7 @@ class MlflowSource:
         return sorted(runs.values(), key=lambda run: -run.finished_at)[:limit]
 
     async def fetch(self, run_id: str, folder: Path) -> Fetched:
-        # The id goes into a search filter, so nothing else may pass for one.
+        # The id goes into a search filter, so it must be validated first.
         if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
             raise UserError(
                 "bad_run_id",
@@ -77,7 +77,7 @@ class MlflowSource:
     async def _newest_tagged(
         self, client: Client, names: dict[str, str], tag: str, value: str, limit: int
     ) -> dict[str, SourceRun]:
-        """Returns ended runs by id. `names` holds the experiments' names by id."""
+        """Return the newest ended runs with this tag, by id. `names` maps experiment ids to names."""
         runs: dict[str, SourceRun] = {}
         search = {
             "experiment_ids": list(names),
@@ -87,7 +87,7 @@ class MlflowSource:
         }
         async for page in _search(client, "/api/2.0/mlflow/runs/search", search, wire.RunPage):
             for run in page.runs:
-                if run.info.status in records.ENDINGS and run.info.experiment_id in names:
+                if run.info.status in records.FINAL_STATUSES and run.info.experiment_id in names:
                     runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
             if len(runs) >= limit:
                 break
@@ -114,7 +114,11 @@ class MlflowSource:
         )
 
     async def _ended_run(self, client: Client, run_id: str) -> tuple[wire.Run, str]:
-        """Other experiments' runs do not exist for us, whatever our credentials could read."""
+        """Return an ended run and its experiment's name.
+
+        A run of an experiment that is not configured is reported as unknown, even if the credentials can read
+        it.
+        """
         unknown = NotFoundError(
             "unknown_run",
             f"The source {self._options.name} has no run {run_id}. "
@@ -128,7 +132,7 @@ class MlflowSource:
             raise unknown from None
         if found.experiment.name not in self._experiments or run.info.lifecycle_stage != "active":
             raise unknown
-        if run.info.status not in records.ENDINGS:
+        if run.info.status not in records.FINAL_STATUSES:
             raise NotFinishedError(
                 "not_finished", f"The MLflow run {run_id} has not ended. Wait until it has."
             )
@@ -146,7 +150,7 @@ async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
         "filter": f"attribute.run_id = '{run.info.run_id}'",
         "max_results": _PAGE,
     }
-    # Pages are cut by position, so a trace that arrives meanwhile makes another appear twice.
+    # Paging is by position, so a trace that arrives meanwhile makes another appear twice.
     traces = {
         trace.trace_id: trace
         async for page in _search(client, "/api/3.0/mlflow/traces/search", search, wire.TracePage)
@@ -156,9 +160,9 @@ async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
 
 
 async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list[wire.Span]]:
-    """A search gives only the start of each input, which cannot tell long ones apart."""
+    """Fetch the traces' spans. A search gives only the start of each input, so long ones look the same."""
     spans: dict[str, list[wire.Span]] = {}
-    stored = [t.trace_id for t in traces if t.tags.get("mlflow.trace.spansLocation") in _IN_THE_STORE]
+    stored = [t.trace_id for t in traces if t.tags.get("mlflow.trace.spansLocation") in _STORE_LOCATIONS]
     if stored:
         query = [("trace_ids", trace_id) for trace_id in stored]
         answer = await client.get("/api/3.0/mlflow/traces/batchGet", query, wire.Traces)
@@ -173,7 +177,7 @@ async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list
             raise NotFinishedError(
                 "not_finished",
                 f"MLflow does not have all of the trace {shorten(trace.trace_id, 40)} yet. "
-                "If that lasts, delete the trace.",
+                "If this persists, delete the trace.",
             )
     return spans
 
@@ -183,7 +187,7 @@ def _append_items(path: Path, batch: list[Scored], spans: dict[str, list[wire.Sp
 
 
 def _write(path: Path, mode: str, rows: list[dict[str, Any]]) -> int:
-    """Returns the file's size."""
+    """Write the rows as JSON Lines, and return the file's size."""
     with path.open(mode) as file:
         file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n".encode(errors="replace") for row in rows)
         return int(file.tell())

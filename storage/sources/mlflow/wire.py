@@ -1,4 +1,4 @@
-"""The parts of MLflow's answers that we read. The server leaves out a field that is empty."""
+"""The parts of MLflow's responses that are read. The server leaves out empty fields."""
 
 from typing import Any
 
@@ -119,7 +119,7 @@ class Span(Struct):
     parent_span_id: str | None = None
     status: SpanStatus = SpanStatus()
     attributes: list[Pair] | dict[str, Any] = []
-    """OpenTelemetry's typed pairs from the tracking store; JSON texts by name from an artifact."""
+    """OpenTelemetry's typed pairs if from the tracking store, or JSON strings by name if from an artifact."""
 
 
 class Spans(Struct):

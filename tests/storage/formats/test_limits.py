@@ -188,7 +188,7 @@ def capped_cases():
         "zip that lies": (zip_bomb(log, sample, 8, deflated, 100), {}, damaged),
         "zstd": (zip_bomb(log, sample, 93, zstd, whole), size, too_large),
         "zstd that lies": (zip_bomb(log, sample, 93, zstd, 100), {}, damaged),
-        "bzip2": (zip_bomb(log, sample, 12, bz2.compress(SPACES), 100), {}, "unusual method"),
+        "bzip2": (zip_bomb(log, sample, 12, bz2.compress(SPACES), 100), {}, "unsupported compression method"),
         "xlsx": (zip_bomb(book, sheet, 8, deflated, whole), size, too_large),
         "xlsx that lies": (zip_bomb(book, "xl/styles.xml", 8, deflated, 100), {}, damaged),
         "xlsx with a far row": (samples.zipped(far_row), {}, damaged),

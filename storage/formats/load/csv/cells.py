@@ -1,4 +1,4 @@
-"""Numbers and times in a table's cells. What could be read in two ways is refused."""
+"""Parses numbers and times in a table's cells. An ambiguous value is refused."""
 
 import math
 import re
@@ -11,15 +11,15 @@ from numpy.typing import NDArray
 from storage.formats.common.values import is_unknown
 
 Floats = NDArray[np.float64]
-Mark = Literal[".", ",", "likely .", None]
-"""What stands before a column's decimals."""
-CLOCK_FROM = 1e8
-"""A time from here up counts from 1970. A smaller one counts from the run's start."""
+DecimalMark = Literal[".", ",", "likely .", None]
+"""A column's decimal separator, or None if it is unknown."""
+MIN_UNIX_TIME = 1e8
+"""A time of at least this value is a Unix time. A smaller one counts from the start of the run."""
 
 _LONGEST_NUMBER = 64
 _PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
-_EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
-_WITH_DECIMALS: dict[Mark, re.Pattern[str]] = {
+_AMBIGUOUS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_WITH_DECIMALS: dict[DecimalMark, re.Pattern[str]] = {
     ".": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([,' \xa0\u202f]\d{3})+)(\.\d+)?([eE][+-]?\d+)?", re.ASCII),
     ",": re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([.' \xa0\u202f]\d{3})+)(,\d+)?([eE][+-]?\d+)?", re.ASCII),
 }
@@ -28,28 +28,30 @@ _DATE = re.compile(r"(\d{1,4})([-/.])(\d\d?)\2(\d{1,4})[T ]+(\d\d?)(:\d\d:\d\d(?
 
 
 class BadCellError(ValueError):
-    """Its message says what the cell should be."""
+    """A cell cannot be parsed. The message says what it should be."""
 
 
-def decimal_marks(columns: dict[str, list[str]], delimiter: str) -> dict[str, Mark]:
-    """Each column goes by those of its cells that can be read in only one way, and else by the others."""
+def decimal_marks(columns: dict[str, list[str]], delimiter: str) -> dict[str, DecimalMark]:
+    """Infer each column's decimal mark from its unambiguous cells, or else from the other columns."""
     shown = {key: _marks_shown(cells) for key, cells in columns.items()}
     anywhere = {mark for own in shown.values() for mark in own}
-    usual: Mark = "likely ." if anywhere == {"."} or (delimiter != ";" and "," not in anywhere) else None
-    fallback: Mark = "," if anywhere == {","} else usual
+    usual: DecimalMark = (
+        "likely ." if anywhere == {"."} or (delimiter != ";" and "," not in anywhere) else None
+    )
+    fallback: DecimalMark = "," if anywhere == {","} else usual
     return {
         key: next(iter(own)) if len(own) == 1 else None if own else fallback for key, own in shown.items()
     }
 
 
-def number(cell: str, mark: Mark) -> float:
-    """NaN for a cell that says that it has no value."""
+def number(cell: str, mark: DecimalMark) -> float:
+    """Parse a number. Return NaN for a cell that is marked as having no value."""
     text = cell.strip()
     if is_unknown(text):
         return math.nan
     if len(text) > _LONGEST_NUMBER:
         raise BadCellError("a plain number")
-    if _EITHER.fullmatch(text) and (mark is None or (mark == "likely ." and "," in text)):
+    if _AMBIGUOUS.fullmatch(text) and (mark is None or (mark == "likely ." and "," in text)):
         raise BadCellError("a number with no mark between thousands, and a point before its decimals")
     if _PLAIN.fullmatch(text) and not (mark == "," and "." in text):
         return float(text)
@@ -59,8 +61,11 @@ def number(cell: str, mark: Mark) -> float:
     raise BadCellError("a plain number")
 
 
-def moment(cell: str, mark: Mark) -> float:
-    """A number as it stands, or a date as milliseconds since 1970. A date with no zone is taken as UTC."""
+def timestamp(cell: str, mark: DecimalMark) -> float:
+    """Return a number unchanged, or a date as milliseconds since 1970.
+
+    A date with no zone is taken as UTC.
+    """
     text = cell.strip()
     if _ROUNDED.fullmatch(text):
         raise BadCellError("a time with all its digits (a spreadsheet has rounded this one)")
@@ -78,13 +83,13 @@ def lacks_zone(cell: str) -> bool:
 
 
 def milliseconds(times: Floats, small_unit_ms: float = 1000) -> Floats:
-    """Unix times in seconds, milli-, micro- or nanoseconds, which their size tells apart."""
+    """Convert times to milliseconds. The size of a Unix time shows whether it is in s, ms, µs or ns."""
     factors = np.array([small_unit_ms, 1000, 1, 1e-3, 1e-6])
-    scaled: Floats = times * factors[np.searchsorted([CLOCK_FROM, 1e11, 1e14, 1e17], times, side="right")]
+    scaled: Floats = times * factors[np.searchsorted([MIN_UNIX_TIME, 1e11, 1e14, 1e17], times, side="right")]
     return scaled
 
 
-def _marks_shown(cells: list[str]) -> set[Mark]:
+def _marks_shown(cells: list[str]) -> set[DecimalMark]:
     fitting = (
         [mark for mark, pattern in _WITH_DECIMALS.items() if pattern.fullmatch(cell.rstrip("% "))]
         for cell in set(cells)

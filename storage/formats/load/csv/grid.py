@@ -1,6 +1,6 @@
-"""Cuts a regular block of delimited text into columns, with no step in Python for each row.
+"""Splits a regular block of delimited text into columns with NumPy, with no Python code per row.
 
-The csv module and np.loadtxt both make an object of every text cell, which takes several times as long.
+The csv module and np.loadtxt both create an object for every text cell, which takes several times as long.
 """
 
 import numpy as np
@@ -17,7 +17,7 @@ _MIXERS = np.cumprod(np.full(_WIDEST // 8, 0x9E3779B97F4A7C15, np.uint64))
 
 
 class Grid:
-    """Where each cell of a block starts and ends."""
+    """The start and end offsets of every cell in a block."""
 
     def __init__(self, data: bytes, ends: NDArray[np.intp], lines: int) -> None:
         self.rows, self.lines = len(ends), lines
@@ -26,7 +26,10 @@ class Grid:
 
     @classmethod
     def of(cls, block: str, delimiter: str, width: int) -> "Grid | None":
-        """None unless every row has `width` cells and a line end, and quotes stand only around cells."""
+        """Index a block.
+
+        Return None unless every row has `width` cells and a line ending, and quotes occur only around cells.
+        """
         data = block.encode()
         if not data.endswith(b"\n") or b"\0" in data:
             return None
@@ -53,7 +56,7 @@ class Grid:
         return bool((self._windows[self._spans(column)[0], 0] - _ZERO < 10).all())
 
     def numbers(self, column: int, *, points: bool) -> Floats | None:
-        """None unless each cell is digits alone or, with `points`, a decimal number."""
+        """Parse a column. Return None unless each cell is only digits or, with `points`, a decimal number."""
         starts, lengths = self._spans(column)
         widest = int(lengths.max())
         if not lengths.all() or widest > 32:

@@ -1,4 +1,4 @@
-"""Where a delimited table starts, and what its columns are called."""
+"""Finds the header row of a delimited load-test table."""
 
 import csv
 import re
@@ -18,11 +18,11 @@ class Header:
     titles: list[str]
     delimiter: str
     above: list[str]
-    """The lines before it."""
+    """The lines before the header."""
     below: list[str]
-    """The first lines after it."""
+    """The first lines after the header."""
     written: bool = True
-    """False where the file has none, and its tool's default columns are assumed."""
+    """False if the file has no header row, and the tool's default columns are assumed."""
 
     @property
     def keys(self) -> list[str]:
@@ -38,7 +38,7 @@ class Header:
         return preview(without_queries(self.titles[self.keys.index(key)]), 40)
 
     def sample(self, key: str) -> list[str]:
-        """The column's first cells."""
+        """Return the first non-empty cells of a column."""
         index = self.keys.index(key)
         rows = csv.reader(self.below, delimiter=self.delimiter, skipinitialspace=True)
         return [row[index].strip() for row in rows if len(row) > index and row[index].strip()]
@@ -50,19 +50,22 @@ class Header:
                     "bad_value", f"The table has no “{title}” column. Export it again with that column."
                 )
 
-    def assuming(self, titles: list[str]) -> "Header":
-        """For a file whose first row is data."""
+    def with_default_titles(self, titles: list[str]) -> "Header":
+        """Return a header with these titles, for a file monitored first row is data."""
         padding = [""] * (len(self.titles) - len(titles))
         return replace(self, titles=titles + padding, written=False)
 
 
 def key_of(title: str) -> str:
-    """`Response Time (ms)` and `response_time_ms` are one column; `99.9%` is not `99%`."""
+    """Normalise a title. `Response Time (ms)` equals `response_time_ms`, but `99.9%` differs from `99%`."""
     return re.sub(r"[^\w%]|_", "", title.casefold())
 
 
 def possible_headers(head: str) -> Iterator[Header]:
-    """Each of the first lines, by each delimiter. Only narrower lines, such as titles, may stand above."""
+    """Yield each of the first lines, split by each delimiter, as a candidate header.
+
+    Only narrower lines, such as titles, may come before a header.
+    """
     lines = head.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     widest = dict.fromkeys(",;\t|", 0)
     for index, line in enumerate(lines[:_TITLE_LINES]):

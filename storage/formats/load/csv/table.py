@@ -1,6 +1,6 @@
-"""A delimited table as batches of columns.
+"""Reads a delimited table as batches of columns.
 
-`Grid` takes each block that is regular. The csv module takes the others, and places faults.
+`Grid` parses each regular block. The csv module parses the others, and locates errors.
 """
 
 import csv
@@ -17,7 +17,7 @@ from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import MEGABYTE
 from storage.formats.common.values import BadValueError, flag
 from storage.formats.load.csv import cells
-from storage.formats.load.csv.cells import BadCellError, Floats, Mark
+from storage.formats.load.csv.cells import BadCellError, DecimalMark, Floats
 from storage.formats.load.csv.grid import Grid
 from storage.formats.load.csv.header import Header, key_of
 from storage.formats.load.names import without_queries
@@ -28,17 +28,17 @@ _LONGEST_CELL = 16 * MEGABYTE
 _LARGEST = 1e12
 _END = "\x1eend of block"
 _MORE_FLAGS = {"ok": True, "ko": False, "1.0": True, "0.0": False}
-_HALF_WORDS = {"t", "tr", "tru", "f", "fa", "fal", "fals"}
+_TRUNCATED_FLAGS = {"t", "tr", "tru", "f", "fa", "fal", "fals"}
 
 
 @dataclass(frozen=True)
 class Batch:
     header: Header
-    marks: dict[str, Mark]
+    marks: dict[str, DecimalMark]
     columns: dict[str, Floats | Texts]
     rows: NDArray[np.intp]
     lines: Callable[[], list[int]]
-    """The line on which each row of the block starts."""
+    """A function that returns the line number on which each row of the block starts."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -51,7 +51,7 @@ class Batch:
         return replace(self, columns=columns, rows=self.rows[mask])
 
     def column(self, key: str | None) -> Texts:
-        """Empty cells where the table lacks the column."""
+        """Return a text column, or empty cells if the table lacks it."""
         column = self.columns.get(key or "", Texts([""] if len(self) else [], np.zeros(len(self), np.intp)))
         assert isinstance(column, Texts)
         return column
@@ -60,7 +60,7 @@ class Batch:
         return self.column(key).cells()
 
     def amounts(self, key: str | None, *, required: bool = True, unit: str = "") -> Floats:
-        """Numbers from zero up. Unless they are required, unknown ones are NaN."""
+        """Return a column of non-negative numbers. Unknown values are NaN, unless they are required."""
         if key is None or key not in self.columns:
             return np.full(len(self), np.nan)
         values = self._floats(key, lambda cell, mark: cells.number(cell.strip().removesuffix(unit), mark))
@@ -75,21 +75,21 @@ class Batch:
         return values.astype(np.int64)
 
     def times(self, key: str, small_unit_ms: float = 1000) -> Floats:
-        """In milliseconds."""
-        values = self._floats(key, cells.moment)
+        """Return a column of times in milliseconds."""
+        values = self._floats(key, cells.timestamp)
         self.check(key, ~((values >= 0) & (values < 1e19)), "a time")
         return cells.milliseconds(values, small_unit_ms)
 
     def flags(self, key: str) -> NDArray[np.bool_]:
         column = self.column(key)
-        self.check(key, column.meet(lambda cell: _flag(cell) is None), "true or false")
-        return column.meet(_flag)
+        self.check(key, column.matching(lambda cell: _flag(cell) is None), "true or false")
+        return column.matching(_flag)
 
     def check(self, key: str, wrong: NDArray[np.bool_], wanted: str) -> None:
         if wrong.any():
             self._refuse(key, int(wrong.argmax()), wanted)
 
-    def _floats(self, key: str, parse: Callable[[str, Mark], float]) -> Floats:
+    def _floats(self, key: str, parse: Callable[[str, DecimalMark], float]) -> Floats:
         column = self.columns[key]
         if not isinstance(column, Texts):
             return column
@@ -113,7 +113,10 @@ class Batch:
 
 
 class Table:
-    """The named columns that the file has. A last row that is cut is left out, and noted in `stream`."""
+    """Yields those of the named columns that the file has.
+
+    A truncated last row is left out, and sets `stream.cut_off`.
+    """
 
     def __init__(
         self, stream: ByteStream, header: Header, numbers: Sequence[str | None], texts: Sequence[str | None]
@@ -158,7 +161,7 @@ class Table:
 
     def _grid(self, block: str) -> Grid | None:
         grid = Grid.of(block, self._header.delimiter, len(self._header.titles))
-        # An empty row or a second header has no number.
+        # An empty row or a repeated header has no number.
         numbers = (self._places[key] for key in self._marks)
         return grid if grid and any(map(grid.starts_with_digits, numbers)) else None
 
@@ -174,7 +177,7 @@ class Table:
         return self._rows(block.split("\n"), line)[1]
 
     def _rows(self, lines: list[str], line: int) -> tuple[list[list[str]], list[int], int]:
-        """The whole rows, the lines on which they start, and how many lines they take up."""
+        """Return the complete rows, the lines on which they start, and the number of lines that they use."""
         unended = bool(lines[-1])
         ended = [f"{text}\n" for text in (lines if unended else lines[:-1])]
         reader = csv.reader([*ended, _END], delimiter=self._header.delimiter, skipinitialspace=True)
@@ -185,7 +188,7 @@ class Table:
             for row in reader:
                 if reader.line_num > len(ended):
                     break
-                # Text copied from a chat ends in a fence.
+                # Text copied from a chat ends in a Markdown code fence.
                 row = [] if row == ["```"] else row
                 if row and unended and reader.line_num == len(ended) and self._is_cut(row):
                     break
@@ -203,8 +206,13 @@ class Table:
         return rows, starts, used
 
     def _is_cut(self, row: list[str]) -> bool:
-        """For a last row with no line end, which editors also leave."""
-        return self._stream.cut_off or len(row) < len(self._header.titles) or row[-1].lower() in _HALF_WORDS
+        """Return whether a last row with no line ending is truncated.
+
+        Editors also save complete rows that way.
+        """
+        return (
+            self._stream.cut_off or len(row) < len(self._header.titles) or row[-1].lower() in _TRUNCATED_FLAGS
+        )
 
     def _fitted(self, row: list[str], line: int) -> list[str]:
         width = len(self._header.titles)

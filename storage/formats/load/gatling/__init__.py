@@ -1,1 +1,1 @@
-"""Gatling's logs."""
+"""Readers of Gatling's logs."""

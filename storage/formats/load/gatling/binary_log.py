@@ -1,4 +1,7 @@
-"""Gatling's simulation.log from 3.13. It has no record lengths and no checksum, so every field is checked."""
+"""Reads Gatling's binary simulation.log, written since 3.13.
+
+The format has no record lengths and no checksum, so every field is validated.
+"""
 
 import re
 import struct
@@ -7,8 +10,8 @@ from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits
 from storage.formats.load.found import FoundLoad
-from storage.formats.load.gatling.run import BETWEEN, Simulation
-from storage.formats.load.names import LOOKED_AT
+from storage.formats.load.gatling.run import PATH_SEPARATOR, Simulation
+from storage.formats.load.names import MAX_SCANNED_CHARS
 from storage.model.runs import Notice
 
 _START = re.compile(rb"\0\0\0\0[\x03-\x28]\d{1,3}\.\d")
@@ -23,7 +26,7 @@ _REQUEST, _USER, _GROUP = struct.Struct(">iiB"), struct.Struct(">iBi"), struct.S
 
 
 class _DamagedError(Exception):
-    """Its message says what cannot be right."""
+    """A record is invalid. The message says what is wrong with it."""
 
 
 def recognises(start: bytes) -> bool:
@@ -41,7 +44,7 @@ def read(stream: ByteStream) -> list[FoundLoad]:
                 log.record()
                 whole = log.at
         except struct.error:
-            # The record goes on in the next chunk, if there is one.
+            # The record continues in the next chunk, if there is one.
             if len(log.data) - whole > _LONGEST_RECORD:
                 raise _damaged(offset + whole, "a record that does not end") from None
         except _DamagedError as error:
@@ -60,7 +63,10 @@ def _damaged(offset: int, cause: str) -> UnusableError:
 
 
 class _Log:
-    """Reading past the end of `data` raises struct.error before the record has had any effect."""
+    """The record parser.
+
+    Reading past the end of `data` raises struct.error before the record takes effect.
+    """
 
     def __init__(self, limits: Limits) -> None:
         self.simulation = Simulation(limits)
@@ -134,14 +140,14 @@ class _Log:
         return self.data[self.at - size : self.at]
 
     def _text(self) -> str:
-        """As the JVM holds it: Latin-1 or UTF-16, never UTF-8."""
+        """Read a string in the JVM's internal form, which is Latin-1 or UTF-16 and never UTF-8."""
         if not (content := self._bytes(self._size(_LONGEST_TEXT))):
             return ""
         (coder,) = self._fields(_BYTE)
         if coder > 1 or (coder and len(content) % 2):
             raise _DamagedError("text in no known encoding")
         text = content.decode("utf-16-le" if coder else "latin-1", "replace")
-        return text[:LOOKED_AT].replace(BETWEEN, " ")
+        return text[:MAX_SCANNED_CHARS].replace(PATH_SEPARATOR, " ")
 
     def _cached(self) -> str:
         (key,) = self._fields(_INT)
@@ -153,4 +159,4 @@ class _Log:
 
     def _groups(self) -> str:
         depth = self._size(_MOST_GROUPS)
-        return "".join(self._cached() + BETWEEN for _ in range(depth)) if depth else ""
+        return "".join(self._cached() + PATH_SEPARATOR for _ in range(depth)) if depth else ""

@@ -1,4 +1,4 @@
-"""What Gatling's text and binary logs have in common."""
+"""Builds a run from the records of Gatling's text or binary log."""
 
 from array import array
 from dataclasses import replace
@@ -14,12 +14,12 @@ from storage.model.load import Curve, ErrorGroup
 from storage.model.runs import Notice
 from storage.text import count, shorten
 
-BETWEEN = "\t"
-"""Parts a request's groups and its name. Gatling allows it in neither."""
+PATH_SEPARATOR = "\t"
+"""The separator between a request's groups and its name. Gatling allows it in neither."""
 
 
 class Simulation:
-    """A log's records, with times in milliseconds since 1970."""
+    """Collects a log's records. Times are milliseconds since 1970."""
 
     def __init__(self, limits: Limits) -> None:
         self.name = ""
@@ -42,7 +42,7 @@ class Simulation:
         self._user_steps.append(1 if starts else -1)
 
     def error(self, message: str, time: int) -> None:
-        """A failure outside any request."""
+        """Record a failure that happened outside any request."""
         code = self._requests.messages[message]
         times, first = self._outside.get(code, (0, time))
         self._outside[code] = (times + 1, min(first, time))
@@ -57,16 +57,16 @@ class Simulation:
             for code, (times, first) in self._outside.items()
         ]
         errors = most_frequent_first([*found.traffic.errors, *outside])
-        found = found.having(users=self._users(origin), errors=errors).noting(*self.notices)
+        found = found.with_traffic(users=self._users(origin), errors=errors).with_notices(*self.notices)
         if self._unanswered:
             text = f"Left out: {count(self._unanswered, 'request')} with an end before the start."
-            found = found.noting(Notice("unanswered", text))
+            found = found.with_notices(Notice("unanswered", text))
         name = shorten(self.name, MAX_NAME)
         return replace(found, labels={"dataset": name} if name else {})
 
     def _users(self, origin: float) -> Curve | None:
         steps, times = np.asarray(self._user_steps), np.asarray(self._user_times)
-        # Within a millisecond ends come first: a closed model replaces a user at once.
+        # Within a millisecond, ends sort before starts, because a closed model replaces a user at once.
         order = np.lexsort((steps, times))
         active = np.maximum(np.cumsum(steps[order], dtype=np.float64), 0)
         at_s = (times[order] - origin) / 1000
@@ -79,4 +79,4 @@ class Simulation:
 
 
 def _full_name(path: str) -> str:
-    return " / ".join(fold_ids(bare_name(part)) for part in path.split(BETWEEN))
+    return " / ".join(fold_ids(bare_name(part)) for part in path.split(PATH_SEPARATOR))

@@ -1,4 +1,7 @@
-"""Gatling's simulation.log up to 3.12. Its layouts do not follow its version field, so this goes by shape."""
+"""Reads Gatling's text simulation.log, written up to 3.12.
+
+The version field does not determine the layout, so records are recognised by their shape.
+"""
 
 import re
 
@@ -6,7 +9,7 @@ from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits
 from storage.formats.load.found import FoundLoad
-from storage.formats.load.gatling.run import BETWEEN, Simulation
+from storage.formats.load.gatling.run import PATH_SEPARATOR, Simulation
 
 _RUN = re.compile(r"(ASSERTION\t.*\n\s*)*(RUN\t.*|[^\t\n]*\t[^\t\n]*\tRUN)\t\d{13}\t")
 _ASSERTIONS = re.compile(r"(ASSERTION\t[\w+/=]*\s*)+")
@@ -46,7 +49,7 @@ class _Log:
         self._after_failure = False
 
     def is_whole(self, line: str) -> bool:
-        """For a last line with no line end, which editors also leave."""
+        """Return whether a last line with no line ending is complete. Editors save files that way."""
         if "\tSTART\t" in line or "\tEND\t" in line:
             return bool(_WHOLE.search(line)) and line.count("\t") + 1 == self._user_fields
         return bool(_WHOLE.search(line))
@@ -89,7 +92,7 @@ class _Log:
         if status not in ("OK", "KO"):
             raise ValueError(status)
         self._after_failure = status == "KO"
-        path = f"{groups.replace(',', BETWEEN)}{BETWEEN}{name}" if groups else name
+        path = f"{groups.replace(',', PATH_SEPARATOR)}{PATH_SEPARATOR}{name}" if groups else name
         began, ended = _time(start), int(end)
         if ended > self._latest:
             self._latest = _time(end)

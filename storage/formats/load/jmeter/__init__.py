@@ -1,1 +1,1 @@
-"""JMeter's results."""
+"""Readers of JMeter's results."""

@@ -1,4 +1,4 @@
-"""JMeter's results as CSV. The set of columns is configurable, so they are found by name."""
+"""Reads JMeter's CSV results. The set of columns is configurable, so they are found by name."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
-from storage.formats.load.jmeter.samples import MONITOR, Rows, merged_samples
+from storage.formats.load.jmeter.samples import MONITOR, Rows, merged_samples_error
 
 _DEFAULT = "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success"
 _TIME = re.compile(r"\d{13}|\d+[-/.]\d+[-/.]\d+[ T]\d+:[\d:.,]+")
@@ -15,7 +15,7 @@ _TEXTS = ("label", "success", "responsecode", "responsemessage", "failuremessage
 
 
 def recognised(header: Header) -> Header | None:
-    # Evaluations have timed, labelled rows too, so it takes one more of JMeter's columns.
+    # Evaluations also have timed, labelled rows, so one more of JMeter's columns is required.
     if header.has("elapsed", "label") and header.first("responsecode", "threadname", "allthreads"):
         return header
     cells = [cell.strip() for cell in header.titles]
@@ -26,7 +26,7 @@ def recognised(header: Header) -> Header | None:
         and cells[6] in ("text", "bin", "")
         and cells[7].lower() in ("true", "false")
     ):
-        return header.assuming(_DEFAULT.split(","))
+        return header.with_default_titles(_DEFAULT.split(","))
     return None
 
 
@@ -40,7 +40,7 @@ def rows(stream: ByteStream, header: Header) -> Iterator[Rows]:
     header.require("timeStamp", "success")
     for batch in Table(stream, header, _NUMBERS, _TEXTS):
         if (batch.amounts("samplecount", required=False) > 1).any():
-            raise merged_samples()
+            raise merged_samples_error()
         yield Rows(
             batch.times("timestamp", small_unit_ms=1),
             batch.counts("elapsed").astype(float),

@@ -1,4 +1,4 @@
-"""JMeter's samples, from CSV or XML: which of them are requests, and which runs they form."""
+"""Turns JMeter's samples, from CSV or XML, into requests, and splits those into runs."""
 
 import re
 from collections import defaultdict
@@ -20,14 +20,14 @@ from storage.model.runs import Notice
 
 TRANSACTION = "Number of samples in transaction"
 MONITOR = re.compile(r"(\S+) (CPU|Memory|Swap|Disks I/O|Network I/O|TCP|JMX|EXEC|TAIL)(?: (.*))?")
-"""The label of a PerfMon row, which also has no response code."""
+"""The pattern of a PerfMon row's label. Such a row also has no response code."""
 _EMPTY_TRANSACTION = re.compile(rf"{TRANSACTION} ?: 0\b")
 _NEW_RUN_MS = 60_000
 _LONG_PAUSE_MS = 10_000
 
 
 class Rows(NamedTuple):
-    """Some of a file's samples, as columns."""
+    """A batch of samples, held as columns."""
 
     starts: Floats
     elapsed: Floats
@@ -52,19 +52,19 @@ def runs_of(batches: Iterable[Rows], limits: Limits) -> list[FoundLoad]:
     for rows in batches:
         rows = rows._replace(starts=_filled(rows.starts, previous))
         previous = float(rows.starts[-1])
-        sums = rows.responses.meet(lambda text: text.startswith(TRANSACTION))
+        sums = rows.responses.matching(lambda text: text.startswith(TRANSACTION))
         _record(requests, rows.where(~sums & ~_monitored(rows)))
         if not requests and sums.any():
-            empty = rows.responses.meet(_EMPTY_TRANSACTION.match)
+            empty = rows.responses.matching(_EMPTY_TRANSACTION.match)
             _record(transactions, rows.where(sums & ~empty))
     if requests or not transactions:
         return _split(requests)
     notice = Notice("transactions", "The file holds only transactions, so each counts as one request.")
-    return [found.noting(notice) for found in _split(transactions)]
+    return [found.with_notices(notice) for found in _split(transactions)]
 
 
 def cpu_readings(batches: Iterable[Rows]) -> dict[str, tuple[Floats, Floats]]:
-    """PerfMon's times and percentages, for each thing that it watched."""
+    """Return PerfMon's times and CPU percentages for each host or process that it monitored."""
     parts: dict[str, list[Floats]] = defaultdict(list)
     for rows in batches:
         rows = rows.where(_monitored(rows) & rows.ok)
@@ -72,13 +72,13 @@ def cpu_readings(batches: Iterable[Rows]) -> dict[str, tuple[Floats, Floats]]:
             found = MONITOR.fullmatch(label.strip())
             if found and found[2] == "CPU" and not re.search("idle|wait|irq|stolen|nice", found[3] or ""):
                 own = rows.labels.which == place
-                whose = found[1] if found[3] in (None, "combined") else f"{found[1]} ({found[3]})"
-                parts[whose].append(np.array([rows.starts[own], rows.elapsed[own] / 1000]))
-    joined = {whose: np.hstack(each) for whose, each in parts.items()}
-    return {whose: (both[0], both[1]) for whose, both in joined.items()}
+                monitored = found[1] if found[3] in (None, "combined") else f"{found[1]} ({found[3]})"
+                parts[monitored].append(np.array([rows.starts[own], rows.elapsed[own] / 1000]))
+    joined = {monitored: np.hstack(each) for monitored, each in parts.items()}
+    return {monitored: (both[0], both[1]) for monitored, both in joined.items()}
 
 
-def merged_samples() -> UnusableError:
+def merged_samples_error() -> UnusableError:
     return UnusableError(
         "bad_value",
         "A row stands for several samples, so its time is a sum. "
@@ -87,16 +87,16 @@ def merged_samples() -> UnusableError:
 
 
 def _monitored(rows: Rows) -> NDArray[np.bool_]:
-    no_code = ~rows.codes.meet(str.strip)
+    no_code = ~rows.codes.matching(str.strip)
     return (
-        no_code & rows.labels.meet(lambda label: MONITOR.fullmatch(label.strip()))
+        no_code & rows.labels.matching(lambda label: MONITOR.fullmatch(label.strip()))
         if no_code.any()
         else no_code
     )
 
 
 def _filled(starts: Floats, previous: float) -> Floats:
-    """A sampler that failed before it began has the time 0. It takes the time of the row before."""
+    """Replace a start time of 0 with the previous row's. A sampler that fails before it starts writes 0."""
     if starts.all():
         return starts
     starts = np.append(previous or starts[(starts > 0).argmax()], starts)
@@ -112,12 +112,15 @@ def _record(recorder: Recorder, rows: Rows) -> None:
 
 
 def _message(code: str, response: str, failure: str) -> str:
-    """An assertion's message where the response itself was good, as in JMeter's own report."""
+    """Return the error message. As in JMeter's report, it is the assertion's if the response was good."""
     return failure if failure.strip() and code.strip()[:1] in "23" else f"{code} {response}"
 
 
 def _split(recorder: Recorder) -> list[FoundLoad]:
-    """JMeter appends to a file that exists, and marks nothing. A long time with no request shows where."""
+    """Split the requests into runs at long pauses.
+
+    JMeter appends to an existing file without marking where a new run starts.
+    """
     rows, starts, ends = recorder.spans()
     pauses = starts[1:] - np.maximum.accumulate(ends)[:-1]
     cuts = np.flatnonzero(pauses >= _NEW_RUN_MS) + 1
@@ -126,9 +129,9 @@ def _split(recorder: Recorder) -> list[FoundLoad]:
             f"Requests pause {len(cuts):,} times for about {np.median(pauses[cuts - 1]) / 1000:,.0f} s. That "
             "was read as the pacing of one run. If these are several runs, give each its own file."
         )
-        return [recorder.run((rows, starts, ends)).noting(Notice("long_pause", text))]
+        return [recorder.run((rows, starts, ends)).with_notices(Notice("long_pause", text))]
     runs = [
-        recorder.run((rows[a:b], starts[a:b], ends[a:b])).noting(*_odd_pause(pauses[a : b - 1]))
+        recorder.run((rows[a:b], starts[a:b], ends[a:b])).with_notices(*_odd_pause(pauses[a : b - 1]))
         for a, b in pairwise([0, *cuts.tolist(), len(rows)])
     ]
     if len(runs) == 1:
@@ -138,13 +141,16 @@ def _split(recorder: Recorder) -> list[FoundLoad]:
         "appends to a results file that exists; its -f option starts a new one."
     )
     return [
-        replace(found, variant=f"run{number}").noting(Notice("appended", text))
+        replace(found, variant=f"run{number}").with_notices(Notice("appended", text))
         for number, found in enumerate(runs, 1)
     ]
 
 
 def _is_pacing(pauses: Floats, periods: Floats) -> bool:
-    """Very many pauses; or a steady beat of short bursts, with most of the time spent waiting."""
+    """Return whether the pauses are one run's pacing.
+
+    They are if there are very many, or if short bursts come at a steady interval with mostly waiting between.
+    """
     if len(pauses) < 3:
         return False
     steady = periods.max() < min(1.1 * periods.min(), 3_600_000) and (pauses > 0.8 * periods).all()

@@ -1,4 +1,4 @@
-"""JMeter's results as XML, streamed. A document type is refused, so no entity can be declared."""
+"""Streams JMeter's XML results. A DOCTYPE is refused, so no entity can be declared."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,8 @@ import numpy as np
 from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits, too_deep
-from storage.formats.load.jmeter.samples import MONITOR, TRANSACTION, Rows, merged_samples
-from storage.formats.load.names import LOOKED_AT
+from storage.formats.load.jmeter.samples import MONITOR, TRANSACTION, Rows, merged_samples_error
+from storage.formats.load.names import MAX_SCANNED_CHARS
 from storage.formats.load.texts import Texts
 
 _ROOT = re.compile(
@@ -57,7 +57,7 @@ def rows(stream: ByteStream) -> Iterator[Rows]:
 
 
 class _Reader:
-    """The samples at the top, or within a transaction. Those within a request are only its parts."""
+    """Collects top-level samples and those in a transaction. Samples inside a request are only its parts."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -89,7 +89,7 @@ class _Reader:
             self.parser.CharacterDataHandler = self._characters
 
     def _characters(self, text: str) -> None:
-        self._failure += text[: LOOKED_AT - len(self._failure)]
+        self._failure += text[: MAX_SCANNED_CHARS - len(self._failure)]
 
     def _end(self, tag: str) -> None:
         self._depth -= 1
@@ -106,7 +106,7 @@ class _Reader:
         if sample.get("s") not in ("true", "false"):
             self._refuse("s", "true or false")
         if "sc" in sample and not self._is_transaction(sample) and self._number(sample, "sc") > 1:
-            raise merged_samples()
+            raise merged_samples_error()
         threads = self._number(sample, "na") if "na" in sample else np.nan
         start, elapsed = self._number(sample, "ts"), self._number(sample, "t")
         self._numbers.append((start, elapsed, sample["s"] == "true", threads))

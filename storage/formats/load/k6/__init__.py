@@ -1,1 +1,1 @@
-"""k6's points and summaries."""
+"""Readers of k6's points and summaries."""

@@ -1,4 +1,4 @@
-"""k6's --out json and --out csv. A request is one `http_req_duration` point, written at its end."""
+"""Reads k6's --out json and --out csv. A request is one `http_req_duration` point, written at its end."""
 
 import re
 from array import array
@@ -15,8 +15,8 @@ from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.limits import Limits, check_depth, too_deep
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Table
-from storage.formats.load.found import FoundLoad, no_requests
-from storage.formats.load.k6.summary import ONLY_HTTP, with_script
+from storage.formats.load.found import FoundLoad, no_requests_error
+from storage.formats.load.k6.summary import ONLY_HTTP, with_script_results
 from storage.formats.load.k6.thresholds import is_breached
 from storage.formats.load.names import UNNAMED, script_names
 from storage.formats.load.recorder import Recorder, peaks
@@ -90,7 +90,7 @@ def read_csv(stream: ByteStream, header: Header) -> list[FoundLoad]:
     points = _Points(stream.limits)
     keys = [tag.replace("_", "") for tag in _TAGS]
     for batch in Table(stream, header, ("timestamp", "metricvalue"), ("metricname", *keys)):
-        batch = batch.where(batch.column("metricname").meet(lambda name: name.strip() in _KEPT))
+        batch = batch.where(batch.column("metricname").matching(lambda name: name.strip() in _KEPT))
         times, values = batch.times("timestamp").tolist(), batch.amounts("metricvalue").tolist()
         tags = (dict(zip(_TAGS, row, strict=True)) for row in zip(*map(batch.texts, keys), strict=True))
         for metric, time, value, own in zip(batch.texts("metricname"), times, values, tags, strict=True):
@@ -134,22 +134,25 @@ class _Points:
 
     def run(self) -> FoundLoad:
         if not self._requests:
-            raise no_requests(ONLY_HTTP)
-        found = self._requests.run().noting(*self._check_names.notices())
+            raise no_requests_error(ONLY_HTTP)
+        found = self._requests.run().with_notices(*self._check_names.notices())
         order = np.argsort(self._user_times, kind="stable")
         at_s = np.asarray(self._user_times)[order] / 1000 - (found.traffic.started_at or 0)
         checks = [
             (name, self._checks[code, True], self._checks[code, False])
             for code, name in enumerate(self._check_names.texts)
         ]
-        found = found.having(users=peaks(at_s, np.asarray(self._users)[order]))
-        counted = with_script(found, (), checks, round(self._dropped)).traffic
+        found = found.with_traffic(users=peaks(at_s, np.asarray(self._users)[order]))
+        counted = with_script_results(found, (), checks, round(self._dropped)).traffic
         thresholds = [Threshold(*one, is_breached(*one, counted)) for one in dict.fromkeys(self.thresholds)]
-        return with_script(found, thresholds, checks, round(self._dropped))
+        return with_script_results(found, thresholds, checks, round(self._dropped))
 
 
 def _name(tags: Mapping[str, Any]) -> str:
-    """A name that the script gave stands alone. An address needs its method, unless that is GET."""
+    """Return a request's name.
+
+    A URL is prefixed with its method unless that is GET, but a name from the script is not.
+    """
     name, method = str(tags.get("name") or tags.get("url") or "").strip(), tags.get("method")
     if name.startswith(("http://", "https://")) and method and (method := str(method).strip()) != "GET":
         return f"{method} {name}"
@@ -162,7 +165,7 @@ def _failure(tags: Mapping[str, Any]) -> str | None:
         return None
     expected, status = str(expected).strip().lower(), str(tags.get("status", "")).strip()
     if expected not in ("true", "false"):
-        # Before 0.31 there was no such tag. This is the rule that k6 has had since.
+        # k6 has no such tag before 0.31, so this applies the rule that later versions use.
         if not status.isdigit():
             raise UnusableError(
                 "bad_value",

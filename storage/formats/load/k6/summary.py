@@ -1,6 +1,6 @@
-"""k6's summaries: --summary-export, the data of handleSummary, and the newer form of 1.5.
+"""Reads k6's summaries: --summary-export, the data of handleSummary, and the newer format of 1.5.
 
-Only named figures are taken, so `setup_data`, which can hold live tokens, goes no further.
+Only known fields are read, so `setup_data`, which can hold live tokens, is never stored.
 """
 
 import re
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.values import BadValueError, flag, mapping, sequence, whole
-from storage.formats.load.found import FoundLoad, no_requests
+from storage.formats.load.found import FoundLoad, no_requests_error
 from storage.formats.load.names import UNNAMED, script_names
 from storage.formats.load.summaries import by_request, figure, summary_names, summary_run, whole_json
 from storage.model.load import CheckCount, LoadTotals, Threshold
@@ -67,13 +67,16 @@ def read(stream: ByteStream) -> Summary:
         for one in checks
     ]
     # k6 leaves the metric out when no iteration was dropped.
-    return Summary(form, with_script(found, _thresholds(metrics), counted, dropped or 0))
+    return Summary(form, with_script_results(found, _thresholds(metrics), counted, dropped or 0))
 
 
-def with_script(
+def with_script_results(
     found: FoundLoad, thresholds: Iterable[Threshold], checks: Iterable[tuple[str, int, int]], dropped: int
 ) -> FoundLoad:
-    """Adds what the script itself judged. Checks of one name are one check, whatever their groups."""
+    """Add the script's thresholds, checks and dropped iterations.
+
+    Checks with the same name are merged, even across groups.
+    """
     limit_names, check_names = script_names("threshold"), script_names("check")
     limits: dict[tuple[str, str], bool | None] = {}
     for one in thresholds:
@@ -83,15 +86,18 @@ def with_script(
     for raw, passes, fails in checks:
         before = counts.get(name := check_names.text(raw), (0, 0))
         counts[name] = (before[0] + passes, before[1] + fails)
-    return found.having(
+    return found.with_traffic(
         thresholds=tuple(Threshold(*key, limits[key]) for key in sorted(limits)),
         checks=tuple(CheckCount(name, *counts[name]) for name in sorted(counts)),
         dropped_iterations=dropped,
-    ).noting(*limit_names.notices(), *check_names.notices())
+    ).with_notices(*limit_names.notices(), *check_names.notices())
 
 
 def with_summary(found: FoundLoad, stream: ByteStream) -> FoundLoad:
-    """Points do not hold the thresholds on single requests, nor any outcome. The same run's summary does."""
+    """Add the thresholds from the same run's summary.
+
+    The points lack thresholds on single requests, and all outcomes.
+    """
     summary = read(stream).found.traffic
     assert summary.reported is not None
     assert found.traffic.samples is not None
@@ -100,13 +106,13 @@ def with_summary(found: FoundLoad, stream: ByteStream) -> FoundLoad:
     if summary.reported.requests != len(durations) or (
         longest is not None and abs(longest - float(durations.max())) > 1e-4 * longest + 1e-5
     ):
-        raise UnusableError("bad_value", "Its figures are not those of the points, so it is of another run.")
-    return found.having(thresholds=summary.thresholds)
+        raise UnusableError("bad_value", "Its figures do not match the points, so it is from another run.")
+    return found.with_traffic(thresholds=summary.thresholds)
 
 
 def _figures(values: dict[str, _Json], duration: float | None) -> FoundLoad:
     if "http_reqs" not in values:
-        raise no_requests(ONLY_HTTP)
+        raise no_requests_error(ONLY_HTTP)
     count, rate = whole(values["http_reqs"].get("count"), "count"), figure(values["http_reqs"], "rate")
     if count is None:
         raise BadValueError("http_reqs.count", None, "a whole number")
@@ -145,7 +151,7 @@ def _totals(values: dict[str, _Json], tags: str, duration: float | None) -> Load
 def _thresholds(metrics: dict[str, _Json]) -> Iterator[Threshold]:
     for name, metric in metrics.items():
         for condition, outcome in mapping(metric.get("thresholds"), "thresholds").items():
-            # An object says whether it was met; a bare value, whether it was breached.
+            # An object says whether the threshold was met. A bare value says whether it was breached.
             if isinstance(outcome, dict):
                 met = flag(outcome.get("ok"), "ok")
                 yield Threshold(name, condition, None if met is None else not met)
@@ -162,6 +168,9 @@ def _checks_of(root: _Json) -> Iterator[_Json]:
 
 
 def _members(value: Any, field: str) -> list[_Json]:
-    """One form has lists where another has objects by name."""
+    """Return the members of a list, or of an object keyed by name.
+
+    Summary formats differ in which they use.
+    """
     members = value.values() if isinstance(value, dict) else sequence(value, field)
     return [mapping(member, field) for member in members]

@@ -1,4 +1,4 @@
-"""k6's points declare thresholds and leave out how they ended. This works that out by k6's own rules."""
+"""Evaluates thresholds by k6's own rules, because its points declare them but omit the outcome."""
 
 import operator
 import re
@@ -10,7 +10,7 @@ from storage.model.load import Traffic
 _CONDITION = re.compile(
     r"\s*(avg|min|med|max|rate|count|p\((\d+(?:\.\d+)?)\))\s*(<=|>=|===?|!=|<|>)\s*(\d*\.?\d+)\s*", re.ASCII
 )
-_HOLDS = {
+_OPERATORS = {
     "<": operator.lt,
     "<=": operator.le,
     ">": operator.gt,
@@ -22,12 +22,12 @@ _HOLDS = {
 
 
 def is_breached(metric: str, condition: str, traffic: Traffic) -> bool | None:
-    """None for a metric that is not kept, such as a script's own."""
+    """Return whether the threshold was breached, or None for a metric that is not stored."""
     if not (found := _CONDITION.fullmatch(condition)):
         return None
     figure, percent, comparison, limit = found.groups()
     value = _value(metric, figure, percent, traffic)
-    return None if value is None else not _HOLDS[comparison](value, float(limit))
+    return None if value is None else not _OPERATORS[comparison](value, float(limit))
 
 
 def _value(metric: str, figure: str, percent: str | None, traffic: Traffic) -> float | None:

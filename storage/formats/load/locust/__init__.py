@@ -1,1 +1,1 @@
-"""Locust's statistics."""
+"""Readers of Locust's statistics."""

@@ -1,4 +1,4 @@
-"""Locust's _stats_history.csv. Its rates lag, so the figures come from the differences of its counters."""
+"""Reads Locust's _stats_history.csv. Its rates lag, so values come from differences of its counters."""
 
 import numpy as np
 
@@ -33,16 +33,16 @@ def with_history(found: FoundLoad, stream: ByteStream, header: Header) -> FoundL
     if not counted or abs(counted - expected) > slack:
         raise UnusableError(
             "bad_value",
-            f"It counts {counted:,} requests and the run {expected:,}, so it is cut off or of another run.",
+            f"It counts {counted:,} requests and the run {expected:,}, so it is cut off or from another run.",
         )
     start = _start(overall)
-    # Locust's web page goes on writing rows after the run has ended.
+    # Locust's web UI keeps writing rows after the run has ended.
     end = overall[np.flatnonzero(np.diff(overall[:, _REQUESTS], prepend=0))[-1], _TIME]
     end = max(end, start + (traffic.duration_s or 0))
     rows = rows[(rows[:, _TIME] > start) & (rows[:, _TIME] <= end)]
     rows[:, _TIME] -= start
     overall = rows[rows[:, _NAME] == ALL_REQUESTS]
-    return found.having(
+    return found.with_traffic(
         started_at=start,
         history=_history(rows[rows[:, _NAME] < len(traffic.names)]),
         cumulative_percentiles=len(overall) == len(rows),
@@ -51,7 +51,7 @@ def with_history(found: FoundLoad, stream: ByteStream, header: Header) -> FoundL
 
 
 def _rows(stream: ByteStream, header: Header, known: tuple[str, ...]) -> Floats:
-    """In the order of time. A second may be written twice, and then the later row counts."""
+    """Return the rows in time order. If a second is written twice, the later row is kept."""
     names = known_names(known)
     series: dict[str, int] = {}
     parts = [np.empty((0, _P50 + 4))]
@@ -71,7 +71,7 @@ def _rows(stream: ByteStream, header: Header, known: tuple[str, ...]) -> Floats:
 
 
 def _start(overall: Floats) -> float:
-    """The last moment with nothing counted. After a reset, the statistics cover only what follows it."""
+    """Return the last time at which the count was zero or reset. The statistics cover only what follows."""
     counts = overall[:, _REQUESTS]
     before = np.flatnonzero((counts[:-1] == 0) | (counts[1:] < counts[:-1]))
     return float(overall[before[-1], _TIME] if len(before) else overall[0, _TIME] - 1)
@@ -82,7 +82,7 @@ def _history(rows: Floats) -> History:
     counters = np.column_stack((rows[:, _REQUESTS], rows[:, _ERRORS], rows[:, _REQUESTS] * rows[:, _MEAN]))
     continues = (np.diff(rows[:, -1], prepend=-1) == 0)[:, None]
     steps = np.maximum(np.where(continues, np.diff(counters, axis=0, prepend=0), counters), 0)
-    # Rows whose names differ only in an id are joined, and have no percentiles then.
+    # Rows monitored names differ only in an id are merged, and then have no percentiles.
     order = np.lexsort((rows[:, _TIME], rows[:, _NAME]))
     rows = rows[order]
     firsts = np.flatnonzero(np.diff(rows[:, [_TIME, _NAME]], axis=0, prepend=[[-1, -2]]).any(axis=1))

@@ -1,4 +1,4 @@
-"""Locust's --json: for each request, counts by rounded time and by second. Both can be added up."""
+"""Reads Locust's --json, which has additive counts per request, by rounded response time and by second."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream
-from storage.formats.load.found import FoundLoad, no_requests
+from storage.formats.load.found import FoundLoad, no_requests_error
 from storage.formats.load.names import request_names
 from storage.formats.load.summaries import summary_run, whole_json
 from storage.model.load import ALL_REQUESTS, History, LoadTotals
@@ -43,10 +43,10 @@ def read(stream: ByteStream) -> list[FoundLoad]:
         entries = msgspec.convert(whole_json(stream), list[_Entry], strict=False)
     except msgspec.ValidationError as error:
         raise UnusableError(
-            "bad_value", f"This is not as Locust writes it ({error}). Export the file again."
+            "bad_value", f"This does not match Locust's JSON format ({error}). Export the file again."
         ) from None
     if not (entries := [entry for entry in entries if entry.num_requests]):
-        raise no_requests()
+        raise no_requests_error()
     start = min(entry.start_time for entry in entries)
     duration = max(max(entry.last_request_timestamp or 0 for entry in entries) - start, 0) or None
     names = request_names()
@@ -56,7 +56,7 @@ def read(stream: ByteStream) -> list[FoundLoad]:
     each = {name: _totals(groups[name], duration) for name in sorted(groups)}
     found = summary_run(replace(_totals(entries, duration), by_request=each), names)
     series = {ALL_REQUESTS: entries} | {code: groups[name] for code, name in enumerate(each)}
-    return [found.having(started_at=start, history=_history(series, start))]
+    return [found.with_traffic(started_at=start, history=_history(series, start))]
 
 
 def _totals(entries: list[_Entry], duration: float | None) -> LoadTotals:
@@ -73,7 +73,7 @@ def _totals(entries: list[_Entry], duration: float | None) -> LoadTotals:
     if not timed:
         return totals
     values = sorted(times)
-    # Locust's own rank, so that this file and the CSV of one run agree.
+    # This is Locust's own rank formula, so that this file and the CSV of the same run agree.
     ranks = [int(timed * share) for share in (0.5, 0.9, 0.95, 0.99)]
     places = np.searchsorted(np.cumsum([times[value] for value in values]), ranks, side="right")
     p50, p90, p95, p99 = (values[place] for place in places)
@@ -90,7 +90,7 @@ def _history(series: dict[int, list[_Entry]], start: float) -> History | None:
         for entry in entries:
             requests.update(entry.num_reqs_per_sec)
             errors.update(entry.num_fail_per_sec)
-        # A row covers the time since the one before, so the end of a silence needs one too.
+        # A row covers the time since the previous one, so the end of an idle period needs a row too.
         ends = requests.keys() | errors.keys()
         ends |= {second - 1 for second in ends if second > start}
         rows += [(second + 1 - start, code, requests[second], errors[second]) for second in sorted(ends)]

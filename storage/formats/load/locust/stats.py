@@ -1,4 +1,4 @@
-"""Locust's _stats.csv, and the _failures.csv beside it. Locust keeps no samples."""
+"""Reads Locust's _stats.csv and its _failures.csv. Locust keeps no individual samples."""
 
 import math
 from collections import Counter, defaultdict
@@ -11,7 +11,7 @@ from storage.formats.common.byte_stream import ByteStream
 from storage.formats.load.csv.header import Header
 from storage.formats.load.csv.table import Batch, Table
 from storage.formats.load.found import FoundLoad
-from storage.formats.load.names import OTHER_NAMES, Codes, bare_name, error_messages, fold_ids
+from storage.formats.load.names import OTHER_NAMES, TextCodes, bare_name, error_messages, fold_ids
 from storage.formats.load.recorder import most_frequent_first
 from storage.formats.load.summaries import by_request, summary_names, summary_run
 from storage.model.load import ErrorGroup, LoadTotals
@@ -51,12 +51,12 @@ def read_stats(stream: ByteStream, header: Header) -> list[FoundLoad]:
         text = (
             f"The rows add up to {listed:,} requests, and “{TOTAL}”, which is shown, says {total.requests:,}."
         )
-        found = found.noting(Notice("rows_differ", text))
+        found = found.with_notices(Notice("rows_differ", text))
     return [found]
 
 
 def with_failures(found: FoundLoad, stream: ByteStream, header: Header) -> FoundLoad:
-    """After the history, which gives the run's start."""
+    """Add the failures to a run. Call this after `with_history`, which sets the run's start time."""
     traffic = found.traffic
     names, messages = known_names(traffic.names), error_messages()
     counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -73,7 +73,8 @@ def with_failures(found: FoundLoad, stream: ByteStream, header: Header) -> Found
     errors = (traffic.reported and traffic.reported.errors) or 0
     if (listed := sum(each.total() for each in counts.values())) > 1.2 * errors + 10:
         raise UnusableError(
-            "bad_value", f"It lists {listed:,} failures and the run has {errors:,}, so it is of another run."
+            "bad_value",
+            f"It lists {listed:,} failures and the run has {errors:,}, so it is from another run.",
         )
     end = (traffic.duration_s or math.inf) + 5
     groups = [
@@ -85,7 +86,7 @@ def with_failures(found: FoundLoad, stream: ByteStream, header: Header) -> Found
         )
         for message, each in counts.items()
     ]
-    return found.having(errors=most_frequent_first(groups)).noting(*messages.notices())
+    return found.with_traffic(errors=most_frequent_first(groups)).with_notices(*messages.notices())
 
 
 def full_names(batch: Batch, method: str) -> list[str]:
@@ -93,15 +94,15 @@ def full_names(batch: Batch, method: str) -> list[str]:
     return [f"{verb.strip()} {name.strip()}".strip() for verb, name in pairs]
 
 
-def known_names(names: tuple[str, ...]) -> Codes:
-    """Gives a companion's rows the names that the statistics have, and their places among them as codes."""
+def known_names(names: tuple[str, ...]) -> TextCodes:
+    """Return codes that map a companion's rows to the request names in the statistics, by position."""
     known = set(names)
 
     def tidy(raw: str) -> str:
         name = bare_name(raw)
         return next((one for one in (name, fold_ids(name)) if one in known), OTHER_NAMES)
 
-    codes = Codes("request name", tidy, len(names) + 1, OTHER_NAMES)
+    codes = TextCodes("request name", tidy, len(names) + 1, OTHER_NAMES)
     for name in names:
         codes.code_of(name)
     return codes

@@ -147,7 +147,7 @@ def test_companions_of_another_run_are_left_out(tmp_path):
     assert (found.traffic.history, found.traffic.errors, codes(found)) == (None, (), ["companion_unused"] * 2)
     written(tmp_path, SUMMARY, "summary.json")
     points = "metric_name,timestamp,metric_value,expected_response\nhttp_req_duration,1772359200,5,true\n"
-    assert "of another run" in read_one(tmp_path, points, "points.csv").warnings[0].text
+    assert "from another run" in read_one(tmp_path, points, "points.csv").warnings[0].text
 
 
 @pytest.mark.parametrize(
