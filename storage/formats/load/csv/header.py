@@ -51,7 +51,7 @@ class Header:
                 )
 
     def with_default_titles(self, titles: list[str]) -> "Header":
-        """Return a header with these titles, for a file monitored first row is data."""
+        """Return a header with these titles, for a file whose first row is data."""
         padding = [""] * (len(self.titles) - len(titles))
         return replace(self, titles=titles + padding, written=False)
 

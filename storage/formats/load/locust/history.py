@@ -82,7 +82,7 @@ def _history(rows: Floats) -> History:
     counters = np.column_stack((rows[:, _REQUESTS], rows[:, _ERRORS], rows[:, _REQUESTS] * rows[:, _MEAN]))
     continues = (np.diff(rows[:, -1], prepend=-1) == 0)[:, None]
     steps = np.maximum(np.where(continues, np.diff(counters, axis=0, prepend=0), counters), 0)
-    # Rows monitored names differ only in an id are merged, and then have no percentiles.
+    # Rows whose names differ only in an id are merged, and then have no percentiles.
     order = np.lexsort((rows[:, _TIME], rows[:, _NAME]))
     rows = rows[order]
     firsts = np.flatnonzero(np.diff(rows[:, [_TIME, _NAME]], axis=0, prepend=[[-1, -2]]).any(axis=1))
