@@ -8,9 +8,10 @@ from contextlib import closing, suppress
 from hashlib import sha256
 from io import BufferedReader, BytesIO
 from pathlib import Path
+from typing import AnyStr
 
 from storage.errors import UnusableError
-from storage.formats.common.decoding import decode, decode_chunks
+from storage.formats.common.decoding import decode, decode_chunks, utf8_chunks
 from storage.formats.common.limits import MEGABYTE, Limits, too_large
 from storage.formats.common.progress import Progress, share_read, unwatched
 
@@ -50,26 +51,13 @@ class ByteStream:
     def chunks(self) -> Iterator[bytes]:
         return self._chunks
 
-    def raw_blocks(self, longest_line: int = _LONGEST_LINE) -> Iterator[str]:
-        """Yield the text unchanged, in blocks of whole lines. Only the last block can lack a line ending."""
-        rest = ""
-        for chunk in decode_chunks(self._chunks):
-            text = rest + chunk
-            # Carriage returns at the very end may belong to a line feed in the next chunk.
-            end = (text.rfind("\n") + 1) or (text.rstrip("\r").rfind("\r") + 1)
-            if end:
-                yield text[:end]
-            rest = text[end:]
-            if len(rest) > longest_line:
-                raise UnusableError(
-                    "unreadable", f"A line is over {longest_line // MEGABYTE} MB long. Export the file again."
-                )
-        if rest:
-            yield rest
+    def utf8_blocks(self, longest_line: int) -> Iterator[bytes]:
+        """Yield the text as UTF-8, in blocks of whole lines whose line endings are unchanged."""
+        return _whole_lines(utf8_chunks(self._chunks), b"\n", b"\r", longest_line)
 
     def blocks(self) -> Iterator[str]:
         """Yield blocks of lines that each end in a line feed. An unterminated last line is its own block."""
-        for block in map(_normalise, self.raw_blocks()):
+        for block in map(_normalise, _whole_lines(decode_chunks(self._chunks), "\n", "\r", _LONGEST_LINE)):
             end = block.rfind("\n") + 1
             if end:
                 yield block[:end]
@@ -141,6 +129,25 @@ def _read_chunks(
 
 def _is_gzip(raw: BufferedReader) -> bool:
     return raw.peek(2)[:2] == b"\x1f\x8b"
+
+
+def _whole_lines(chunks: Iterator[AnyStr], lf: AnyStr, cr: AnyStr, longest_line: int) -> Iterator[AnyStr]:
+    """Regroup chunks into blocks of whole lines. Only the last block can lack a line ending."""
+    rest = lf[:0]
+    for chunk in chunks:
+        data = rest + chunk
+        # Carriage returns at the very end may belong to a line feed in the next chunk.
+        end = (data.rfind(lf) + 1) or (data.rstrip(cr).rfind(cr) + 1)
+        block, rest = data[:end], data[end:]
+        del chunk, data
+        if block:
+            yield block
+        if len(rest) > longest_line:
+            raise UnusableError(
+                "unreadable", f"A line is over {longest_line // MEGABYTE} MB long. Export the file again."
+            )
+    if rest:
+        yield rest
 
 
 def _normalise(text: str) -> str:

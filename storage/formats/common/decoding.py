@@ -32,6 +32,33 @@ def decode(data: bytes) -> str:
 
 def decode_chunks(chunks: Iterable[bytes]) -> Iterator[str]:
     """Yield the text of a file that arrives in chunks. Where the chunks are cut does not affect the text."""
+    for encoding, part in _parts_by_encoding(chunks):
+        yield from codecs.iterdecode(part, encoding, "replace")
+
+
+def utf8_chunks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the text of `decode_chunks` as UTF-8. Valid UTF-8 is passed through, which is faster."""
+    for encoding, part in _parts_by_encoding(chunks):
+        if encoding == "ascii":
+            yield from part
+        elif encoding == "utf_8":
+            yield from _valid_utf8(part)
+        else:
+            yield from map(str.encode, codecs.iterdecode(part, encoding, "replace"))
+
+
+def _valid_utf8(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    rest = b""
+    for chunk in chunks:
+        data = rest + chunk
+        text, used = codecs.utf_8_decode(data, "replace")
+        yield text.encode() if "\ufffd" in text else data[:used]
+        rest = data[used:]
+    yield rest.decode(errors="replace").encode()
+
+
+def _parts_by_encoding(chunks: Iterable[bytes]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Yield any leading chunks that are plain ASCII, then the file's encoding with the remaining chunks."""
     rest = filter(None, chunks)
     data = _extend(b"", rest, _START_BYTES)
     encoding = _wide_encoding(data[:_START_BYTES])
@@ -39,13 +66,13 @@ def decode_chunks(chunks: Iterable[bytes]) -> Iterator[str]:
         data = data.removeprefix(codecs.BOM_UTF8)
         # ASCII reads the same in all the other encodings, so the sample starts at the first other byte.
         while data.isascii():
-            yield data.decode("ascii")
+            yield "ascii", [data]
             if not (data := next(rest, b"")):
                 return
         start = next(_NON_ASCII.finditer(data)).start()
         data = _extend(data, rest, start + _SAMPLE_BYTES)
         encoding = _ascii_based_encoding(data[start : start + _SAMPLE_BYTES])
-    yield from codecs.iterdecode(chain([data], rest), encoding, "replace")
+    yield encoding, chain([data], rest)
 
 
 def _wide_encoding(start: bytes) -> str | None:

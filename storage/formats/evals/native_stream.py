@@ -60,8 +60,8 @@ class Stream:
         if not first or not first[0].startswith(b"{"):
             raise NotStreamedError
         check_size([self._file.path], self._limits)
-        if len(first) < _FEWEST_RECORDS:
-            first += next(blocks, [])
+        while len(first) < _FEWEST_RECORDS and (more := next(blocks, [])):
+            first += more
         headed = self._recognise(first)
         number, count = 1 + headed, 0
         for lines in chain([first[headed:]], blocks):
@@ -114,7 +114,7 @@ class Stream:
     def _blocks(self) -> Iterator[list[bytes]]:
         """Yield blocks of lines. Damaged files are left to `read_file`, which reports them."""
         try:
-            for block in self._stream.raw_blocks(_LONGEST_LINE):
+            for block in self._stream.utf8_blocks(_LONGEST_LINE):
                 if self._stream.cut_off:
                     break
                 yield _lines(block)
@@ -124,9 +124,8 @@ class Stream:
             raise NotStreamedError
 
 
-def _lines(block: str) -> list[bytes]:
-    """Split a block into lines of UTF-8, which is what the typed decoder reads."""
-    if "\r" in block:
-        block = block.replace("\r\n", "\n").replace("\r", "\n")
+def _lines(block: bytes) -> list[bytes]:
+    if b"\r" in block:
+        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # This is several times faster than split().
-    return BytesIO(block.encode()).readlines()
+    return BytesIO(block).readlines()

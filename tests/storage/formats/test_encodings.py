@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from bot.runs import read_files
 from storage.errors import UnusableError
-from storage.formats.common.decoding import decode, decode_chunks
+from storage.formats.common.decoding import decode, decode_chunks, utf8_chunks
 from storage.formats.common.limits import MEGABYTE, Limits
 from storage.formats.common.result_file import ResultFile
 
@@ -122,13 +122,15 @@ def test_a_character_cut_by_a_chunk_or_sample_boundary(form, size):
     for shift in range(4):
         text = "id," + "a" * shift + "😊é語" * 80
         data = encoded(text, form)
-        assert "".join(decode_chunks(data[n : n + size] for n in range(0, len(data), size))) == text
+        chunks = [data[n : n + size] for n in range(0, len(data), size)]
+        assert "".join(decode_chunks(chunks)) == b"".join(utf8_chunks(chunks)).decode() == text
 
 
 @pytest.mark.parametrize("form", UNICODE)
 def test_a_character_cut_by_the_end_of_the_file(form):
     for missing in (1, 2, 3):
-        assert decode(encoded("id,café\n1,😊", form)[:-missing]) == "id,café\n1,\ufffd"
+        data = encoded("id,café\n1,😊", form)[:-missing]
+        assert decode(data) == b"".join(utf8_chunks([data])).decode() == "id,café\n1,\ufffd"
 
 
 def test_a_load_test_that_is_cut_off_inside_a_character_keeps_its_names(tmp_path):
