@@ -1,38 +1,28 @@
-"""From a file's bytes to parsed JSON, however it was compressed, encoded or saved."""
+"""Parses an evaluation file's JSON or JSON Lines into a `Document`."""
 
-import codecs
-import gzip
 import json
 import re
-import zlib
 from dataclasses import dataclass
 from functools import cached_property
-from io import BytesIO
-from pathlib import Path
 from typing import Any
 
 from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
+from storage.formats.common.decoding import decode
 from storage.formats.common.json_text import broken_json, parse_json, parse_line
-from storage.formats.common.limits import MEGABYTE, Limits, gunzipped, too_large
+from storage.formats.common.limits import Limits
 from storage.formats.common.row_count import check_lines, check_lists
 from storage.formats.tables.records import table_of
 from storage.formats.tables.table import Table
 from storage.text import preview
 
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _FENCED = re.compile(r"(\s*)```\w*(\r?\n.*)```\s*", re.DOTALL)
 _COMMENTS = re.compile(r"(\s*+(//|#).*\n)+")
 
 
 @dataclass(frozen=True)
 class Document:
-    """What a reader is given: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
+    """The input of a reader: one JSON object (`whole`), a sequence of records, a sheet or an archive."""
 
     whole: dict[str, Any]
     records: list[Any]
@@ -58,26 +48,8 @@ class Document:
         return self.sheet or table_of(self.whole, self.records, self.lines)
 
 
-def unpacked(path: Path, limits: Limits) -> bytes:
-    """The content of a file that has passed `check_size`, gunzipped if need be."""
-    content = BytesIO()
-    with path.open("rb") as raw:
-        stream = gunzipped(raw)
-        try:
-            # The file may still be growing.
-            while content.tell() <= limits.bytes and (part := stream.read(MEGABYTE)):
-                content.write(part)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise UnusableError(
-                "unreadable", "The gzip data is damaged or cut off. Compress the file again."
-            ) from None
-    if content.tell() > limits.bytes:
-        raise too_large(limits.bytes)
-    return content.getvalue()
-
-
-def unwrapped(text: str) -> str:
-    """Without the code fence of a chat, or comments above JSON. Line numbers stay as they are."""
+def strip_fence_and_comments(text: str) -> str:
+    """Remove a Markdown code fence, or comments above JSON, without changing line numbers."""
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1] + fenced[2]
     if (comments := _COMMENTS.match(text)) and is_json(text[comments.end() :]):
@@ -86,13 +58,16 @@ def unwrapped(text: str) -> str:
 
 
 def is_json(text: str) -> bool:
-    """By how it starts. A table's first cell can open with a bracket too, as in `[provider] prompt`."""
+    """Return whether the text starts like JSON.
+
+    A bracket is not enough, because a table's first cell can be `[provider] prompt`.
+    """
     return bool(re.match(r'\s*(\{|\[\s*([\[\]{"]|-?\d+\s*[,\]]\s*[\d\]]|$))', text))
 
 
 def parse(content: bytes, limits: Limits) -> Document | None:
-    """JSON or JSON Lines; None for a file with nothing in it."""
-    return parse_text(unwrapped(decoded(content)), limits)
+    """Parse JSON or JSON Lines. Return None for an empty file."""
+    return parse_text(strip_fence_and_comments(decode(content)), limits)
 
 
 def parse_text(text: str, limits: Limits) -> Document | None:
@@ -115,24 +90,11 @@ def parse_text(text: str, limits: Limits) -> Document | None:
     return Document(whole, records, limits=limits)
 
 
-def decoded(content: bytes) -> str:
-    """Unicode as its byte order mark or its first character shows, else UTF-8, else Windows-1252."""
-    encoding = next((name for bom, name in _BOMS if content.startswith(bom)), None)
-    if encoding is None and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    if encoding:
-        return content.decode(encoding, "replace")
-    try:
-        return content.decode("utf-8").lstrip("\ufeff")
-    except UnicodeDecodeError:
-        return content.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
-
-
 def _json_lines(text: str, limits: Limits) -> Document:
     check_lines(text, limits)
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     records, numbers, number, start = [], [], 1, 0
-    # Not splitlines(): it breaks at characters that JSON allows inside a string, and keeps every empty line.
+    # splitlines() would break at characters that JSON allows in a string, and would store every empty line.
     for line in re.finditer(".+", text):
         number, start = number + line.start() - start, line.end()
         for record in parse_line(line[0], number, limits):

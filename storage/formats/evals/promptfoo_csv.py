@@ -1,4 +1,4 @@
-"""promptfoo's CSV: the test's variables, then a block of columns for each run. It has no cost or tokens."""
+"""Reads promptfoo's CSV: the test's variables, then a block of columns per run. It has no cost or tokens."""
 
 import re
 from itertools import pairwise
@@ -6,8 +6,8 @@ from typing import Any
 
 from storage.errors import UnusableError
 from storage.formats.common import quantities, values
-from storage.formats.common.configuration import plain_address
 from storage.formats.common.found import Found, at
+from storage.formats.common.secret_filter import without_url_secrets
 from storage.formats.evals import promptfoo
 from storage.formats.evals.document import Document
 from storage.formats.evals.reader import Reader
@@ -16,7 +16,7 @@ from storage.formats.tables.table import Table
 from storage.model.runs import Check, Item
 
 _RUN = re.compile(r"\[(?P<provider>.+?)\](?:\s+(?P<prompt>.*))?", re.DOTALL)
-# Before there was a Status column: `[FAIL] (0.50, tone: 0.30) the output`.
+# Versions without a Status column write `[FAIL] (0.50, tone: 0.30) the output`.
 _MARKED = re.compile(r"\[(PASS|FAIL|ERROR)\]\s*(?:\((\d+\.\d+)(?:, [^)]*)?\)\s*)?(.*)", re.DOTALL)
 
 
@@ -47,7 +47,7 @@ def read(document: Document) -> list[Found]:
     for start, end in pairwise([*starts, len(table.headings)]):
         run = _RUN.fullmatch(table.headings[start])
         provider, prompt = (run["provider"], run["prompt"] or "") if run else ("", table.headings[start])
-        columns.append(promptfoo.Column(plain_address(provider), prompt))
+        columns.append(promptfoo.Column(without_url_secrets(provider), prompt))
         rows = []
         for index, row in enumerate(table.rows):
             if all(cell is None for cell in row[start:end]):
@@ -63,7 +63,7 @@ def read(document: Document) -> list[Found]:
 
 
 def _starts(table: Table) -> list[int]:
-    """Where each run's block begins."""
+    """Return the index of the first column of each run's block."""
     return [
         index
         for index, (heading, following) in enumerate(pairwise([*table.headings, ""]))

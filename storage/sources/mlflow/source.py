@@ -1,45 +1,41 @@
-"""The evaluation runs of some experiments."""
+"""Lists and fetches the evaluation runs of the configured MLflow experiments."""
 
 import asyncio
 import json
 import os
 import re
+from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats.common.result_file import ResultFile
+from storage.sources.http import OPTION_KEYS, Client
 from storage.sources.mlflow import records, wire
-from storage.sources.mlflow.access import CREDENTIALS, Access
-from storage.sources.mlflow.client import Client, Server
 from storage.sources.mlflow.scores import Scored, evaluated
+from storage.sources.mlflow.server import CREDENTIALS, MlflowServer
 from storage.sources.options import Options
 from storage.sources.source import Fetched, NotFinishedError, SourceRun
 from storage.text import shorten
 
+_Page = TypeVar("_Page", bound=wire.Page)
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
-# The evaluating client sets the tag: the first from MLflow 3.11, the second from 3.3 to 3.10.
+# The evaluating client sets the first tag from MLflow 3.11, and the second from 3.3 to 3.10.
 _EVALUATION_TAGS = {"mlflow.runType": "genai_evaluate", "mlflow.run.isEval": "true"}
 _PAGE = 500
-# Their ids go in the address, and the server takes only 4 KB of it.
+# Trace ids go in the URL, which the server limits to 4 KB.
 _TRACES_AT_ONCE = 40
-_IN_THE_STORE = ("TRACKING_STORE", "ARCHIVE_REPO")
+_STORE_LOCATIONS = ("TRACKING_STORE", "ARCHIVE_REPO")
 
 
 class MlflowSource:
     def __init__(self, options: Options) -> None:
         for key in options.table.keys() & {"token", "username", "password"}:
             raise options.error(key, f"does not belong in a file. Remove it, and set {CREDENTIALS}.")
-        options.allow("url", "experiments", "timeout_seconds", "retry_seconds", "max_mb")
+        options.allow("url", "experiments", *OPTION_KEYS)
         self._options = options
         self._experiments = options.texts("experiments")
-        self._server = Server(
-            options,
-            Access.of(options, os.environ),
-            timeout_s=options.number("timeout_seconds", 30, least=0.1, most=3600),
-            retry_s=options.number("retry_seconds", 1, most=60),
-            max_mb=options.number("max_mb", 500, least=0.01),
-        )
+        self._server = MlflowServer(options, os.environ)
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
         if limit < 1:
@@ -53,7 +49,7 @@ class MlflowSource:
         return sorted(runs.values(), key=lambda run: -run.finished_at)[:limit]
 
     async def fetch(self, run_id: str, folder: Path) -> Fetched:
-        # The id goes into a search filter, so nothing else may pass for one.
+        # The id goes into a search filter, so it must be validated first.
         if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
             raise UserError(
                 "bad_run_id",
@@ -63,7 +59,7 @@ class MlflowSource:
         path = folder / f"{run_id}.jsonl"
         async with self._server.connect() as client:
             run, experiment = await self._ended_run(client, run_id)
-            labels = records.labels(run, experiment, self._server.access.url)
+            labels = records.labels(run, experiment, self._server.url)
             traces = await _evaluated_traces(client, run)
             if not traces and labels["status"] == "completed":
                 raise UnusableError(
@@ -81,7 +77,7 @@ class MlflowSource:
     async def _newest_tagged(
         self, client: Client, names: dict[str, str], tag: str, value: str, limit: int
     ) -> dict[str, SourceRun]:
-        """Returns ended runs by id. `names` holds the experiments' names by id."""
+        """Return the newest ended runs with this tag, by id. `names` maps experiment ids to names."""
         runs: dict[str, SourceRun] = {}
         search = {
             "experiment_ids": list(names),
@@ -89,16 +85,16 @@ class MlflowSource:
             "order_by": ["attributes.end_time DESC"],
             "max_results": min(limit, _PAGE),
         }
-        async for page in client.pages("/api/2.0/mlflow/runs/search", search, wire.RunPage):
+        async for page in _search(client, "/api/2.0/mlflow/runs/search", search, wire.RunPage):
             for run in page.runs:
-                if run.info.status in records.ENDINGS and run.info.experiment_id in names:
+                if run.info.status in records.FINAL_STATUSES and run.info.experiment_id in names:
                     runs[run.info.run_id] = self._listed(run, names[run.info.experiment_id])
             if len(runs) >= limit:
                 break
         return runs
 
     def _listed(self, run: wire.Run, experiment: str) -> SourceRun:
-        labels = records.labels(run, experiment, self._server.access.url)
+        labels = records.labels(run, experiment, self._server.url)
         ended_ms = run.info.end_time or run.info.start_time
         name = labels.get("name", run.info.run_id)
         return SourceRun(run.info.run_id, name, ended_ms / 1000, labels.get("project"), labels.get("dataset"))
@@ -113,12 +109,16 @@ class MlflowSource:
             pass
         raise NotFoundError(
             "unknown_experiment",
-            f"{self._server.access.url} has no experiment “{shorten(name, 80)}”. "
+            f"{self._server.url} has no experiment “{shorten(name, 80)}”. "
             f"Create it, or correct {self._options.key('experiments')}.",
         )
 
     async def _ended_run(self, client: Client, run_id: str) -> tuple[wire.Run, str]:
-        """Other experiments' runs do not exist for us, whatever our credentials could read."""
+        """Return an ended run and its experiment's name.
+
+        A run of an experiment that is not configured is reported as unknown, even if the credentials can read
+        it.
+        """
         unknown = NotFoundError(
             "unknown_run",
             f"The source {self._options.name} has no run {run_id}. "
@@ -132,11 +132,15 @@ class MlflowSource:
             raise unknown from None
         if found.experiment.name not in self._experiments or run.info.lifecycle_stage != "active":
             raise unknown
-        if run.info.status not in records.ENDINGS:
+        if run.info.status not in records.FINAL_STATUSES:
             raise NotFinishedError(
                 "not_finished", f"The MLflow run {run_id} has not ended. Wait until it has."
             )
         return run, found.experiment.name
+
+
+def _search(client: Client, route: str, search: dict[str, Any], shape: type[_Page]) -> AsyncIterator[_Page]:
+    return client.post_pages(route, search, shape, "page_token", lambda page: page.next_page_token)
 
 
 async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
@@ -146,19 +150,19 @@ async def _evaluated_traces(client: Client, run: wire.Run) -> list[Scored]:
         "filter": f"attribute.run_id = '{run.info.run_id}'",
         "max_results": _PAGE,
     }
-    # Pages are cut by position, so a trace that arrives meanwhile makes another appear twice.
+    # Paging is by position, so a trace that arrives meanwhile makes another appear twice.
     traces = {
         trace.trace_id: trace
-        async for page in client.pages("/api/3.0/mlflow/traces/search", search, wire.TracePage)
+        async for page in _search(client, "/api/3.0/mlflow/traces/search", search, wire.TracePage)
         for trace in page.traces
     }
     return await asyncio.to_thread(evaluated, list(traces.values()), run.info.run_id)
 
 
 async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list[wire.Span]]:
-    """A search gives only the start of each input, which cannot tell long ones apart."""
+    """Fetch the traces' spans. A search gives only the start of each input, so long ones look the same."""
     spans: dict[str, list[wire.Span]] = {}
-    stored = [t.trace_id for t in traces if t.tags.get("mlflow.trace.spansLocation") in _IN_THE_STORE]
+    stored = [t.trace_id for t in traces if t.tags.get("mlflow.trace.spansLocation") in _STORE_LOCATIONS]
     if stored:
         query = [("trace_ids", trace_id) for trace_id in stored]
         answer = await client.get("/api/3.0/mlflow/traces/batchGet", query, wire.Traces)
@@ -173,7 +177,7 @@ async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list
             raise NotFinishedError(
                 "not_finished",
                 f"MLflow does not have all of the trace {shorten(trace.trace_id, 40)} yet. "
-                "If that lasts, delete the trace.",
+                "If this persists, delete the trace.",
             )
     return spans
 
@@ -183,7 +187,7 @@ def _append_items(path: Path, batch: list[Scored], spans: dict[str, list[wire.Sp
 
 
 def _write(path: Path, mode: str, rows: list[dict[str, Any]]) -> int:
-    """Returns the file's size."""
+    """Write the rows as JSON Lines, and return the file's size."""
     with path.open(mode) as file:
         file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n".encode(errors="replace") for row in rows)
         return int(file.tell())
