@@ -1,1 +1,1 @@
-"""The sub-commands of the slash command."""
+"""The sub-commands of the slash command. Each has its own module, and `table.py` declares them all."""

@@ -1,6 +1,7 @@
-"""`pin` and `unpin`: set and clear a series' baseline."""
+"""`/compare pin RUN` makes a run the baseline of its series."""
 
 from bot.analysis.run_names import describe_run, describe_series
+from bot.commands.arguments import Arguments
 from bot.commands.request import Request, enqueue_answer, subscribed_projects
 from bot.comparisons.store import load_comparison
 from bot.context import Context
@@ -8,32 +9,19 @@ from bot.jobs import Note
 from bot.runs.catalogue import require_run
 from bot.runs.resolve import choose_one
 from storage.database import runs
-from storage.errors import NotFoundError, UserError
+from storage.errors import UserError
 from storage.model.runs import Run
 
 
-async def pin(context: Context, request: Request, name: str) -> None:
-    await _pin(context, request, await choose_one(context, name, await subscribed_projects(context, request)))
+async def pin(context: Context, request: Request, arguments: Arguments) -> None:
+    run = await choose_one(context, arguments.names[0], await subscribed_projects(context, request))
+    await _pin(context, request, run)
 
 
 async def pin_from_summary(context: Context, request: Request, comparison_id: str, position: int) -> None:
-    await _pin(context, request, (await load_comparison(context, comparison_id)).comparison.runs[position])
-
-
-async def unpin(context: Context, request: Request, name: str) -> None:
-    run = await choose_one(context, name, await subscribed_projects(context, request))
-    async with context.posting() as connection:
-        pinned = await runs.pin_of(connection, run.series)
-        if pinned is None:
-            raise NotFoundError(
-                "not_pinned", f"No run is pinned for {describe_series(run)}, so nothing changed."
-            )
-        await runs.unpin(connection, run.series)
-        text = (
-            f"{request.who} unpinned {describe_run(pinned)}. "
-            f"New runs of {describe_series(run)} are compared with the main line's previous run."
-        )
-        await enqueue_answer(connection, request, Note(text))
+    """Pin the run at `position` in a comparison, as chosen in the summary's menu."""
+    stored = await load_comparison(context, comparison_id)
+    await _pin(context, request, stored.comparison.runs[position])
 
 
 async def _pin(context: Context, request: Request, run: Run) -> None:

@@ -1,4 +1,7 @@
-"""A person's request, and queueing its answer. A request commits together with the post that answers it."""
+"""Describes a person's request and queues its answer.
+
+Whatever a request changes is committed in the same transaction as the post that answers it.
+"""
 
 from dataclasses import dataclass
 
@@ -15,7 +18,7 @@ from storage.text import shorten
 @dataclass(frozen=True)
 class Request:
     key: str
-    """The same when Slack delivers one command twice."""
+    """The idempotency key. It is the same when Slack delivers one command twice."""
     channel: str
     asker: Asker
     thread_ts: str | None = None
@@ -26,6 +29,7 @@ class Request:
 
 
 async def queue_answer(context: Context, request: Request, job: Answer) -> None:
+    """Queue the answer in a transaction of its own."""
     async with context.posting() as connection:
         await enqueue_answer(connection, request, job)
 
@@ -36,5 +40,6 @@ async def subscribed_projects(context: Context, request: Request) -> list[str]:
 
 
 async def enqueue_answer(connection: AsyncConnection, request: Request, job: Answer) -> None:
+    """Queue the answer in the caller's transaction."""
     addressed = replace(job, asker=request.asker, thread_ts=request.thread_ts)
     await enqueue(connection, request.key, request.channel, addressed, Priority.COMMAND)

@@ -1,6 +1,9 @@
-"""`subscribe` and `unsubscribe`: a channel's automatic posts."""
+"""`/compare subscribe PROJECT [changes] [branch:GLOB]` posts a project's finished runs in the channel."""
+
+from dataclasses import dataclass
 
 from bot.access import check_project
+from bot.commands.arguments import QUOTES, Arguments, Word
 from bot.commands.request import Request, enqueue_answer
 from bot.context import Context
 from bot.jobs import Note
@@ -8,15 +11,40 @@ from bot.runs.catalogue import no_such_project
 from bot.runs.resolve import match_project
 from storage.database import runs, subscriptions
 from storage.database.subscriptions import Subscription
-from storage.errors import NotFoundError
+from storage.errors import UserError
 from storage.model.labels import read_labels
-from storage.text import listing, shorten
+from storage.text import shorten
 
 
-async def subscribe(
-    context: Context, request: Request, project: str, changes_only: bool, branch: str | None
-) -> None:
-    project = read_labels({"project": project}).get("project", "default")
+@dataclass(frozen=True)
+class SubscribeArguments(Arguments):
+    changes_only: bool
+    branch: str | None
+
+
+def parse_subscription(words: list[Word], usage: str) -> SubscribeArguments:
+    usage += " PROJECT [changes] [branch:GLOB]"
+    if not words:
+        raise UserError("usage", f"Name the project: {usage}")
+    project, *options = (word.text for word in words)
+    changes_only, branch = False, None
+    for option in options:
+        key, _, value = option.partition(":")
+        if option.lower() == "changes":
+            changes_only = True
+        elif key.lower() == "branch" and (glob := value.strip(QUOTES)):
+            branch = glob
+        else:
+            raise UserError(
+                "usage",
+                f"“{option[:60]}” is not an option. Use {usage}, with quotes around a name with spaces.",
+            )
+    return SubscribeArguments([project], changes_only, branch)
+
+
+async def subscribe(context: Context, request: Request, arguments: SubscribeArguments) -> None:
+    changes_only, branch = arguments.changes_only, arguments.branch
+    project = read_labels({"project": arguments.names[0]}).get("project", "default")
     check_project(context, project, request.channel)
     async with context.posting() as connection:
         known = await runs.projects(connection)
@@ -29,19 +57,4 @@ async def subscribe(
         )
         if project not in known:
             text += f" {no_such_project(project, known)}"
-        await enqueue_answer(connection, request, Note(text))
-
-
-async def unsubscribe(context: Context, request: Request, project: str) -> None:
-    async with context.posting() as connection:
-        current = await subscriptions.projects_of(connection, request.channel)
-        found = match_project(project, current)
-        if found is None:
-            others = listing([shorten(name, 40) for name in current]) or "no project"
-            raise NotFoundError(
-                "not_subscribed",
-                f"This channel is not subscribed to “{shorten(project, 60)}”. It follows {others}.",
-            )
-        await subscriptions.remove(connection, request.channel, found)
-        text = f"{request.who} unsubscribed this channel from {shorten(found, 60)}."
         await enqueue_answer(connection, request, Note(text))

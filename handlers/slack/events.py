@@ -8,22 +8,22 @@ from dataclasses import replace
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
 from bot.access import context_for_channel
+from bot.commands.arguments import strip_markup
+from bot.commands.dispatch import run_command
 from bot.commands.request import Request, queue_answer
 from bot.comparisons.home_overview import overview
 from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.jobs import Asker, Reply, SlackFile, TakeFiles
 from bot.views import home
-from handlers.slack.command import PATIENCE_S, answer
-from handlers.slack.grammar import as_typed
-from handlers.slack.payloads import Body, is_request
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, is_request
 
 
 def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
     async def record(event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]) -> None:
         """This runs before Bolt acknowledges, which a listener does not, so a crash loses nothing."""
         context["work"] = work = asyncio.create_task(_answer(bot, event, context.bot_user_id))
-        await asyncio.wait([work], timeout=PATIENCE_S)
+        await asyncio.wait([work], timeout=MAX_ACK_DELAY_S)
         await next_()
 
     @app.event("app_mention", middleware=[record])
@@ -63,7 +63,7 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
             )
             for one in files
         ]
-        await queue_answer(context, request, TakeFiles(sent, as_typed(text).replace("`", "")))
-    elif reply := await answer(context, request, text.removeprefix(context.command)):
+        await queue_answer(context, request, TakeFiles(sent, strip_markup(text).replace("`", "")))
+    elif reply := await run_command(context, request, text.removeprefix(context.command)):
         # Slack shows a private reply only in a thread that already has replies.
         await queue_answer(context, replace(request, thread_ts=inside), Reply(*reply))

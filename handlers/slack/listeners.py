@@ -6,6 +6,7 @@ import logging
 from slack_bolt.async_app import AsyncAck, AsyncApp
 
 from bot.actions import Action, Drawing, Place
+from bot.commands.dispatch import errors_as_reply, run_command
 from bot.commands.pin import pin_from_summary
 from bot.commands.request import queue_answer
 from bot.context import Context
@@ -16,7 +17,6 @@ from bot.runs.catalogue import search_runs
 from bot.views import replies
 from bot.views.blocks import Message
 from handlers.slack import events, items, picker
-from handlers.slack.command import answer, explained
 from handlers.slack.payloads import Body, ids, replies_of, request_of, value_of
 
 log = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             await picker.open_picker(context, slack, body)
             return
         # Recorded before it is acknowledged, where that is quick, so that a crash cannot lose it silently.
-        work = asyncio.create_task(answer(context, await request_of(slack, body), text))
+        work = asyncio.create_task(run_command(context, await request_of(slack, body), text))
         context.pending_commands.add(work)
         work.add_done_callback(context.pending_commands.discard)
         # Under load it is acknowledged at once: a crash is rarer than a burst.
@@ -56,7 +56,9 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     @app.action(ids(Action.COMMAND))
     async def on_choice(ack: AsyncAck, body: Body, action: Body) -> None:
         await ack()
-        await reply_privately(body, await answer(context, await request_of(slack, body), value_of(action)))
+        await reply_privately(
+            body, await run_command(context, await request_of(slack, body), value_of(action))
+        )
 
     @app.action(ids(Action.PIN))
     async def on_menu(ack: AsyncAck, body: Body, action: Body) -> None:
@@ -69,7 +71,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
             pinning = pin_from_summary(
                 context, await request_of(slack, body), place.comparison, place.run or 0
             )
-            await reply_privately(body, await explained(pinning))
+            await reply_privately(body, await errors_as_reply(pinning))
 
     @app.action(ids(Action.RETRY))
     async def on_retry(ack: AsyncAck, body: Body, action: Body) -> None:

@@ -11,6 +11,9 @@ from bot.jobs import Asker
 
 Body = dict[str, Any]
 
+# Slack allows three seconds for an acknowledgement, so a handler waits at most this long before sending it.
+MAX_ACK_DELAY_S = 2
+
 
 def ids(*actions: Action) -> re.Pattern[str]:
     return re.compile(f"^({'|'.join(actions)}):")

@@ -9,13 +9,14 @@ from slack_bolt.async_app import AsyncAck, AsyncApp
 from bot.access import context_for_channel
 from bot.actions import Action, Form, Origin
 from bot.commands import compare
+from bot.commands.arguments import Arguments
+from bot.commands.dispatch import errors_as_reply
 from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.jobs import Asker
 from bot.runs import catalogue, source_sync
 from bot.views import picker
-from handlers.slack.command import PATIENCE_S, explained
-from handlers.slack.payloads import Body, channel_of, entered, ids, request_of
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, channel_of, entered, ids, request_of
 
 
 async def open_picker(context: Context, slack: Slack, body: Body) -> None:
@@ -50,10 +51,14 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
         request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
         names = [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]]
         work = asyncio.create_task(
-            explained(compare.compare(await context_for_channel(context, request.channel), request, names))
+            errors_as_reply(
+                compare.compare(
+                    await context_for_channel(context, request.channel), request, Arguments(names)
+                )
+            )
         )
         # A run may first have to be fetched from its source.
-        done, _ = await asyncio.wait([work], timeout=PATIENCE_S)
+        done, _ = await asyncio.wait([work], timeout=MAX_ACK_DELAY_S)
         if done and (mistake := work.result()):
             await ack(response_action="errors", errors={picker.CANDIDATES: unescape(mistake.text)})
             return

@@ -5,7 +5,9 @@ import re
 
 import pytest
 
-from handlers.slack.grammar import Command, parse, spell
+from bot.commands.arguments import Arguments
+from bot.commands.dispatch import Command, corrected_text, parse
+from bot.commands.table import NO_VERB, SUB_COMMANDS
 from tests.support.runs import SAMPLES, item, run
 from tests.support.world import block_of, buttons_of, table_of, text_of, title_of
 
@@ -244,10 +246,25 @@ async def test_the_command_can_be_renamed(idle_world):
     ],
 )
 def test_text_as_slack_sends_it(text, names):
-    assert parse(text, "/compare") == Command("compare", names)
+    assert parse(text, "/compare") == Command(NO_VERB, Arguments(names))
 
 
 @pytest.mark.parametrize("name", ["a b", 'say "hi" now', "it's <b>&", "list"])
 @pytest.mark.parametrize("others", [[], ["y"]])
-def test_a_choice_spells_a_command_that_reads_back(name, others):
-    assert parse(spell(Command("compare", ["x", *others]), "x", name), "/compare").names == [name, *others]
+def test_a_corrected_command_parses_back(name, others):
+    text = corrected_text(Command(NO_VERB, Arguments(["x", *others])), "x", name)
+    assert parse(text, "/compare") == Command(NO_VERB, Arguments([name, *others]))
+
+
+@pytest.mark.parametrize("verb", [verb for verb in SUB_COMMANDS if verb != NO_VERB])
+def test_a_verb_is_a_run_name_only_in_quotes(verb):
+    assert parse(f"{verb.upper()} a", "/compare").verb == verb
+    assert parse(f'"{verb}" a', "/compare") == Command(NO_VERB, Arguments([verb, "a"]))
+
+
+async def test_the_help_and_the_usage_hint_name_the_sub_commands(world):
+    help_text = await world.refusal("help")
+    assert [verb for verb in SUB_COMMANDS if verb not in help_text] == ["help"]
+    hint = world.workspace.commands["/compare"]["usage_hint"].split(" | ")
+    assert (hint[0], hint[-1]) == ("run-a run-b", "help")
+    assert hint[1:-1] == re.findall(r"/compare (?!run-)(\w+)", help_text)
