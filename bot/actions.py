@@ -1,4 +1,7 @@
-"""What buttons hold. Old messages keep theirs for ever: add ids and fields, never change one."""
+"""Defines the ids and payloads of buttons, menus and forms.
+
+Posted messages keep their ids and payloads for ever. Add new ids and fields, but never change existing ones.
+"""
 
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -9,31 +12,31 @@ from storage.errors import UserError
 
 
 class Action(StrEnum):
-    """An action id is one of these, a colon, and anything that makes it unique in its block."""
+    """The prefixes of action ids. A full id adds a colon and a suffix that makes it unique in its block."""
 
     OPEN = "open"
-    """Shows a place in a new modal."""
+    """Shows a `Place` in a new modal."""
     PUSH = "push"
-    """Shows it on top of the modal that was clicked."""
+    """Shows a `Place` on top of the modal that was clicked."""
     UPDATE = "update"
-    """Shows it instead of that modal."""
+    """Shows a `Place` instead of the modal that was clicked."""
     REFINE = "refine"
-    """Sets the named field of the modal's own place."""
+    """Changes one field of the `Place` that the modal shows. The suffix names the field."""
     PIN = "pin"
-    """The summary's menu: pins the place's run, or does what its `show` says."""
+    """Is the summary's menu. It exports if the `Place` has `show="export"`, and otherwise pins its run."""
     COMMAND = "command"
-    """Its value is the text of a command."""
+    """Runs the command whose text is its value."""
     LINK = "link"
     RETRY = "retry"
-    """Asks the model again for the report that it is under."""
+    """Asks the model again for the report above the button."""
     MARK = "mark"
     SHARE = "share"
     DRAW = "draw"
-    """Its value is a `Drawing`."""
+    """Draws the chart that its value, a `Drawing`, describes."""
     PICK = "pick"
     """Opens the picker."""
     FIND = "find"
-    """A menu that searches the runs."""
+    """Searches the runs for one of the picker's menus."""
 
     def id(self, suffix: object = "") -> str:
         return f"{self}:{suffix}"
@@ -49,11 +52,14 @@ class Form(StrEnum):
 
 
 class FieldError(UserError):
-    """A mistake in one field of a form. `code` is the field's id."""
+    """An error in one field of a form. Its `code` is the field's id."""
 
 
-class _Value(msgspec.Struct, frozen=True, omit_defaults=True):
+class _Payload(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A value that is stored as JSON in a button or in a modal's metadata."""
+
     def at(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed."""
         return msgspec.structs.replace(self, **changes)
 
     @property
@@ -65,7 +71,7 @@ class _Value(msgspec.Struct, frozen=True, omit_defaults=True):
         return msgspec.json.decode(value, type=cls)
 
 
-_SHORT = {
+_SHORT_KEYS = {
     "comparison": "c",
     "filter": "f",
     "page": "p",
@@ -73,8 +79,6 @@ _SHORT = {
     "run": "r",
     "show": "v",
     "text_page": "g",
-}
-_SHORT |= {
     "candidate": "n",
     "check": "k",
     "tag": "t",
@@ -86,8 +90,12 @@ _SHORT |= {
 }
 
 
-class Place(_Value, frozen=True, omit_defaults=True, rename=_SHORT):
-    """A page of an item list; with `entry`, that item; with `show`, another view of either."""
+class Place(_Payload, frozen=True, omit_defaults=True, rename=_SHORT_KEYS):
+    """Identifies what a modal shows of a comparison.
+
+    By default this is a page of the item list. `entry` selects one item, and `show` selects another view of
+    the list or the item.
+    """
 
     comparison: str
     filter: str = "all"
@@ -102,18 +110,19 @@ class Place(_Value, frozen=True, omit_defaults=True, rename=_SHORT):
     search: str = ""
     channel: str | None = None
     thread: str | None = None
-    """Where the first click was, which is where charts, exports and shared items go."""
+    """`channel` and `thread` are where the first click was. Charts, exports and shared items go there."""
     from_list: bool = False
     position: int | None = None
-    """In the list, in place of `entry`, as the first release wrote it."""
+    """The item's position in the filtered list. The first release's buttons have this instead of `entry`."""
 
     @property
-    def listing(self) -> Self:
+    def parent_list(self) -> Self:
+        """The page of the list that this item was opened from."""
         return self.at(entry=None, run=None, show=None, text_page=0, from_list=False)
 
 
-class Drawing(_Value, frozen=True, omit_defaults=True):
-    """A chart of a comparison. It is stored in buttons and in the outbox."""
+class Drawing(_Payload, frozen=True, omit_defaults=True):
+    """Describes a chart of a comparison. It is stored in buttons and in the outbox."""
 
     comparison: str
     metrics: tuple[str, ...] = ()
@@ -122,15 +131,15 @@ class Drawing(_Value, frozen=True, omit_defaults=True):
     request: str | None = None
     start_s: float | None = None
     end_s: float | None = None
-    """These three are for load runs."""
+    """`request`, `start_s` and `end_s` apply only to load runs."""
 
     @property
     def has_window(self) -> bool:
         return self.start_s is not None or self.end_s is not None
 
 
-class Origin(_Value, frozen=True, omit_defaults=True):
-    """Where the picker was asked for."""
+class Origin(_Payload, frozen=True, omit_defaults=True):
+    """Records where the picker was opened from."""
 
     channel: str | None = None
     response_url: str | None = None

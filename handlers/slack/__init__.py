@@ -1,1 +1,1 @@
-"""The slash command and the buttons."""
+"""Handles requests from Slack. `listeners.py` connects them to Bolt, and `routes.py` lists every click."""

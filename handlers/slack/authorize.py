@@ -1,67 +1,81 @@
-"""What every request from Slack passes first: whose it is, and whether what it touches may be shown there."""
+"""Checks every request from Slack before its handler runs.
 
+The sender must belong to the workspace. A click, options request or form must also be declared in
+`routes.py`, and the comparison that it refers to must be allowed in its channel.
+"""
+
+import logging
 from collections.abc import Awaitable, Callable, Collection
-from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import msgspec
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
-from bot.actions import Action, Drawing, Place
 from bot.comparisons.store import check_comparison
 from bot.context import Context
-from bot.delivery.slack import Slack, SlackError
-from bot.jobs import Asker
+from bot.delivery.slack import Slack
 from bot.views import replies
 from handlers.slack.members import Members
-from handlers.slack.payloads import Body, asker_of, channel_of, is_request, thread_of, value_of
+from handlers.slack.notices import show_notice
+from handlers.slack.payloads import Body, channel_of
+from handlers.slack.routes import Kind, Route, find_route, interaction_id
 from storage.errors import UserError
 
-
-def register(app: AsyncApp, bot: Context, slack: Slack, other_teams: Collection[str]) -> None:
-    members = Members(slack, other_teams)
-
-    @app.use
-    async def door(
-        body: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[BoltResponse]]
-    ) -> BoltResponse:
-        action: Body = next(iter(body.get("actions") or ()), {})
-        try:
-            if not action.get("action_id", "").startswith(f"{Action.LINK}:"):
-                await members.check(body, context)
-            if touched := _comparison(body, action):
-                await check_comparison(bot, *touched)
-        except UserError as refusal:
-            return await _refuse(slack, body, refusal.message)
-        return await next_()
+log = logging.getLogger(__name__)
 
 
-def _comparison(body: Body, action: Body) -> tuple[str, str | None] | None:
-    """The comparison that a click or a form is about, and the channel that it would be shown in."""
-    for value in (value_of(action), (body.get("view") or {}).get("private_metadata") or ""):
-        with suppress(msgspec.DecodeError):
-            place = Place.read(value)
-            return place.comparison, channel_of(body) or place.channel
-        with suppress(msgspec.DecodeError):
-            return Drawing.read(value).comparison, channel_of(body)
-    return None
+def register(app: AsyncApp, context: Context, slack: Slack, other_teams: Collection[str]) -> None:
+    app.use(partial(_authorize, context, slack, Members(slack, other_teams)))
+
+
+async def _authorize(
+    bot: Context,
+    slack: Slack,
+    members: Members,
+    body: Body,
+    context: AsyncBoltContext,
+    next_: Callable[[], Awaitable[BoltResponse]],
+) -> BoltResponse:
+    route = find_route(body)
+    try:
+        if route is None or route.members_only:
+            await members.check(body, context)
+        if "command" not in body and "event" not in body:
+            await _check_interaction(bot, route, body)
+    except UserError as refusal:
+        return await _refuse(slack, body, refusal.message)
+    return await next_()
+
+
+async def _check_interaction(context: Context, route: Route[Any] | None, body: Body) -> None:
+    if route is None:
+        raise _unrecognised(body, "it is not declared")
+    try:
+        payload = route.payload.decode(body)
+    except msgspec.DecodeError as error:
+        raise _unrecognised(body, f"its payload does not decode ({error})") from None
+    if route.payload.target:
+        target = route.payload.target(payload)
+        await check_comparison(context, target.comparison, channel_of(body) or target.channel)
+
+
+def _unrecognised(body: Body, reason: str) -> UserError:
+    """Log why an interaction is refused, and return the error to show to the person."""
+    log.warning("Refused %s %r: %s", body.get("type"), interaction_id(body), reason)
+    return UserError(
+        "unrecognised_interaction",
+        "runcompare does not recognise this button, menu or form. It may be from another version. "
+        "Run the command again.",
+    )
 
 
 async def _refuse(slack: Slack, body: Body, text: str) -> BoltResponse:
-    note, notice = replies.note(text), replies.notice_view(text)
+    """Acknowledge the request and tell the person why, within the acknowledgement where Slack allows it."""
     if "command" in body:
-        return BoltResponse(status=200, body={**note.fields, "response_type": "ephemeral"})
-    if body.get("type") == "view_submission":
-        return BoltResponse(status=200, body={"response_action": "update", "view": notice})
-    if body.get("type") == "block_suggestion":
-        return BoltResponse(status=200, body={"options": []})
-    with suppress(SlackError):
-        if body.get("view", {}).get("type") == "modal":
-            await slack.replace_view(body["view"]["id"], notice)
-        elif is_request(event := body.get("event", {})):
-            await slack.post_ephemeral(
-                event["channel"], Asker(event["user"], "", None), note, event.get("thread_ts")
-            )
-        elif channel := channel_of(body):
-            await slack.post_ephemeral(channel, asker_of(body), note, thread_of(body))
-    return BoltResponse(status=200, body="")
+        return BoltResponse(status=200, body={**replies.note(text).fields, "response_type": "ephemeral"})
+    if body.get("type") == Kind.FORM:
+        return BoltResponse(status=200, body={"response_action": "update", "view": replies.notice_view(text)})
+    await show_notice(slack, body, text)
+    return BoltResponse(status=200, body={"options": []} if body.get("type") == Kind.OPTIONS else "")

@@ -1,11 +1,11 @@
-"""Mentions, direct messages, the files that come with them, and the Home tab."""
+"""Handles mentions, direct messages, the files attached to them, and the Home tab."""
 
 import asyncio
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from slack_bolt.async_app import AsyncApp, AsyncBoltContext
+from slack_bolt.async_app import AsyncBoltContext
 
 from bot.access import context_for_channel
 from bot.commands.arguments import strip_markup
@@ -16,42 +16,46 @@ from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.jobs import Asker, Reply, SlackFile, TakeFiles
 from bot.views import home
-from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, is_request
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, is_message_to_bot
 
 
-def register(app: AsyncApp, bot: Context, slack: Slack) -> None:
-    async def record(event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]) -> None:
-        """This runs before Bolt acknowledges, which a listener does not, so a crash loses nothing."""
-        context["work"] = work = asyncio.create_task(_answer(bot, event, context.bot_user_id))
-        await asyncio.wait([work], timeout=MAX_ACK_DELAY_S)
-        await next_()
+async def start_answer(
+    bot: Context, event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]
+) -> None:
+    """Start answering a message, so that the answer is stored before Slack gets its acknowledgement.
 
-    @app.event("app_mention", middleware=[record])
-    @app.event("message", middleware=[record])
-    async def on_message(context: AsyncBoltContext) -> None:
-        await context["work"]
+    This is middleware because Bolt acknowledges an event before it runs a listener, and a crash in between
+    would lose the message.
+    """
+    context["answering"] = asyncio.create_task(_answer(bot, event, context.bot_user_id))
+    await asyncio.wait([context["answering"]], timeout=MAX_ACK_DELAY_S)
+    await next_()
 
-    @app.event("app_home_opened")
-    async def on_home(event: Body) -> None:
-        if event.get("tab") == "home":
-            await slack.publish_home(
-                event["user"], home.view(await overview(await context_for_channel(bot, None)), bot.command)
-            )
+
+async def finish_answer(context: AsyncBoltContext) -> None:
+    """Wait for the task that `start_answer` began, so that its errors reach Bolt's error handler."""
+    await context["answering"]
+
+
+async def on_home_opened(context: Context, slack: Slack, event: Body) -> None:
+    if event.get("tab") == "home":
+        shown = await overview(await context_for_channel(context, None))
+        await slack.publish_home(event["user"], home.view(shown, context.command))
 
 
 async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
     direct = event.get("channel_type") == "im"
-    if not is_request(event):
+    if not is_message_to_bot(event):
         return
     before, *after = re.split(rf"<@{bot_user}(?:\|[^>]*)?>[:,]?", event.get("text") or "", maxsplit=1)
-    # Words before the mention are meant for other people, unless there are no others.
+    # Words before the mention are meant for other people, so they count only if nothing follows it.
     text = "".join(after).strip() or before.strip()
-    inside = event.get("thread_ts")
+    existing_thread = event.get("thread_ts")
     request = Request(
         f"event:{event['channel']}:{event['ts']}",
         event["channel"],
         Asker(event["user"], "", None),
-        inside or (None if direct else event["ts"]),
+        existing_thread or (None if direct else event["ts"]),
     )
     if files := event.get("files"):
         sent = [
@@ -66,4 +70,4 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
         await queue_answer(context, request, TakeFiles(sent, strip_markup(text).replace("`", "")))
     elif reply := await run_command(context, request, text.removeprefix(context.command)):
         # Slack shows a private reply only in a thread that already has replies.
-        await queue_answer(context, replace(request, thread_ts=inside), Reply(*reply))
+        await queue_answer(context, replace(request, thread_ts=existing_thread), Reply(*reply))

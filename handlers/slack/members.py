@@ -1,4 +1,4 @@
-"""Tells the workspace's members from outsiders, in shared channels and on Enterprise Grid."""
+"""Distinguishes the workspace's members from outsiders, in shared channels and on Enterprise Grid."""
 
 import logging
 from collections.abc import Collection
@@ -22,7 +22,7 @@ class Members:
         self._enterprises: TTLCache[str, str | None] = TTLCache(10_000, 3600)
 
     async def check(self, body: Body, context: AsyncBoltContext) -> None:
-        """Raises UserError for an outsider."""
+        """Raise UserError if the request comes from an outsider."""
         own = context.authorize_result
         team_id, enterprise_id = (own.team_id, own.enterprise_id) if own else (None, None)
         foreign = _teams(body) - {team_id, enterprise_id, *self._other_teams}
@@ -38,7 +38,7 @@ class Members:
         raise UserError("outsider", text)
 
     async def _enterprise(self, body: Body, context: AsyncBoltContext) -> str | None:
-        """The person's organisation. A click names one of their workspaces, which need not be ours."""
+        """Return the person's organisation. A click names just one of their workspaces, maybe not ours."""
         # Only a command's enterprise id is the person's. In other payloads it is the installation's.
         if "command" in body:
             return body.get("enterprise_id")
@@ -53,15 +53,17 @@ class Members:
 
 
 def _teams(body: Body) -> set[str]:
-    """The workspace that it was sent in, and the person's own. Either can be an organisation's id."""
+    """Return the ids of the request's workspace and of the person's own. Either can be an organisation's."""
     event, user = body.get("event") or {}, body.get("user") or {}
     installed = (body.get("authorizations") or [{}])[0].get("team_id")
-    where = installed or body.get("team_id") or (body.get("team") or {}).get("id")
-    # A message with files can lack its team, and then only the files say whose it is.
-    files = [one.get("user_team") for one in event.get("files") or () if one.get("user") == event.get("user")]
+    workspace = installed or body.get("team_id") or (body.get("team") or {}).get("id")
+    # A message with files can lack its team id, in which case only the files name the sender's team.
+    file_teams = [
+        one.get("user_team") for one in event.get("files") or () if one.get("user") == event.get("user")
+    ]
     person = next(
-        filter(None, (user.get("team_id"), event.get("user_team"), event.get("team"), *files)), None
+        filter(None, (user.get("team_id"), event.get("user_team"), event.get("team"), *file_teams)), None
     )
     if not person and not body.get("is_ext_shared_channel"):
-        person = body.get("team_id") or where
-    return {where or person or _UNKNOWN, person or _UNKNOWN}
+        person = body.get("team_id") or workspace
+    return {workspace or person or _UNKNOWN, person or _UNKNOWN}

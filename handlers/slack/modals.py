@@ -1,47 +1,48 @@
-"""Shows views in modals, in time for Slack's three seconds however slow their data is."""
+"""Shows modals within Slack's three seconds. A view that is slow to build is preceded by "Loading…"."""
 
 import asyncio
 from collections.abc import Awaitable
 
-from slack_bolt.async_app import AsyncAck
-
-from bot.delivery.slack import Slack
 from bot.faults import report_fault
 from bot.views import replies
 from bot.views.blocks import Json
-from handlers.slack.payloads import Body
+from handlers.slack.interaction import Interaction
 from storage.errors import UserError
 
-# A trigger lasts three seconds, some of which are gone when the click arrives.
-_PATIENCE_S = 0.7
+# A trigger id is valid for three seconds, and some of that time has passed when the click arrives.
+_LOADING_AFTER_S = 0.7
 _LOADING = replies.notice_view("Loading…")
 
 
-async def open_new(slack: Slack, body: Body, view: Awaitable[Json], *, on_top: bool = False) -> None:
-    building, ready = await _started(view)
-    opened = await slack.open_view(body["trigger_id"], ready or _LOADING, on_top=on_top)
+async def open_new(click: Interaction, view: Awaitable[Json], *, on_top: bool = False) -> None:
+    building, ready = await _start_building(view)
+    opened = await click.slack.open_view(click.body["trigger_id"], ready or _LOADING, on_top=on_top)
     if not ready:
-        await slack.replace_view(opened["id"], await building)
+        await click.slack.replace_view(opened["id"], await building)
 
 
-async def replace(slack: Slack, old: Body, view: Awaitable[Json]) -> None:
-    async with slack.view_lock(old["id"]):
-        building, ready = await _started(view)
-        await slack.replace_view(old["id"], ready or _LOADING)
+async def replace(click: Interaction, view: Awaitable[Json]) -> None:
+    """Show the view in place of the modal that was clicked."""
+    slack, view_id = click.slack, click.view["id"]
+    async with slack.view_lock(view_id):
+        building, ready = await _start_building(view)
+        await slack.replace_view(view_id, ready or _LOADING)
         if not ready:
-            await slack.replace_view(old["id"], await building)
+            await slack.replace_view(view_id, await building)
 
 
-async def answer_submission(slack: Slack, ack: AsyncAck, old: Body, view: Awaitable[Json]) -> None:
-    building, ready = await _started(view)
-    await ack(response_action="update", view=ready or _LOADING)
+async def answer_submission(form: Interaction, view: Awaitable[Json]) -> None:
+    """Show the view in place of the form that was submitted."""
+    building, ready = await _start_building(view)
+    await form.ack(response_action="update", view=ready or _LOADING)
     if not ready:
-        # The acknowledgement and this travel apart, and this has to arrive second.
-        await asyncio.wait([building, asyncio.create_task(asyncio.sleep(_PATIENCE_S))])
-        await slack.replace_view(old["id"], await building)
+        # The update travels separately from the acknowledgement, and must reach Slack after it.
+        await asyncio.wait([building, asyncio.create_task(asyncio.sleep(_LOADING_AFTER_S))])
+        await form.slack.replace_view(form.view["id"], await building)
 
 
-async def explained(view: Awaitable[Json]) -> Json:
+async def errors_as_view(view: Awaitable[Json]) -> Json:
+    """Return the view, or a view that explains why it could not be built."""
     try:
         return await view
     except UserError as error:
@@ -50,7 +51,8 @@ async def explained(view: Awaitable[Json]) -> Json:
         return replies.notice_view(report_fault(error, "building a modal"))
 
 
-async def _started(view: Awaitable[Json]) -> tuple[asyncio.Task[Json], Json | None]:
-    building = asyncio.create_task(explained(view))
-    done, _ = await asyncio.wait([building], timeout=_PATIENCE_S)
+async def _start_building(view: Awaitable[Json]) -> tuple[asyncio.Task[Json], Json | None]:
+    """Return the task that builds the view, and the view itself if it is ready in time."""
+    building = asyncio.create_task(errors_as_view(view))
+    done, _ = await asyncio.wait([building], timeout=_LOADING_AFTER_S)
     return building, building.result() if done else None

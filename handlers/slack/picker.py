@@ -1,22 +1,21 @@
-"""The run picker."""
+"""Handles the picker, the form in which a person chooses runs to compare."""
 
 import asyncio
 from dataclasses import replace
 from html import unescape
 
-from slack_bolt.async_app import AsyncAck, AsyncApp
-
 from bot.access import context_for_channel
-from bot.actions import Action, Form, Origin
-from bot.commands import compare
+from bot.actions import Origin
 from bot.commands.arguments import Arguments
+from bot.commands.compare import compare
 from bot.commands.dispatch import errors_as_reply
 from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.jobs import Asker
 from bot.runs import catalogue, source_sync
 from bot.views import picker
-from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, channel_of, entered, ids, request_of
+from handlers.slack.interaction import Interaction
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, channel_of, form_values, request_of
 
 
 async def open_picker(context: Context, slack: Slack, body: Body) -> None:
@@ -24,44 +23,30 @@ async def open_picker(context: Context, slack: Slack, body: Body) -> None:
     await slack.open_view(body["trigger_id"], picker.form(origin, context.command), on_top=False)
 
 
-def register(app: AsyncApp, context: Context, slack: Slack) -> None:
-    @app.action(ids(Action.PICK))
-    async def on_pick(ack: AsyncAck, body: Body) -> None:
-        await ack()
-        await open_picker(context, slack, body)
+async def on_open(click: Interaction, _payload: None) -> None:
+    await open_picker(click.context, click.slack, click.body)
 
-    @app.options(ids(Action.FIND))
-    async def on_typing(ack: AsyncAck, body: Body) -> None:
-        seen, text = (
-            await context_for_channel(context, Origin.read(body["view"]["private_metadata"]).channel),
-            body.get("value") or "",
-        )
-        await ack(
-            {
-                "options": picker.options(
-                    await catalogue.search_runs(seen, text), await source_sync.search(seen, text)
-                )
-            }
-        )
 
-    @app.view(Form.PICKER)
-    async def on_submit(ack: AsyncAck, body: Body, view: Body) -> None:
-        origin, chosen = Origin.read(view["private_metadata"]), entered(view)
-        request = await request_of(slack, body, next(iter(chosen.get(picker.CHANNEL, ())), origin.channel))
-        request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
-        names = [*chosen[picker.BASELINE], *chosen[picker.CANDIDATES]]
-        work = asyncio.create_task(
-            errors_as_reply(
-                compare.compare(
-                    await context_for_channel(context, request.channel), request, Arguments(names)
-                )
-            )
-        )
-        # A run may first have to be fetched from its source.
-        done, _ = await asyncio.wait([work], timeout=MAX_ACK_DELAY_S)
-        if done and (mistake := work.result()):
-            await ack(response_action="errors", errors={picker.CANDIDATES: unescape(mistake.text)})
-            return
-        await ack()
-        if mistake := await work:
-            await slack.post_ephemeral(request.channel, request.asker, mistake)
+async def on_search(search: Interaction, origin: Origin) -> None:
+    """Offer the runs that match what the person has typed into one of the menus."""
+    context, text = await context_for_channel(search.context, origin.channel), search.body.get("value") or ""
+    stored, in_sources = await catalogue.search_runs(context, text), await source_sync.search(context, text)
+    await search.ack({"options": picker.options(stored, in_sources)})
+
+
+async def on_submit(form: Interaction, origin: Origin) -> None:
+    values = form_values(form.view)
+    channel = values[picker.CHANNEL][0] if values.get(picker.CHANNEL) else origin.channel
+    request = await request_of(form.slack, form.body, channel)
+    request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
+    context = await context_for_channel(form.context, request.channel)
+    arguments = Arguments([*values[picker.BASELINE], *values[picker.CANDIDATES]])
+    work = asyncio.create_task(errors_as_reply(compare(context, request, arguments)))
+    # A run may have to be fetched from its source first, which can take longer than Slack waits.
+    done, _ = await asyncio.wait([work], timeout=MAX_ACK_DELAY_S)
+    if done and (error := work.result()):
+        await form.ack(response_action="errors", errors={picker.CANDIDATES: unescape(error.text)})
+        return
+    await form.ack()
+    if error := await work:
+        await form.slack.post_ephemeral(request.channel, request.asker, error)
