@@ -1,4 +1,4 @@
-"""A sandbox for a service that you start yourself: `runcompare manifest | python -m sandbox`."""
+"""Runs a sandbox for a service that you start yourself: `runcompare manifest | python -m sandbox`."""
 
 import argparse
 import asyncio

@@ -1,4 +1,4 @@
-"""Finds what in a message would notify someone or make Slack fetch a link."""
+"""Finds the parts of a message that would notify someone (pings) or make Slack fetch a link (unfurls)."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _BARE_LINK = re.compile(r"https?://[^\s>|]+")
 def pings(arguments: Json) -> Iterator[str]:
     text = arguments.get("text") or ""
     yield from _MENTION.findall(text)
-    if _on(arguments.get("link_names")) or arguments.get("parse") == "full":
+    if _is_true(arguments.get("link_names")) or arguments.get("parse") == "full":
         yield from _BARE_MENTION.findall(text)
     for node in walk(arguments.get("blocks")):
         if node.get("type") == "mrkdwn":
@@ -26,7 +26,9 @@ def pings(arguments: Json) -> Iterator[str]:
 
 
 def unfurls(arguments: Json) -> Iterator[str]:
-    if not _on(arguments.get("unfurl_links", True)) and not _on(arguments.get("unfurl_media", True)):
+    if not _is_true(arguments.get("unfurl_links", True)) and not _is_true(
+        arguments.get("unfurl_media", True)
+    ):
         return
     links = _MARKED_LINK if arguments.get("parse") == "none" else _BARE_LINK
     yield from links.findall(arguments.get("text") or "")
@@ -37,5 +39,5 @@ def unfurls(arguments: Json) -> Iterator[str]:
             yield node["url"]
 
 
-def _on(value: object) -> bool:
+def _is_true(value: object) -> bool:
     return value in (True, "1", "true")

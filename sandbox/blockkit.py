@@ -1,4 +1,4 @@
-"""Block Kit's rules and limits. A block or field that the page cannot draw is refused, not waved through."""
+"""Validates Block Kit against Slack's rules and limits. Anything that the page cannot draw is refused too."""
 
 import json
 import re
@@ -8,12 +8,12 @@ from typing import Any
 
 Json = dict[str, Any]
 Rule = Callable[[Any, str], Iterator[str]]
-"""Given a value and its JSON pointer, says what is wrong with it."""
+"""A rule takes a value and its JSON pointer, and yields a message for each problem."""
 
 MAX_BLOCKS = {"message": 50, "modal": 100, "home": 100}
 MAX_VIEW_BYTES = 250_000
 MAX_TABLE_TEXT = 10_000
-# Slack publishes no figure; it has refused a message with 11,341 characters of text.
+# Slack does not document this limit. It has refused a message with 11,341 characters of text.
 MAX_MESSAGE_TEXT = 11_000
 
 
@@ -22,38 +22,41 @@ def problem(text: str, pointer: str) -> str:
 
 
 def length(text: str) -> int:
+    """Return the length in UTF-16 code units, which is what the limits are measured in."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def walk(value: Any) -> Iterator[Json]:
-    """Every object within a value."""
+    """Yield every JSON object nested in a value, including the value itself."""
     if isinstance(value, dict):
         yield value
-    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from walk(part)
+        yield from walk(list(value.values()))
+    elif isinstance(value, list):
+        for part in value:
+            yield from walk(part)
 
 
 def text_length(value: Any) -> int:
     return sum(length(node["text"]) for node in walk(value) if isinstance(node.get("text"), str))
 
 
-def _that(holds: Callable[[Any], object], text: str) -> Rule:
+def _check(holds: Callable[[Any], object], text: str) -> Rule:
     return lambda value, pointer: iter(()) if holds(value) else iter([problem(text, pointer)])
 
 
 def _string(most: int, least: int = 1) -> Rule:
-    return _that(
+    return _check(
         lambda value: isinstance(value, str) and least <= length(value) <= most,
         f"must be text of {least} to {most} characters",
     )
 
 
 def _one_of(*values: str) -> Rule:
-    return _that(lambda value: value in values, f"must be one of {', '.join(values)}")
+    return _check(lambda value: value in values, f"must be one of {', '.join(values)}")
 
 
 def _integer(least: int, most: int) -> Rule:
-    return _that(
+    return _check(
         lambda value: isinstance(value, int) and least <= value <= most, f"must be {least} to {most}"
     )
 
@@ -96,12 +99,12 @@ def _typed(**kinds: Rule) -> Rule:
     return rule
 
 
-def _both(shape: Rule, extra: Rule) -> Rule:
-    """`extra` may rely on the shape being right."""
+def _then(shape: Rule, extra: Rule) -> Rule:
+    """Apply `extra` only if `shape` finds no problem, so that `extra` can rely on the shape."""
     return lambda value, pointer: iter(list(shape(value, pointer)) or list(extra(value, pointer)))
 
 
-_BOOLEAN = _that(lambda value: isinstance(value, bool), "must be a boolean")
+_BOOLEAN = _check(lambda value: isinstance(value, bool), "must be a boolean")
 _ID = _string(255)
 
 
@@ -114,16 +117,16 @@ def _text(most: int) -> Rule:
 
 
 _OPTION = _object({"text": _plain(75), "value": _string(75)}, description=_plain(75))
-_MARKED_OPTION = _object({"text": _text(75), "value": _string(75)}, description=_text(75))
+_MRKDWN_OPTION = _object({"text": _text(75), "value": _string(75)}, description=_text(75))
 _GROUP = _object({"label": _plain(75), "options": _list(_OPTION, 100)})
 _MENU = {"action_id": _ID, "placeholder": _plain(150), "focus_on_load": _BOOLEAN}
-_ONE = {"initial_option": _OPTION}
-_MANY = {"initial_options": _list(_OPTION, 100), "max_selected_items": _integer(1, sys.maxsize)}
+_SINGLE_CHOICE = {"initial_option": _OPTION}
+_MULTIPLE_CHOICE = {"initial_options": _list(_OPTION, 100), "max_selected_items": _integer(1, sys.maxsize)}
 _QUERY = {"min_query_length": _integer(0, sys.maxsize)}
 
 
 def options_of(element: Json) -> list[Json]:
-    """The options that an element lists, in groups or not."""
+    """Return an element's options, whether or not they are in groups."""
     return [
         option for group in element.get("option_groups", [element]) for option in group.get("options", ())
     ]
@@ -133,51 +136,51 @@ def initial_options(element: Json) -> list[Json]:
     return [element["initial_option"]] if "initial_option" in element else element.get("initial_options", [])
 
 
-_INITIAL_IS_OFFERED = _that(
+_INITIAL_IS_OFFERED = _check(
     lambda element: all(option in options_of(element) for option in initial_options(element)),
     "an initial option must be one of the options",
 )
-_ONE_LIST = _that(
+_OPTIONS_OR_GROUPS = _check(
     lambda element: ("options" in element) != ("option_groups" in element),
     "must provide either options or option_groups",
 )
 
 
-def _static(**optional: Rule) -> Rule:
+def _static_select(**optional: Rule) -> Rule:
     shape = _object({}, options=_list(_OPTION, 100), option_groups=_list(_GROUP, 100), **_MENU, **optional)
-    return _both(_both(shape, _ONE_LIST), _INITIAL_IS_OFFERED)
+    return _then(_then(shape, _OPTIONS_OR_GROUPS), _INITIAL_IS_OFFERED)
 
 
-def _boxes(**optional: Rule) -> Rule:
-    shape = _object({"options": _list(_MARKED_OPTION, 10)}, action_id=_ID, focus_on_load=_BOOLEAN, **optional)
-    return _both(shape, _INITIAL_IS_OFFERED)
+def _option_list(**optional: Rule) -> Rule:
+    shape = _object({"options": _list(_MRKDWN_OPTION, 10)}, action_id=_ID, focus_on_load=_BOOLEAN, **optional)
+    return _then(shape, _INITIAL_IS_OFFERED)
 
 
 _CHOICES = {
-    "static_select": _static(**_ONE),
-    "external_select": _object({}, **_MENU, **_ONE, **_QUERY),
+    "static_select": _static_select(**_SINGLE_CHOICE),
+    "external_select": _object({}, **_MENU, **_SINGLE_CHOICE, **_QUERY),
     "conversations_select": _object(
         {},
         **_MENU,
         initial_conversation=_ID,
         default_to_current_conversation=_BOOLEAN,
-        filter=_both(
+        filter=_then(
             _object(
                 {},
                 include=_list(_one_of("im", "mpim", "private", "public"), 4),
                 exclude_bot_users=_BOOLEAN,
                 exclude_external_shared_channels=_BOOLEAN,
             ),
-            _that(bool, "must provide at least one field"),
+            _check(bool, "must provide at least one field"),
         ),
     ),
-    "radio_buttons": _boxes(initial_option=_MARKED_OPTION),
-    "checkboxes": _boxes(initial_options=_list(_MARKED_OPTION, 10)),
+    "radio_buttons": _option_list(initial_option=_MRKDWN_OPTION),
+    "checkboxes": _option_list(initial_options=_list(_MRKDWN_OPTION, 10)),
 }
 # Slack refuses these in an actions block, whatever its types and SDKs allow.
 _MULTI_SELECTS = {
-    "multi_static_select": _static(**_MANY),
-    "multi_external_select": _object({}, **_MENU, **_MANY, **_QUERY),
+    "multi_static_select": _static_select(**_MULTIPLE_CHOICE),
+    "multi_external_select": _object({}, **_MENU, **_MULTIPLE_CHOICE, **_QUERY),
 }
 _BUTTONS = {
     "button": _object(
@@ -232,20 +235,22 @@ _RICH_TEXT = _object(
     block_id=_ID,
 )
 
-_FILE_ID = _that(
+_FILE_ID = _check(
     lambda value: isinstance(value, str) and re.fullmatch(r"F[A-Z0-9]{8,}", value), "invalid slack file"
 )
 _ANY_SURFACE = {
-    "section": _both(
+    "section": _then(
         _object({}, block_id=_ID, text=_text(3000), fields=_list(_text(2000), 10), accessory=_ACCESSORY),
-        _that(lambda block: "text" in block or "fields" in block, "must provide text or fields"),
+        _check(lambda block: "text" in block or "fields" in block, "must provide text or fields"),
     ),
     "header": _object({"text": _plain(150)}, block_id=_ID),
     "divider": _object({}, block_id=_ID),
     "context": _object({"elements": _list(_text(3000), 10)}, block_id=_ID),
-    "actions": _both(
+    "actions": _then(
         _object({"elements": _list(_CONTROL, 25)}, block_id=_ID),
-        _that(lambda block: _distinct(block["elements"], "action_id"), "action_id must be unique in a block"),
+        _check(
+            lambda block: _distinct(block["elements"], "action_id"), "action_id must be unique in a block"
+        ),
     ),
     "image": _object(
         {"alt_text": _string(2000), "slack_file": _object({"id": _FILE_ID})}, block_id=_ID, title=_plain(2000)
@@ -276,7 +281,7 @@ def _distinct(nodes: list[Json], key: str) -> bool:
 
 def _blocks(surface: str, **extra: Rule) -> Rule:
     shape = _list(_typed(**_ANY_SURFACE, **extra), MAX_BLOCKS[surface], least=0)
-    return _both(shape, _that(lambda blocks: _distinct(blocks, "block_id"), "block_id must be unique"))
+    return _then(shape, _check(lambda blocks: _distinct(blocks, "block_id"), "block_id must be unique"))
 
 
 def _tables_fit(blocks: list[Json], pointer: str) -> Iterator[str]:
@@ -287,24 +292,25 @@ def _tables_fit(blocks: list[Json], pointer: str) -> Iterator[str]:
         yield problem(f"tables hold at most {MAX_TABLE_TEXT} characters", pointer)
 
 
-_MESSAGE = _both(_blocks("message", table=_TABLE), _tables_fit)
-_FOR_THE_APP = {"private_metadata": _string(3000, 0), "callback_id": _string(255, 0)}
-_MODAL = _both(
+_MESSAGE = _then(_blocks("message", table=_TABLE), _tables_fit)
+_APP_FIELDS = {"private_metadata": _string(3000, 0), "callback_id": _string(255, 0)}
+_MODAL = _then(
     _object(
-        {"title": _plain(24), "blocks": _blocks("modal")}, close=_plain(24), submit=_plain(24), **_FOR_THE_APP
+        {"title": _plain(24), "blocks": _blocks("modal")}, close=_plain(24), submit=_plain(24), **_APP_FIELDS
     ),
-    _that(
+    _check(
         lambda view: "submit" in view or all(block["type"] != "input" for block in view["blocks"]),
         "must define submit to use an input block",
     ),
 )
-_VIEWS = {"modal": _MODAL, "home": _object({"blocks": _blocks("home")}, **_FOR_THE_APP)}
-_ONE_FOCUS = _that(
+_VIEWS = {"modal": _MODAL, "home": _object({"blocks": _blocks("home")}, **_APP_FIELDS)}
+_ONE_FOCUS = _check(
     lambda view: sum(bool(node.get("focus_on_load")) for node in walk(view)) <= 1,
     "only one element may have focus_on_load",
 )
-_SUGGESTIONS = _both(
-    _object({}, options=_list(_OPTION, 100, least=0), option_groups=_list(_GROUP, 100, least=0)), _ONE_LIST
+_SUGGESTIONS = _then(
+    _object({}, options=_list(_OPTION, 100, least=0), option_groups=_list(_GROUP, 100, least=0)),
+    _OPTIONS_OR_GROUPS,
 )
 
 
@@ -313,7 +319,7 @@ def message_problems(blocks: Any) -> list[str]:
 
 
 def view_problems(view: Any, kind: str = "modal") -> list[str]:
-    return list(_both(_typed(**{kind: _VIEWS[kind]}), _ONE_FOCUS)(view, "/view"))
+    return list(_then(_typed(**{kind: _VIEWS[kind]}), _ONE_FOCUS)(view, "/view"))
 
 
 def suggestion_problems(answer: Any) -> list[str]:

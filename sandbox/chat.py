@@ -1,4 +1,4 @@
-"""The Web API's messages and conversations, and the sharing of uploads."""
+"""Implements the Web API's methods for messages, conversations and sharing uploaded files."""
 
 import copy
 import time
@@ -19,7 +19,7 @@ def require_scope(workspace: Workspace, scope: str) -> None:
 
 
 def content(workspace: Workspace, arguments: Json, too_long: str = "msg_blocks_too_long") -> Json:
-    """A message's text and blocks, if Slack would take them."""
+    """Return a message's text and blocks. Raise ApiError if Slack would refuse them."""
     blocks, text = arguments.get("blocks") or [], arguments.get("text") or ""
     if not blocks and not text:
         raise ApiError("no_text")
@@ -44,7 +44,7 @@ def from_bot(workspace: Workspace, channel: Channel, **fields: Any) -> Json:
 
 
 def direct_event(channel: Channel, message: Json) -> Json:
-    """An app hears of every message in its direct messages, its own too."""
+    """Build the event for a direct message. An app gets one for every such message, including its own."""
     return {**message, "channel": channel.id, "channel_type": "im", "event_ts": message["ts"]}
 
 
@@ -60,7 +60,7 @@ def post_message(workspace: Workspace, arguments: Json) -> Json:
     target = str(arguments.get("channel"))
     if target in workspace.users:
         target = workspace.direct_channel(target).id
-    channel = _writable(workspace, target, outsider_may="chat:write.public" in workspace.scopes)
+    channel = _writable(workspace, target, allow_non_member="chat:write.public" in workspace.scopes)
     metadata = arguments.get("metadata")
     if metadata is not None and not (
         isinstance(metadata, dict) and {"event_type", "event_payload"} <= set(metadata)
@@ -182,13 +182,13 @@ def _visible(workspace: Workspace, channel_id: object) -> Channel:
     return channel
 
 
-def _writable(workspace: Workspace, channel_id: object, *, outsider_may: bool = False) -> Channel:
+def _writable(workspace: Workspace, channel_id: object, *, allow_non_member: bool = False) -> Channel:
     channel = _visible(workspace, channel_id)
     if channel.archived:
         raise ApiError("is_archived")
     if channel.user and not workspace.has_tab("messages"):
         raise ApiError("messages_tab_disabled")
-    if not channel.has_bot and not outsider_may:
+    if not channel.has_bot and not allow_non_member:
         raise ApiError("not_in_channel")
     return channel
 

@@ -1,4 +1,7 @@
-"""One person's Slack client: holds what they entered in controls, and tells the app of it, by ids."""
+"""Simulates one person's Slack client. It holds what they enter in controls, and sends it to the app.
+
+Controls are addressed by id here. `Person` finds them by label.
+"""
 
 import secrets
 import time
@@ -25,7 +28,7 @@ class Client:
 
     @property
     def team_id(self) -> str:
-        """Another one makes them an outsider in a shared channel, unless it is of the same organisation."""
+        """The person's workspace. Setting one outside the organisation makes them an outsider."""
         return self._workspace.teams.get(self.id, TEAM_ID)
 
     @team_id.setter
@@ -47,9 +50,10 @@ class Client:
     async def use(
         self, surface: Json, block_id: str, action_id: str, chosen: list[str], state: Json | None = None
     ) -> None:
-        """Works a control of a message or a view. `chosen` are the values of the options picked, or the text.
+        """Use a control in a message or a view. `chosen` holds the chosen options' values, or the text.
 
-        `state` is entered first, as for `submit`. An input block tells the app only with `dispatch_action`.
+        `state` is entered first, as for `submit`. An input block notifies the app only if it has
+        `dispatch_action`.
         """
         block, control = controls.by_id(surface, block_id, action_id)
         # A choice that another control no longer offers does not stop this one from working.
@@ -61,7 +65,7 @@ class Client:
             action |= self._enter(surface, block, control, chosen)
         if not controls.dispatches(block):
             return
-        fields = {**self._where(surface), "actions": [action]}
+        fields = {**self._origin_fields(surface), "actions": [action]}
         channel = None
         if surface["type"] == "message":
             channel = self._channel_of(surface)
@@ -71,20 +75,21 @@ class Client:
         await self._interact("block_actions", fields)
 
     async def suggest(self, surface: Json, block_id: str, action_id: str, text: str) -> Json:
-        """The `options` or `option_groups` that the app offers for what is typed into an external select."""
+        """Type into an external select, and return the `options` or `option_groups` that the app offers."""
         _, control = controls.by_id(surface, block_id, action_id)
         if len(text) < control.get("min_query_length", _SHORTEST_QUERY):
             return {"options": []}
-        asked = {**self._where(surface), "block_id": block_id, "action_id": action_id, "value": text}
+        asked = {**self._origin_fields(surface), "block_id": block_id, "action_id": action_id, "value": text}
         answer = await self._interact("block_suggestion", asked) or {"options": []}
-        self._refuse(blockkit.suggestion_problems(answer), "invalid_options")
+        self._raise_if_invalid(blockkit.suggestion_problems(answer), "invalid_options")
         self._suggested |= {(action_id, option["value"]): option for option in options_of(answer)}
         return answer
 
     async def submit(self, state: Json | None = None) -> Json:
-        """Submits the top modal with what has been entered, and returns the errors by block.
+        """Submit the top modal, and return the errors by block id.
 
-        `state` is entered first: by block id, a list of the text or the chosen values, or those by action id.
+        `state` is entered first. It maps a block id to a list of values (the text or the chosen options),
+        or to a dict of such lists by action id.
         """
         view = self.modals[-1]
         if "submit" not in view:
@@ -97,8 +102,10 @@ class Client:
         match answer.get("response_action"):
             case "errors":
                 inputs = [block["block_id"] for block in view["blocks"] if block["type"] == "input"]
-                strays = [f"no input block is named {key}" for key in answer["errors"] if key not in inputs]
-                self._refuse(strays, "invalid_errors")
+                unknown_blocks = [
+                    f"no input block is named {key}" for key in answer["errors"] if key not in inputs
+                ]
+                self._raise_if_invalid(unknown_blocks, "invalid_errors")
                 return dict(answer["errors"])
             case "update":
                 modals.update_view(self._workspace, {"view_id": view["id"], "view": answer.get("view")})
@@ -110,15 +117,18 @@ class Client:
                 self.modals[:] = [other for other in self.modals if other["id"] != view["id"]]
                 self._workspace.touch()
             case unknown:
-                self._refuse([f"unknown response_action: {unknown}"], "invalid_response_action")
+                self._raise_if_invalid([f"unknown response_action: {unknown}"], "invalid_response_action")
         return {}
 
     def close_modal(self, *, everything: bool = False) -> None:
-        del self.modals[0 if everything else -1 :]
+        if everything:
+            self.modals.clear()
+        elif self.modals:
+            self.modals.pop()
         self._workspace.touch()
 
     def _values(self, surface: Json) -> Json:
-        """A view holds its own state. A message is everyone's, so each person holds theirs."""
+        """Return the controls' state. A view stores its own; for a message, each client keeps one."""
         if surface["type"] != "message":
             values: Json = surface["state"]["values"]
             return values
@@ -131,7 +141,7 @@ class Client:
         return controls.held_in(state) if state else []
 
     def _options(self, surface: Json, block: Json, control: Json) -> list[Json]:
-        """All that the control has shown this person."""
+        """Return every option that the control has shown to this person."""
         known = [
             *options_of(control),
             *self._held(surface, block, control),
@@ -178,7 +188,7 @@ class Client:
     def _channel_of(self, message: Json) -> Channel:
         return next(channel for channel in self._workspace.channels.values() if channel.find(message["ts"]))
 
-    def _where(self, surface: Json) -> Json:
+    def _origin_fields(self, surface: Json) -> Json:
         if surface["type"] != "message":
             return {"container": {"type": "view", "view_id": surface["id"]}, "view": surface}
         channel, private = self._channel_of(surface), "visible_to" in surface
@@ -206,7 +216,7 @@ class Client:
             self._workspace.calls.append(("ack", answer))
         return answer
 
-    def _refuse(self, problems: list[str], code: str) -> None:
+    def _raise_if_invalid(self, problems: list[str], code: str) -> None:
         if problems:
             self._workspace.invalid += problems
             raise ApiError(code)

@@ -1,4 +1,4 @@
-"""The controls in blocks, and the values that they hold, in the shape of Slack's `state.values`."""
+"""Finds the controls in blocks, and represents their values in the shape of Slack's `state.values`."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -19,7 +19,7 @@ _FIELDS = {
 
 
 def controls_of(blocks: list[Json]) -> Iterator[tuple[Json, Json]]:
-    """Each control, after its block."""
+    """Yield each control as a pair of its block and the control."""
     for block in blocks:
         single = [block[key] for key in ("accessory", "element") if key in block]
         for control in block["elements"] if block["type"] == "actions" else single:
@@ -34,7 +34,7 @@ def by_id(surface: Json, block_id: str, action_id: str) -> tuple[Json, Json]:
 
 
 def by_name(surface: Json, name: str) -> tuple[Json, Json]:
-    """The field with this action id or block id, or else whose label or placeholder starts so."""
+    """Find a field by its action id or block id, or else by the start of its label or placeholder."""
     fields = [pair for pair in controls_of(surface["blocks"]) if holds_value(pair[1])]
     for block, control in fields:
         if name in (control["action_id"], block["block_id"]):
@@ -49,7 +49,7 @@ def by_name(surface: Json, name: str) -> tuple[Json, Json]:
 
 
 def labelled(options: list[Json], label: str) -> Json | None:
-    """The option with this label, or else the first whose label starts so."""
+    """Return the option with this label, or else the first whose label starts with it."""
     matches = [option for option in options if option["text"]["text"].startswith(label)]
     return min(matches, key=lambda option: option["text"]["text"] != label, default=None)
 
@@ -63,12 +63,12 @@ def is_external(control: Json) -> bool:
 
 
 def capacity(control: Json) -> int | None:
-    """How many options can be chosen at once, if there is a limit."""
+    """Return how many options can be chosen at once, or None if there is no limit."""
     return control.get("max_selected_items") if _FIELDS.get(control["type"]) == "selected_options" else 1
 
 
 def holding(control: Json, held: list[Any]) -> Json:
-    """The state of a control that holds these options, or this one text or conversation."""
+    """Build the state of a control that holds these options, or this one text or conversation."""
     field = _FIELDS.get(control["type"], "selected_option")
     return {
         "type": control["type"],
@@ -82,7 +82,7 @@ def held_in(state: Json) -> list[Any]:
 
 
 def values_of(blocks: list[Json], before: Json, channel_id: str | None = None) -> Json:
-    """A control whose two ids are as before keeps what it held: Slack ignores its new initial value."""
+    """Build `state.values`. As in Slack, a control with unchanged ids ignores a new initial value."""
     values: Json = {}
     for block, control in controls_of(blocks):
         if holds_value(control):
@@ -100,7 +100,7 @@ def dispatches(block: Json) -> bool:
 
 
 def complaints(view: Json) -> dict[str, str]:
-    """What Slack's client objects to, by block, before it lets a view be submitted."""
+    """Return the errors, by block id, for which Slack's client would refuse to submit the view."""
     found = {}
     for block, control in controls_of(view["blocks"]):
         if block["type"] == "input":

@@ -1,4 +1,4 @@
-"""The Events API: sends what the manifest subscribes to and has the scope for, with Slack's retries."""
+"""Simulates the Events API, with its retries. An event needs a subscription and a scope in the manifest."""
 
 import asyncio
 import copy
@@ -19,7 +19,7 @@ class Events:
         self._transport = transport
         self._running: set[asyncio.Task[None]] = set()
         self.sent: list[Json] = []
-        """The `event_callback` of all that people did. The echoes of the bot's own messages are left out."""
+        """The payload of every event that a person caused. Echoes of the bot's own messages are left out."""
         workspace.on_event = self._echo
 
     def wanted(self, name: str) -> bool:
@@ -27,13 +27,13 @@ class Events:
         return name in subscribed and _SCOPES[name] in (None, *self._workspace.scopes)
 
     async def send(self, name: str, event: Json) -> None:
-        """Returns after the first try. Nobody is told of a failure."""
+        """Send an event and return after the first attempt. A failure is retried, but not reported."""
         if self.wanted(name):
             self.sent.append(_callback(self._workspace, event))
-            await self._try(self.sent[-1])
+            await self._attempt(self.sent[-1])
 
     async def redeliver(self, callback: Json | None = None, number: int = 1) -> None:
-        """Sends an event again, the last by default, as if its acknowledgement had been lost."""
+        """Send an event again, the last by default, as if its acknowledgement had been lost."""
         await self._transport.deliver("events_api", callback or self.sent[-1], Retry(number))
 
     async def close(self) -> None:
@@ -44,9 +44,9 @@ class Events:
 
     def _echo(self, name: str, event: Json) -> None:
         if self.wanted(name):
-            self._start(self._try(_callback(self._workspace, event)))
+            self._start(self._attempt(_callback(self._workspace, event)))
 
-    async def _try(self, callback: Json, retry: Retry | None = None) -> None:
+    async def _attempt(self, callback: Json, retry: Retry | None = None) -> None:
         waits, number = self._workspace.timings.event_retries, retry.number if retry else 0
         if retry:
             await asyncio.sleep(waits[number - 1])
@@ -54,7 +54,7 @@ class Events:
             await self._transport.deliver("events_api", callback, retry)
         except UndeliveredError as error:
             if number < len(waits):
-                self._start(self._try(callback, Retry(number + 1, str(error) == "operation_timeout")))
+                self._start(self._attempt(callback, Retry(number + 1, str(error) == "operation_timeout")))
 
     def _start(self, work: Coroutine[None, None, None]) -> None:
         task = asyncio.create_task(work)

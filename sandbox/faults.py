@@ -1,4 +1,4 @@
-"""Faults that a test can inject into the Web API."""
+"""Defines the faults that a test can inject into the Web API."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sandbox.blockkit import Json
 
 @dataclass
 class Fault:
-    """Disturbs the next `times` calls of `method` for which `when` holds."""
+    """A fault applies to the next `times` calls of `method` whose arguments satisfy `when`."""
 
     method: str
     error: str | None = None
@@ -19,7 +19,7 @@ class Fault:
     """Closes the connection with no answer."""
     delay_s: float = 0
     after_effect: bool = False
-    """The call takes effect first, so that only its answer is disturbed."""
+    """The call takes effect first, so that the fault affects only its response."""
     retry_after_s: int = 1
     times: int = 1
     when: Callable[[Json], object] | None = None

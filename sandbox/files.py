@@ -1,4 +1,4 @@
-"""Files: how Slack describes them, and which of them the bot may read or show."""
+"""Describes files as Slack does, and decides which of them the bot may read or show."""
 
 import mimetypes
 from pathlib import PurePath
@@ -9,7 +9,7 @@ from aiohttp import web
 from sandbox.blockkit import Json, problem
 from sandbox.workspace import BOT_USER, TEAM_ID, ApiError, File, Workspace, new_id
 
-# Python's own table, so that the machine's settings play no part.
+# This uses Python's built-in table, so that the result does not depend on the machine's settings.
 _TYPES = mimetypes.MimeTypes()
 
 
@@ -39,7 +39,7 @@ def describe(workspace: Workspace, file: File) -> Json:
 
 
 def readable(workspace: Workspace, file_id: object) -> File | None:
-    """The bot sees its own files, and those shared where it is a member."""
+    """Return the file if the bot may read it: it is the bot's own, or shared where the bot is a member."""
     file = workspace.files.get(str(file_id))
     if file is None or file.ready_at is None:
         return None
@@ -64,7 +64,7 @@ def start_upload(workspace: Workspace, arguments: Json) -> Json:
 
 
 def as_download(file: File) -> web.Response:
-    """Never as a page: an uploaded HTML file must not run as the sandbox's own."""
+    """Serve a file as an attachment, so that uploaded HTML cannot run in the sandbox's origin."""
     disposition = f"attachment; filename*=UTF-8''{quote(file.name, safe='')}"
     return web.Response(
         body=file.data, content_type="application/octet-stream", headers={"Content-Disposition": disposition}

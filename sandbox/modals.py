@@ -1,4 +1,4 @@
-"""The Web API's views: triggers that expire, a stack three deep, hashes, and the Home tab."""
+"""Implements the Web API's view methods, with expiring triggers, the modal stack, hashes and the Home tab."""
 
 import copy
 import secrets
@@ -8,19 +8,19 @@ from sandbox import blockkit, controls, files
 from sandbox.blockkit import Json
 from sandbox.workspace import APP_ID, BOT_ID, TEAM_ID, ApiError, Trigger, Workspace, new_id, with_ids
 
-_DEEPEST = 3
+_MAX_STACK_DEPTH = 3
 
 
 def open_view(workspace: Workspace, arguments: Json) -> Json:
-    view = _accepted(workspace, arguments.get("view"), "modal")
-    trigger = _redeem(workspace, arguments)
-    workspace.modals[trigger.user] = [_placed(view, None, trigger.channel_id)]
+    view = _validated(workspace, arguments.get("view"), "modal")
+    trigger = _use_trigger(workspace, arguments)
+    workspace.modals[trigger.user] = [_with_stack_ids(view, None, trigger.channel_id)]
     workspace.touch()
     return {"view": view}
 
 
 def push_view(workspace: Workspace, arguments: Json) -> Json:
-    trigger = _redeem(workspace, arguments)
+    trigger = _use_trigger(workspace, arguments)
     if not trigger.in_view:
         raise ApiError("not_found")
     return {"view": push(workspace, trigger.user, arguments.get("view"))}
@@ -33,7 +33,7 @@ def update_view(workspace: Workspace, arguments: Json) -> Json:
     for stack in workspace.modals.values():
         for index, old in enumerate(stack):
             if old["id"] == arguments.get("view_id"):
-                stack[index] = _successor(workspace, old, arguments)
+                stack[index] = _updated_view(workspace, old, arguments)
                 workspace.touch()
                 return {"view": stack[index]}
     raise ApiError("not_found")
@@ -46,9 +46,9 @@ def publish_view(workspace: Workspace, arguments: Json) -> Json:
     if not workspace.has_tab("home"):
         raise ApiError("not_enabled")
     if old := workspace.homes.get(user):
-        workspace.homes[user] = _successor(workspace, old, arguments)
+        workspace.homes[user] = _updated_view(workspace, old, arguments)
     else:
-        workspace.homes[user] = _placed(_accepted(workspace, arguments.get("view"), "home"), None)
+        workspace.homes[user] = _with_stack_ids(_validated(workspace, arguments.get("view"), "home"), None)
     return {"view": workspace.homes[user]}
 
 
@@ -56,14 +56,14 @@ def push(workspace: Workspace, user: str, view: object) -> Json:
     stack = workspace.modals.get(user)
     if not stack:
         raise ApiError("not_found")
-    if len(stack) >= _DEEPEST:
+    if len(stack) >= _MAX_STACK_DEPTH:
         raise ApiError("push_limit_reached")
-    stack.append(_placed(_accepted(workspace, view, "modal"), stack[-1]))
+    stack.append(_with_stack_ids(_validated(workspace, view, "modal"), stack[-1]))
     workspace.touch()
     return stack[-1]
 
 
-def _placed(view: Json, below: Json | None, channel_id: str | None = None) -> Json:
+def _with_stack_ids(view: Json, below: Json | None, channel_id: str | None = None) -> Json:
     view["id"] = new_id("V")
     view["root_view_id"] = below["root_view_id"] if below else view["id"]
     view["previous_view_id"] = below["id"] if below else None
@@ -71,15 +71,15 @@ def _placed(view: Json, below: Json | None, channel_id: str | None = None) -> Js
     return view
 
 
-def _successor(workspace: Workspace, old: Json, arguments: Json) -> Json:
+def _updated_view(workspace: Workspace, old: Json, arguments: Json) -> Json:
     if arguments.get("hash") not in (None, old["hash"]):
         raise ApiError("hash_conflict")
-    new = _accepted(workspace, arguments.get("view"), old["type"])
+    new = _validated(workspace, arguments.get("view"), old["type"])
     new |= {key: old[key] for key in ("id", "root_view_id", "previous_view_id")}
     return new | {"state": {"values": controls.values_of(new["blocks"], old["state"]["values"])}}
 
 
-def _accepted(workspace: Workspace, view: object, kind: str) -> Json:
+def _validated(workspace: Workspace, view: object, kind: str) -> Json:
     if problems := blockkit.view_problems(view, kind):
         workspace.invalid += problems
         raise ApiError(
@@ -96,7 +96,7 @@ def _accepted(workspace: Workspace, view: object, kind: str) -> Json:
     return accepted | {"hash": secrets.token_hex(8), "team_id": TEAM_ID, "app_id": APP_ID, "bot_id": BOT_ID}
 
 
-def _redeem(workspace: Workspace, arguments: Json) -> Trigger:
+def _use_trigger(workspace: Workspace, arguments: Json) -> Trigger:
     trigger = workspace.triggers.get(str(arguments.get("trigger_id")))
     if trigger is None:
         raise ApiError("invalid_trigger_id")

@@ -1,4 +1,4 @@
-"""Serves the workspace's web page, and does what its one user asks."""
+"""Serves the workspace's web page, and carries out the actions of its one user."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +21,7 @@ class Page:
         self._person = person
         self.closing = False
         self.panel: Json = {}
-        """The sidebar's `note`, `suggestions` to type, and `buttons` and `drop` zone (label and path)."""
+        """The sidebar: a `note`, `suggestions` to type, and `buttons` and a `drop` zone (label and path)."""
 
     def routes(self) -> list[web.AbstractRouteDef]:
         return [
@@ -50,7 +50,7 @@ class Page:
         )
 
     async def _state(self, request: web.Request) -> web.Response:
-        """Answers once there is something newer than the version that the page has."""
+        """Answer a long poll once the workspace is newer than the version that the page has."""
         workspace, person = self._workspace, self._person
         with suppress(TimeoutError):
             await workspace.until(
@@ -127,6 +127,5 @@ class Page:
     def _surface(self, body: Json) -> Json:
         if body.get("view"):
             return {view["id"]: view for view in self._person.views}[body["view"]]
-        return {message["ts"]: message for message in self._workspace.channels[body["channel"]].messages}[
-            body["ts"]
-        ]
+        channel = self._workspace.channels[body["channel"]]
+        return {message["ts"]: message for message in channel.messages}[body["ts"]]

@@ -1,4 +1,4 @@
-"""What a member of the workspace can do. The page and the tests both act through this."""
+"""Simulates a member of the workspace. The web page and the tests both act through this class."""
 
 import html
 import re
@@ -24,7 +24,7 @@ Attachment = Path | tuple[str, bytes]
 
 
 class Person(Client):
-    """A `field` is an action id or a block id, or the start of a label or a placeholder."""
+    """A workspace member. A `field` is an action id, a block id, or the start of a label or placeholder."""
 
     def __init__(self, workspace: Workspace, transport: Transport, events: Events, user_id: str) -> None:
         super().__init__(workspace, transport, user_id)
@@ -32,41 +32,41 @@ class Person(Client):
 
     @property
     def direct(self) -> Channel:
-        """The direct message with the bot: the app's Messages tab."""
+        """The direct message with the bot, which is the app's Messages tab."""
         return self._workspace.direct_channel(self.id)
 
     def sees(self, channel: Channel, thread_ts: str | None = None) -> list[Json]:
-        """The messages of a channel, or the replies of a thread, with those for this person alone."""
+        """Return the messages that this person sees in a channel or a thread, including ephemeral ones."""
         shown = [message for message in channel.messages if message.get("visible_to") in (None, self.id)]
         return [message for message in shown if message.get("thread_ts") == thread_ts]
 
     async def say(
         self, channel: Channel, text: str, thread_ts: str | None = None, files: Iterable[Attachment] = ()
     ) -> Json | None:
-        """Types into the message box. Returns the message, if it became one."""
+        """Send text from the message box. Return the message, or None if nothing was posted."""
         command, _, rest = text.strip().replace("\xa0", " ", 1).partition(" ")
         attached = list(files)
         if channel.user and not self._workspace.takes_direct_messages:
-            self._tell(channel, "Sending messages to this app has been turned off.", thread_ts)
+            self._system_notice(channel, "Sending messages to this app has been turned off.", thread_ts)
         elif attached or not command.startswith("/"):
             return await self._post(channel, text, thread_ts, attached)
         elif thread_ts:
-            self._tell(channel, f"{command} is not supported in threads.", thread_ts)
+            self._system_notice(channel, f"{command} is not supported in threads.", thread_ts)
         elif command == "/invite" and channel.kind != "im":
             channel.has_bot = True
-            self._tell(channel, f"{self._workspace.bot_name} was added to the channel.")
+            self._system_notice(channel, f"{self._workspace.bot_name} was added to the channel.")
         elif command not in self._workspace.commands:
-            self._tell(channel, f"{command} is not a valid command.")
+            self._system_notice(channel, f"{command} is not a valid command.")
         else:
             await self.send_command(channel, self.command_payload(channel, command, rest))
         return None
 
     async def send_files(self, *files: Attachment, text: str = "") -> Json | None:
-        """In the direct message with the bot."""
+        """Send files in the direct message with the bot."""
         return await self.say(self.direct, text, files=files)
 
     async def open_tab(self, tab: str) -> None:
-        """Opens the app's `home` or `messages` tab, and does not wait for the app to publish."""
+        """Open the app's `home` or `messages` tab, without waiting for the app to publish."""
         if not self._workspace.has_tab(tab):
             raise LookupError(f"The app has no {tab} tab.")
         event: Json = {"type": "app_home_opened", "user": self.id, "channel": self.direct.id, "tab": tab}
@@ -75,7 +75,7 @@ class Person(Client):
         await self._events.send("app_home_opened", {**event, "event_ts": f"{time.time():.6f}"})
 
     async def open_home(self) -> Json:
-        """Opens the Home tab, and returns the view that the app then publishes."""
+        """Open the Home tab, and return the view that the app then publishes."""
         if not self._events.wanted("app_home_opened"):
             raise LookupError("The app does not subscribe to app_home_opened.")
         before = self.home
@@ -106,10 +106,10 @@ class Person(Client):
                     self._workspace, channel, **chat.content(self._workspace, answer), visible_to=private
                 )
         except (UndeliveredError, ApiError) as error:
-            self._tell(channel, f"{payload['command']} failed with the error “{error}”.")
+            self._system_notice(channel, f"{payload['command']} failed with the error “{error}”.")
 
     async def press(self, surface: Json, label: str, nth: int = 0) -> None:
-        """Presses the button, or picks the option, whose label starts so."""
+        """Press the button, or pick the option, whose label starts with `label`."""
         found = [
             (block["block_id"], control["action_id"], [labelled.get("value", "")])
             for block, control in controls.controls_of(surface["blocks"])
@@ -121,14 +121,14 @@ class Person(Client):
         await self.use(surface, *found[nth])
 
     async def search(self, surface: Json, field: str, text: str = "") -> list[Json]:
-        """Types into a select, and returns the options that it then lists."""
+        """Type into a select, and return the options that it then lists."""
         block, control = controls.by_name(surface, field)
         if controls.is_external(control):
             return options_of(await self.suggest(surface, block["block_id"], control["action_id"], text))
         return [option for option in options_of(control) if text.lower() in option["text"]["text"].lower()]
 
     async def choose(self, surface: Json, field: str, *labels: str) -> None:
-        """Makes these options, or this channel's name, all that a field holds.
+        """Set a field to exactly these options, or to the channel with this name.
 
         An external select is searched for a label that it has not shown yet.
         """
@@ -147,7 +147,7 @@ class Person(Client):
         await self.use(surface, block["block_id"], control["action_id"], chosen)
 
     async def tick(self, surface: Json, label: str, *, on: bool = True) -> None:
-        """Ticks or clears one checkbox, and leaves the others as they are."""
+        """Tick or clear one checkbox, and leave the others as they are."""
         for block, control in controls.controls_of(surface["blocks"]):
             if control["type"] == "checkboxes" and (box := controls.labelled(control["options"], label)):
                 others = [
@@ -161,7 +161,7 @@ class Person(Client):
         raise LookupError(f"No checkbox is labelled “{label}”.")
 
     async def type(self, surface: Json, field: str, text: str, *, enter: bool = False) -> None:
-        """Replaces a text input's text, and perhaps presses Enter."""
+        """Replace a text input's text, and press Enter if `enter` is set."""
         block, control = controls.by_name(surface, field)
         if control["type"] != "plain_text_input":
             raise LookupError(f"“{field}” is not a text input.")
@@ -195,7 +195,7 @@ class Person(Client):
                 mention.pop("subtype", None)
                 await self._events.send("app_mention", mention)
             else:
-                self._tell(
+                self._system_notice(
                     channel, f"You mentioned {workspace.bot_name}, who is not in this channel.", thread_ts
                 )
         return message
@@ -210,7 +210,7 @@ class Person(Client):
         self._workspace.files[file.id] = file
         return describe(self._workspace, file)
 
-    def _tell(self, channel: Channel, text: str, thread_ts: str | None = None) -> None:
+    def _system_notice(self, channel: Channel, text: str, thread_ts: str | None = None) -> None:
         text = html.escape(text, quote=False)
         self._workspace.add_message(
             channel, user=SYSTEM_USER, username="Sandbox", text=text, visible_to=self.id, thread_ts=thread_ts
@@ -218,7 +218,7 @@ class Person(Client):
 
 
 def _marked_up(text: str, users: dict[str, str]) -> str:
-    """Typed text as Slack stores it: escaped, with links and mentions in angle brackets."""
+    """Return typed text as Slack stores it: escaped, with links and mentions in angle brackets."""
     ids = {name.lower(): user for user, name in users.items()}
     names = "|".join(map(re.escape, ids))
     url = r"https?://[^\s<>]*[^\s<>.,;:!?)]"

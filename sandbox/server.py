@@ -33,7 +33,7 @@ class Sandbox:
         self.page = Page(self.workspace, self.you)
 
     def add_person(self, name: str, user_id: str | None = None) -> Person:
-        """A member of every channel, with their own modals, Home tab and direct message."""
+        """Add a member of every channel, with their own modals, Home tab and direct message."""
         user_id = user_id or new_id("U")
         self.workspace.users[user_id] = name
         return Person(self.workspace, self.transport, self.events, user_id)
@@ -44,7 +44,7 @@ class Sandbox:
 
     @property
     def environment(self) -> dict[str, str]:
-        """The settings that point an app here."""
+        """The environment variables that connect an app to this sandbox."""
         workspace = self.workspace
         common = {"SLACK_API_URL": f"{self.url}/api/", "SLACK_BOT_TOKEN": workspace.bot_token}
         if workspace.manifest["settings"].get("socket_mode_enabled"):
@@ -79,7 +79,7 @@ async def open_sandbox(
 
 @web.middleware
 async def _local_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """People drop their own results here, so no other site in their browser may read or drive the page."""
+    """Refuse requests from other sites, because people drop their own results on this page."""
     foreign = request.headers.get("Origin", f"http://{request.host}") != f"http://{request.host}"
     if foreign or request.url.host not in (HOST, "localhost"):
         raise web.HTTPForbidden

@@ -18,7 +18,7 @@ from sandbox.workspace import APP_ID, Workspace
 
 
 class UndeliveredError(Exception):
-    """The app did not acknowledge. The message is Slack's name for why."""
+    """The app did not acknowledge. The message is Slack's error code for the cause."""
 
 
 class Retry(NamedTuple):
@@ -36,7 +36,7 @@ class Transport:
         self._waiting: dict[str, asyncio.Future[Json]] = {}
 
     async def deliver(self, kind: str, payload: Json, retry: Retry | None = None) -> Json:
-        """`kind` is `slash_commands`, `interactive` or `events_api`. Returns what the ack carried."""
+        """Send a payload and return the ack's body. `kind` is slash_commands, interactive or events_api."""
         socket_mode = self._workspace.manifest["settings"].get("socket_mode_enabled")
         try:
             async with asyncio.timeout(self._workspace.timings.acknowledgement):
@@ -67,7 +67,7 @@ class Transport:
         return socket
 
     async def recycle(self) -> None:
-        """Asks the app to connect anew, as Slack does every few hours."""
+        """Ask the app to reconnect, as Slack does every few hours."""
         for socket in list(self.sockets):
             await socket.send_json({"type": "disconnect", "reason": "refresh_requested"})
 
@@ -124,7 +124,7 @@ class Transport:
         return answer if text else {}
 
     async def _verify(self, url: str) -> None:
-        """Does what an admin does with Retry, under Event Subscriptions."""
+        """Send the URL challenge, as Slack does when an admin presses Retry under Event Subscriptions."""
         challenge = str(uuid.uuid4())
         answer = await self._over_http(
             "events_api", {"type": "url_verification", "challenge": challenge}, None

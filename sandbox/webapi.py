@@ -1,4 +1,4 @@
-"""The HTTP side of the Web API: tokens, scopes, argument encodings, files, response URLs and faults."""
+"""Serves the Web API over HTTP: tokens, scopes, argument encodings, files, response URLs and faults."""
 
 import asyncio
 import json
@@ -52,7 +52,7 @@ def _validate(_workspace: Workspace, arguments: Json) -> Json:
     return {}
 
 
-# Each method, and the scope that it always needs.
+# Each method maps to its implementation and the scope that it always needs.
 _METHODS: dict[str, tuple[Callable[[Workspace, Json], Json], str | None]] = {
     "auth.test": (_auth_test, None),
     "apps.connections.open": (_open_connection, None),
@@ -153,7 +153,7 @@ class WebApi:
         return web.Response(text=f"OK - {len(data)}")
 
     async def _download(self, request: web.Request) -> web.Response:
-        """Like Slack, it answers a request that may not have the file with a page, not an error."""
+        """Serve a file. As in Slack, an unauthorised request gets a sign-in page instead of an error."""
         workspace = self._workspace
         # Enterprise Grid redirects to another host, which needs the token too. Here it is another path.
         if workspace.enterprise_id and request.match_info["host"] == "pri":
@@ -190,7 +190,7 @@ class WebApi:
 
 
 async def _arguments(request: web.Request) -> Json:
-    """The SDK sends some methods as JSON, some as a form and some in the query string."""
+    """Read a call's arguments. The SDK sends them as JSON, as a form or in the query string."""
     arguments: Json = dict(request.query)
     arguments |= (
         await request.json() if request.content_type == "application/json" else dict(await request.post())

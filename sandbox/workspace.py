@@ -1,4 +1,4 @@
-"""The state of the simulated workspace."""
+"""Holds the state of the simulated workspace."""
 
 import asyncio
 import secrets
@@ -19,7 +19,7 @@ Found = TypeVar("Found")
 
 
 class ApiError(Exception):
-    """An answer with `ok: false`."""
+    """A Web API response with `ok: false`."""
 
     def __init__(self, code: str, **extra: Any) -> None:
         super().__init__(code)
@@ -29,14 +29,14 @@ class ApiError(Exception):
 
 @dataclass
 class Timings:
-    """In seconds. The defaults are Slack's."""
+    """Time limits and delays, in seconds. The defaults are Slack's."""
 
     acknowledgement: float = 3
     trigger: float = 3
     response_url: float = 1800
     image_delay: float = 1
     event_retries: tuple[float, ...] = (0, 60, 300)
-    """The wait before each further try of an event that was not acknowledged."""
+    """The wait before each retry of an event that was not acknowledged."""
 
 
 @dataclass
@@ -49,7 +49,7 @@ class Channel:
     messages: list[Json] = field(default_factory=list)
     """Thread replies have a `thread_ts`, and private ones a `visible_to`."""
     user: str | None = None
-    """Whose direct message with the bot this is."""
+    """For a direct message with the bot, the id of the person."""
 
     @property
     def posts(self) -> list[Json]:
@@ -62,7 +62,7 @@ class Channel:
         return next((message for message in self.messages if message["ts"] == ts), None)
 
     def thread_of(self, ts: object) -> str | None:
-        """The thread that a reply to this message lands in."""
+        """Return the thread in which a reply to this message belongs."""
         message = self.find(ts)
         return message.get("thread_ts", message["ts"]) if message and "visible_to" not in message else None
 
@@ -78,7 +78,7 @@ class File:
     user: str = BOT_USER
     shared_in: Channel | None = None
     posted: bool = False
-    """Whether a new message has carried it. Until then, nobody but its uploader can see it."""
+    """Whether a new message has included the file. Until then, nobody but its uploader can see it."""
     created: int = field(default_factory=lambda: int(time.time()))
 
     @property
@@ -132,11 +132,11 @@ class Workspace:
         self.other_workspaces: set[str] = set()
         """The ids of that organisation's other workspaces."""
         self.limits = {"chat.update": 50}
-        """Calls a minute, by method."""
+        """Rate limits in calls per minute, by method."""
         self.on_event: Callable[[str, Json], object] = lambda _name, _event: None
-        """Is told of what the bot itself causes, with the name that a manifest subscribes to it by."""
+        """Called with the subscription name and the payload of each event that the bot itself causes."""
 
-        # What tests ask about afterwards.
+        # These records are for tests to inspect.
         self.calls: list[tuple[str, Json]] = []
         self.invalid: list[str] = []
         self.pings: list[str] = []
@@ -144,7 +144,7 @@ class Workspace:
         self.broken_images: list[str] = []
         """Files that an edit brought into a message. Slack accepts the edit, and shows a broken picture."""
         self.unseen: list[Json] = []
-        """Private replies that Slack took and showed to nobody, because their thread had not begun."""
+        """Ephemeral replies that Slack accepted but did not show, because their thread had no replies."""
 
         self.version = 0
         self._changed = asyncio.Event()
@@ -164,7 +164,7 @@ class Workspace:
         return str(self.manifest["features"]["bot_user"]["display_name"])
 
     def has_tab(self, tab: str) -> bool:
-        """`tab` is `home` or `messages`."""
+        """Return whether the app has this tab, which is `home` or `messages`."""
         return bool(self.manifest["features"].get("app_home", {}).get(f"{tab}_tab_enabled"))
 
     @property
@@ -183,7 +183,7 @@ class Workspace:
         return channel
 
     def files_of(self, message: Json) -> dict[str, bytes]:
-        """The bytes of a message's files, by name."""
+        """Return the bytes of a message's files, by name."""
         return {entry["name"]: self.files[entry["id"]].data or b"" for entry in message.get("files", ())}
 
     def add_channel(
@@ -202,12 +202,13 @@ class Workspace:
         return message
 
     def touch(self) -> None:
+        """Record a change, and wake everything that waits in `until`."""
         self.version += 1
         self._changed.set()
         self._changed = asyncio.Event()
 
     async def until(self, look: Callable[[], Found | None], timeout_s: float = 30) -> Found:
-        """Waits for `look` to find something, and returns it."""
+        """Wait until `look` returns a true value, and return that value."""
         async with asyncio.timeout(timeout_s):
             while not (found := look()):
                 await self._changed.wait()
@@ -219,7 +220,7 @@ def new_id(prefix: str) -> str:
 
 
 def with_ids(blocks: list[Json]) -> list[Json]:
-    """Slack names the blocks and controls that came without an id."""
+    """Give an id to each block and control that lacks one, as Slack does."""
     for block in blocks:
         block.setdefault("block_id", secrets.token_urlsafe(4))
     for _, control in controls_of(blocks):

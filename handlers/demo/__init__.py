@@ -1,1 +1,1 @@
-"""The real bot against the sandbox workspace, with made-up runs."""
+"""Runs the real bot against the sandbox workspace, with made-up runs."""

@@ -1,17 +1,17 @@
-"""A made-up nightly series of 240 order questions, in which a prompt change breaks some answers."""
+"""Generates a made-up nightly series of 240 order questions, in which a prompt change breaks some answers."""
 
 import random
 from typing import Any
 
 PROJECT = "order-bot"
 STORED_NIGHTS = 6
-"""The nights that exist when the demo starts. The next one is the first with the bad prompt."""
+"""The number of nights stored when the demo starts. The next one is the first with the bad prompt."""
 
 _PRODUCTS = (
     *("two-person tent", "rain jacket", "trail runners", "down sleeping bag", "45-litre pack", "camp stove"),
     *("head torch", "water filter", "merino base layer", "trekking poles", "sleeping mat", "dry bag"),
 )
-# The topic, the question, the right answer and a wrong one.
+# Each entry is a topic, a question, the right answer and a wrong one.
 _TOPICS = (
     (
         "tracking",
@@ -42,7 +42,7 @@ _ITEMS = 240
 
 
 def night(number: int) -> dict[str, Any]:
-    """Every third night from the seventh has the prompt that forgets the fee for the return label."""
+    """Build one run. Every third night from the seventh, the prompt forgets the return label's fee."""
     forgets_fee = number > STORED_NIGHTS and (number - STORED_NIGHTS) % 3 == 1
     noise = random.Random(number)
     return {
@@ -63,9 +63,8 @@ def _item(index: int, noise: random.Random, forgets_fee: bool) -> dict[str, Any]
     price, difficulty, effort = fixed.randrange(24, 320), fixed.random(), fixed.lognormvariate(0, 0.3)
     facts = {"product": fixed.choice(_PRODUCTS), "order": 41000 + 37 * index, "days": fixed.randrange(2, 6)}
     facts |= {"price": price, "net": price - 6}
-    correct = difficulty + noise.gauss(0, 0.02) < 0.93 and not (
-        forgets_fee and topic == "refunds" and difficulty > 0.2
-    )
+    broken_by_prompt = forgets_fee and topic == "refunds" and difficulty > 0.2
+    correct = difficulty + noise.gauss(0, 0.02) < 0.93 and not broken_by_prompt
     tokens = round(2400 * effort * noise.lognormvariate(0, 0.08) * (0.8 if forgets_fee else 1))
     reason = "Agrees with the order record." if correct else "Does not agree with the order record."
     if not correct and topic == "refunds":

@@ -49,12 +49,12 @@ _PANEL = {
         "label": "Drop your own result files here (evaluations or load tests)",
         "path": "/demo/files",
     },
-    "note": "The sample runs are made up. Nothing leaves this machine, or outlasts the demo.",
+    "note": "The sample runs are made up. Nothing leaves this machine, or is kept after the demo.",
 }
 
 
 class Demo:
-    """Plays the part of the team's jobs."""
+    """Stands in for a team's CI jobs by sending runs to the service."""
 
     sandbox: Sandbox
     service: Service
@@ -64,24 +64,26 @@ class Demo:
         self._nights = itertools.count(nightly.STORED_NIGHTS + 1)
 
     async def finish_batch(self, _request: web.Request) -> web.Response:
-        """Through the API, as a real job would."""
+        """Upload the next nightly run through the API, as a real job would."""
         run = nightly.night(next(self._nights))
         url, headers = f"{self.service.url}/api/v1/runs", {"Authorization": f"Bearer {self.token}"}
         async with aiohttp.request("POST", url, json=run, headers=headers, raise_for_status=True) as response:
             posted = (await response.json())["channels"]
-        quiet = f"{run['name']} is stored, but no channel subscribes to {nightly.PROJECT}."
-        return web.json_response({} if posted else {"note": quiet})
+        not_posted = f"{run['name']} is stored, but no channel subscribes to {nightly.PROJECT}."
+        return web.json_response({} if posted else {"note": not_posted})
 
     async def take_files(self, request: web.Request) -> web.Response:
-        """Several files are compared with each other; one is announced as a finished run."""
+        """Store dropped files. Several are compared with each other; one is announced as a finished run."""
         context, channel = self.service.context, self.sandbox.workspace.channels[request.query["channel"]]
         try:
             async with received(request, context.limits.bytes) as files:
-                alone = len(files) == 1
-                receipt = await store_files(context, files, Intake({}, announce=alone, channel=channel.id))
+                single_file = len(files) == 1
+                receipt = await store_files(
+                    context, files, Intake({}, announce=single_file, channel=channel.id)
+                )
         except UserError as error:
             return web.json_response({"problem": error.message})
-        if not (alone and receipt.created):
+        if not (single_file and receipt.created):
             await self.sandbox.you.say(
                 channel, "/compare " + " ".join(f"id:{r.id}" for r in receipt.runs[:MAX_RUNS])
             )
@@ -121,7 +123,7 @@ async def open_demo(port: int) -> AsyncIterator[Demo]:
         sandbox.page.panel = _PANEL
         sandbox.workspace.add_channel("releases", "private", has_bot=False)
 
-        # Every setting is given, so that the user's real tokens and database play no part.
+        # Every setting is given, so that the user's real tokens and database are never used.
         given: dict[str, Any] = {name: field.default for name, field in Settings.model_fields.items()}
         given["_env_file"] = None
         given |= {name.lower(): value for name, value in sandbox.environment.items()}

@@ -1,4 +1,4 @@
-"""A made-up series of ten-minute load tests of a web shop. The last two go wrong, each in its own way."""
+"""Generates made-up ten-minute load tests of a web shop. The seventh regresses and the eighth stops early."""
 
 import math
 import random
@@ -12,7 +12,7 @@ RUNS = 8
 REGRESSED, STOPPED = 7, 8
 
 _SECONDS, _RAMP_S, _USERS = 600, 60, 40
-# The name, its share of the traffic and its usual median in milliseconds.
+# Each entry is a request's name, its share of the traffic and its usual median in milliseconds.
 _REQUESTS = (
     ("home", 25, 32),
     ("search", 25, 85),
@@ -34,7 +34,7 @@ def labels(number: int) -> Labels:
 
 
 def write(folder: Path, number: int) -> Path:
-    """A table of requests, with the server's CPU beside it."""
+    """Write one run's folder, with a CSV file of requests and one of the server's CPU use."""
     folder = folder / f"shop-{number}"
     folder.mkdir()
     noise, seconds = random.Random(number), 260 if number == STOPPED else _SECONDS
@@ -53,14 +53,14 @@ def _ramp(at_s: float) -> float:
 
 
 def _requests(noise: random.Random, seconds: int, regressed: bool) -> Iterator[str]:
-    """The regression slows search from the start, and runs out of payment connections after six minutes."""
-    drift, state = noise.gauss(0, 0.015), 0.0
+    """Yield CSV rows. A regressed run has slow searches, and failing checkouts after six minutes."""
+    drift, slow_noise = noise.gauss(0, 0.015), 0.0
     for second in range(seconds):
-        state = 0.9 * state + noise.gauss(0, 0.03)
+        slow_noise = 0.9 * slow_noise + noise.gauss(0, 0.03)
         calls = max(round(noise.gauss(12, 1.5) * _ramp(second)), 1)
         for name, _, median in noise.choices(_REQUESTS, [share for _, share, _ in _REQUESTS], k=calls):
             slower = 2.1 if regressed and name == "search" else 1
-            duration = median * slower * math.exp(drift + state + noise.gauss(0, 0.35))
+            duration = median * slower * math.exp(drift + slow_noise + noise.gauss(0, 0.35))
             error = "Read timed out" if noise.random() < 0.001 else ""
             if regressed and name == "checkout" and second > 360 and noise.random() < 0.6:
                 error = "HTTP 503: no payment connection is free"
