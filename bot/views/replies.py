@@ -3,12 +3,12 @@
 from collections.abc import Collection, Sequence
 
 from bot.actions import Action
-from bot.analysis.figures import figure
 from bot.analysis.run_names import describe_series, origin, when
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
-from storage.model.runs import Run, Totals
-from storage.text import count, listing, shorten
+from bot.views.kinds import views_kind
+from storage.model.runs import Run
+from storage.text import listing, shorten
 
 NO_RUNS = "No runs are stored yet. Send one with runcompare push results.json"
 _INVITE = "Invite it with /invite @runcompare, or use a public channel"
@@ -53,7 +53,7 @@ def run_list(runs: Sequence[Run], pinned: Collection[int], projects: Sequence[st
 def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
     lines = []
     for run in runs:
-        facts = [describe_series(run), *_figures(run.totals), *origin(run)[:1], when(run)]
+        facts = [describe_series(run), *views_kind(run).key_figures(run), *origin(run)[:1], when(run)]
         flags = [
             *([] if run.status == "completed" else [run.status]),
             *(["pinned"] if run.id in pinned else []),
@@ -67,12 +67,3 @@ def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
             )
         )
     return blocks.bullets(lines)
-
-
-def _figures(totals: Totals) -> list[str]:
-    if load := totals.load:
-        facts = [count(totals.items, "request")]
-        facts += [] if load.p95_ms is None else [f"p95 {figure(load.p95_ms, 'ms')}"]
-        return facts + ([] if load.error_rate is None else [f"{figure(load.error_rate, 'rate')} failed"])
-    passed = [] if totals.pass_rate is None else [f"{figure(totals.pass_rate, 'rate')} passed"]
-    return [count(totals.distinct_items or totals.items, "item"), *passed]

@@ -10,6 +10,7 @@ import msgspec
 
 from bot.projects import Projects, check_keys, parse_value, require_table
 from storage.errors import UserError
+from storage.formats.common.decoding import decode
 
 if TYPE_CHECKING:
     from bot.context import Source
@@ -61,10 +62,9 @@ def load_config(named: Path | None) -> Config:
             "bad_setting", f"Cannot read {path}: {error.strerror}. Check RUNCOMPARE_CONFIG."
         ) from None
     try:
-        encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
-        return _config(tomllib.loads(content.decode(encoding)), path.resolve().parent)
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise UserError("bad_setting", f"{path} is not valid TOML in UTF-8: {error}.") from None
+        return _config(tomllib.loads(decode(content)), path.resolve().parent)
+    except tomllib.TOMLDecodeError as error:
+        raise UserError("bad_setting", f"{path} is not valid TOML: {error}.") from None
     except UserError as error:
         raise UserError("bad_setting", f"In {path}, {error.message}") from None
 

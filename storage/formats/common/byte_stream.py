@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import AnyStr
 
 from storage.errors import UnusableError
-from storage.formats.common.decoding import decode, decode_chunks, utf8_chunks
+from storage.formats.common.decoding import decode, decode_chunks
 from storage.formats.common.limits import MEGABYTE, Limits, too_large
 from storage.formats.common.progress import Progress, share_read, unwatched
 
@@ -53,7 +53,7 @@ class ByteStream:
 
     def utf8_blocks(self, longest_line: int) -> Iterator[bytes]:
         """Yield the text as UTF-8, in blocks of whole lines whose line endings are unchanged."""
-        return _whole_lines(utf8_chunks(self._chunks), b"\n", b"\r", longest_line)
+        return _whole_lines(map(str.encode, decode_chunks(self._chunks)), b"\n", b"\r", longest_line)
 
     def blocks(self) -> Iterator[str]:
         """Yield blocks of lines that each end in a line feed. An unterminated last line is its own block."""

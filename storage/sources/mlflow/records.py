@@ -25,12 +25,14 @@ def labels(run: Run, experiment: str, url: str) -> Labels:
         "branch": tags.get("mlflow.source.git.branch"),
         "commit": tags.get("mlflow.source.git.commit"),
     }
+    # MLflow may have cut a long parameter anywhere, so one that holds a secret is left out whole.
+    params = _by_key(run.data.params)
     return read_labels(
         {
             **{key: shorten(text, MAX_NAME) for key, text in texts.items() if text},
             "status": FINAL_STATUSES[info.status],
             "link": f"{url}/#/experiments/{info.experiment_id}/evaluation-runs?selectedRunUuid={info.run_id}",
-            "config": without_secrets(_by_key(run.data.params)),
+            "config": {key: value for key, value in without_secrets(params).items() if value == params[key]},
         }
     )
 

@@ -5,17 +5,22 @@ import pytest
 from storage.formats.common.secret_filter import without_secrets
 from storage.sources.mlflow import records, wire
 
-KEPT = {"model": "small", "max_tokens": "5", "tokenizer": "bpe", "monkey": "1", "author": "amy"}
+KEPT = {
+    "model": "small",
+    "max_tokens": "5",
+    "tokenizer": "bpe",
+    "monkey": "1",
+    "author": "amy",
+    "eos_token": "</s>",
+}
 SECRETS = [
     *(
         (name, "hunter2")
         for name in (
             *("cookie", "auth", "bearer", "connection_string", "sig", "keys", "openaiKey", "Authorisation"),
-            *("signing_key", "api_key_2", "apikey_prod", "passwphrase", "hf_token", "eos_token", "headers"),
+            *("signing_key", "api_key_2", "apikey_prod", "passwphrase", "hf_token", "headers"),
         )
     ),
-    ("db", "postgres://me:hunter2@db/x"),
-    ("client", "{'api_key': 'hunter2'}"),
 ]
 
 
@@ -33,5 +38,13 @@ def test_a_secret_inside_a_value_is_removed():
         "a": f"use sk-{'x' * 20}",
         "b": "https://me@host/?v=1&sig=hunter2",
         "c": ["-v", "token=hunter2"],
+        "db": "postgres://me:hun@ter2@db/x",
+        "client": "{'model': 'm', 'api_key': 'hunter 2'}",
     }
-    assert without_secrets(config) == {"a": "use …", "b": "https://host/?v=1", "c": ["-v"]}
+    assert without_secrets(config) == {
+        "a": "use …",
+        "b": "https://host/?v=1",
+        "c": ["-v", "token=…"],
+        "db": "postgres://db/x",
+        "client": "{'model': 'm', 'api_key': …}",
+    }

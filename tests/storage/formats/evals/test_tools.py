@@ -102,6 +102,7 @@ def test_inspect_leaves_out_the_judge_and_the_keys():
     assert run.config == {
         "style": "brief",
         "note": "uses …",
+        "server": "https://example.org/",
         "max_tokens": 5,
         "model": "openai/gpt-4o",
         "task": "suite/support",
