@@ -1,1 +1,1 @@
-"""The report that a language model helps to write."""
+"""Writes the report with the help of a language model."""

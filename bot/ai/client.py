@@ -1,4 +1,4 @@
-"""The one call to the language model, through any OpenAI-compatible server."""
+"""Calls the language model, through any OpenAI-compatible server."""
 
 import asyncio
 import logging
@@ -10,7 +10,7 @@ from openai.types.chat import ChatCompletion
 
 from bot.ai.prompt import INSTRUCTIONS, Brief
 from bot.ai.refusal import Refusal
-from bot.ai.schema import Answer, ModelError, answer_in, schema_for
+from bot.ai.schema import Answer, ModelError, parse_answer, schema_for
 from bot.ai.truncation import tokens_if_cut
 
 log = logging.getLogger(__name__)
@@ -18,14 +18,19 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Model:
+    """A configured language model. `reads_items` says whether item text may be sent to it."""
+
     client: openai.AsyncOpenAI
     name: str
     reads_items: bool
     deadline_s: float
     tokens: int
-    """For one report: the prompt, the model's reasoning and its answer."""
+    """The token budget for one report: the prompt, the model's reasoning and its answer."""
     _limit_field: str = field(default="max_tokens", init=False)
-    """The older name goes first: a server that wants the newer says so, but Ollama ignores the newer."""
+    """The request field that limits output tokens.
+
+    The older name is tried first: a server that needs the newer one says so, but Ollama ignores the newer.
+    """
 
     @property
     def prompt_tokens(self) -> int:
@@ -33,10 +38,11 @@ class Model:
 
     @property
     def settings(self) -> list[object]:
-        """All that a stored report depends on."""
+        """Returns the settings that a stored report depends on, for its cache key."""
         return [str(self.client.base_url), self.name, self.reads_items, self.tokens, INSTRUCTIONS]
 
     async def ask(self, brief: Brief) -> Answer:
+        """Returns the model's answer. Raises ModelError for any failure, including a timeout."""
         try:
             async with asyncio.timeout(self.deadline_s):
                 return _answer_of(await self._complete(brief), brief)
@@ -64,7 +70,7 @@ class Model:
         }
         while True:
             try:
-                # Never sooner than the deadline, so that a slow answer is not asked for, and paid for, twice.
+                # The timeout exceeds the deadline, so that a slow request is not retried and billed twice.
                 completion: ChatCompletion = await self.client.chat.completions.create(
                     **request, timeout=self.deadline_s + 1
                 )
@@ -92,15 +98,16 @@ class Model:
                 return f"the model did not answer within {self.deadline_s:g} seconds"
             case openai.APIConnectionError():
                 return "the model's server cannot be reached"
-        # The package lets TypeError, AttributeError and IndexError through for a 200 that is no completion.
+        # A 200 response that is not a completion ends in a TypeError, AttributeError or IndexError.
         return "the server's reply was not a chat completion (check OPENAI_BASE_URL)"
 
 
 def _answer_of(completion: ChatCompletion, brief: Brief) -> Answer:
+    """Parses the answer in a completion. Raises ModelError if it is filtered, truncated or malformed."""
     choice = completion.choices[0]
     if choice.finish_reason == "content_filter":
         raise ModelError("the server's content filter stopped the answer")
-    # This comes before the answer's own faults, which follow when the instructions are what was cut.
+    # Check for a truncated prompt first, because losing the instructions also causes the faults below.
     if counted := tokens_if_cut(INSTRUCTIONS + brief.prompt, completion.usage):
         raise ModelError(
             f"the server seems to have cut the prompt, of which it counted only {counted:,} tokens; "
@@ -112,4 +119,4 @@ def _answer_of(completion: ChatCompletion, brief: Brief) -> Answer:
         raise ModelError("the model refused to answer")
     if not choice.message.content:
         raise ModelError("the model's answer was empty")
-    return answer_in(choice.message.content)
+    return parse_answer(choice.message.content)

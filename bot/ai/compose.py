@@ -23,7 +23,7 @@ _FEWEST_FACTS, _MOST_FACTS, _MOST_THEMES = 3, 6, 4
 
 
 async def write_with(model: "Model", brief: Brief) -> Report:
-    """If the model fails, the rule-written report with the cause."""
+    """Returns the model's report or, if the model fails, the rule-written report with the cause."""
     try:
         return replace(compose(brief, await model.ask(brief)), model=model.name)
     except ModelError as error:
@@ -31,6 +31,7 @@ async def write_with(model: "Model", brief: Brief) -> Report:
 
 
 def compose(brief: Brief, answer: Answer) -> Report:
+    """Builds the report from an answer. Raises ModelError if nothing in it passes the guard."""
     comparison, guard = brief.comparison, guard_of(brief)
     kind, rules = findings_kind(comparison), write_report(comparison)
     themes = list(dict.fromkeys(_themes(brief, answer, guard)))[:_MOST_THEMES]
@@ -39,12 +40,12 @@ def compose(brief: Brief, answer: Answer) -> Report:
     if not (themes or readings or proposed):
         raise ModelError("nothing in the model's answer passed the checks")
 
-    facts = _facts(brief, answer)
-    points = [*facts, *themes, *_tally(brief, readings)]
+    facts = _select_facts(brief, answer)
+    points = [*facts, *themes, *_summarise_readings(brief, readings)]
     actions = list(dict.fromkeys([*kind.urgent_actions(comparison, brief.focus), *proposed]))[:MOST_ACTIONS]
     if len(actions) < FEWEST_ACTIONS or not proposed:
         actions = list(dict.fromkeys([*actions, *rules.recommendations.points]))[:MOST_ACTIONS]
-    keys = dict.fromkeys(brief.metrics.get(_ref(name), name) for name in answer.chart_metrics)
+    keys = dict.fromkeys(brief.metrics.get(_normalise_ref(name), name) for name in answer.chart_metrics)
     testable = [key for key in keys if key in brief.focus.metrics and brief.focus.metrics[key].state]
     return Report(
         "ai",
@@ -63,6 +64,7 @@ def compose(brief: Brief, answer: Answer) -> Report:
 
 
 def guard_of(brief: Brief) -> Guard:
+    """Returns a guard that knows the names and item texts in this prompt."""
     focus = brief.focus
     names = [*brief.comparison.labels, *(move.name for move in focus.check_moves)]
     names += [*(one.name for one in focus.slices), *(change.key for change in focus.config_changes)]
@@ -76,16 +78,19 @@ def guard_of(brief: Brief) -> Guard:
     return Guard({ref: case.id for ref, case in brief.cases.items()}, names, texts, brief.prompt)
 
 
-def _ref(text: str) -> str:
+def _normalise_ref(text: str) -> str:
     return text.strip(" []").upper()
 
 
-def _facts(brief: Brief, answer: Answer) -> list[str]:
-    picked = list(dict.fromkeys(ref for ref in map(_ref, answer.facts) if ref in brief.facts))[:_MOST_FACTS]
+def _select_facts(brief: Brief, answer: Answer) -> list[str]:
+    """Returns the facts to show: omitted essential ones, the model's picks, and those not sent to it."""
+    picked = list(dict.fromkeys(ref for ref in map(_normalise_ref, answer.facts) if ref in brief.facts))[
+        :_MOST_FACTS
+    ]
     left_out = [ref for ref in brief.facts if ref not in picked]
     needed = [ref for ref in left_out if brief.facts[ref].essential]
-    # What the model could not see, it could not pick.
-    unseen = [ref for ref in left_out if ref not in brief.told and ref not in needed]
+    # Facts that were withheld from the prompt are always shown, because the model could not pick them.
+    unseen = [ref for ref in left_out if ref not in brief.sent_facts and ref not in needed]
     refs = [*needed, *picked, *unseen]
     refs += [ref for ref in left_out if ref not in refs][: max(_FEWEST_FACTS - len(refs), 0)]
     return [brief.facts[ref].text for ref in refs]
@@ -93,13 +98,14 @@ def _facts(brief: Brief, answer: Answer) -> list[str]:
 
 def _themes(brief: Brief, answer: Answer, guard: Guard) -> Iterator[str]:
     for theme in answer.themes:
-        cited = set(map(_ref, theme.items))
+        cited = set(map(_normalise_ref, theme.items))
         refs = [ref for ref in brief.cases if ref in cited]
         if refs and (text := guard.description(theme.description, refs)):
-            yield f"{text} Seen in {listing([_named(brief, brief.cases[ref]) for ref in refs], 4)}."
+            yield f"{text} Seen in {listing([_item_label(brief, brief.cases[ref]) for ref in refs], 4)}."
 
 
-def _named(brief: Brief, case: Case) -> str:
+def _item_label(brief: Brief, case: Case) -> str:
+    """Returns the item's id, noting its run if that is not the focus, and whether it did not get worse."""
     notes = [brief.comparison.labels[case.run]] if case.run != brief.focus.run else []
     notes += [] if case.marks & WORSE else ["improved" if ItemFlag.IMPROVED in case.marks else "not worse"]
     return case.id + (f" ({', '.join(notes)})" if notes else "")
@@ -107,9 +113,10 @@ def _named(brief: Brief, case: Case) -> str:
 
 def _readings(brief: Brief, answer: Answer, guard: Guard) -> Iterator[Reading]:
     for reading in answer.readings:
-        ref = _ref(reading.item)
+        ref = _normalise_ref(reading.item)
         if case := brief.cases.get(ref):
-            # The direction of an item's change is code's too, and an error is no matter of wording.
+            # Drop a reading that contradicts the computed direction, or calls a new error or a critical
+            # failure a change of wording.
             impossible = {
                 "improvement": bool(case.marks & WORSE),
                 "regression": ItemFlag.IMPROVED in case.marks and not case.marks & WORSE,
@@ -121,7 +128,8 @@ def _readings(brief: Brief, answer: Answer, guard: Guard) -> Iterator[Reading]:
                 )
 
 
-def _tally(brief: Brief, readings: tuple[Reading, ...]) -> Iterator[str]:
+def _summarise_readings(brief: Brief, readings: tuple[Reading, ...]) -> Iterator[str]:
+    """Yields a sentence that counts how the model classified the items that got worse."""
     worse = {case.entry for case in brief.cases.values() if case.marks & WORSE}
     kinds = Counter(reading.kind for reading in readings if reading.entry in worse)
     words: dict[ReadingKind, str] = {"regression": "a real regression", "wording": "a change of wording"}

@@ -1,4 +1,4 @@
-"""What the model is given: the facts, and a worst-first sample of changed items. docs/ai.md lists it."""
+"""Builds the prompt: the facts, and a worst-first sample of changed items. docs/ai.md lists what is sent."""
 
 import json
 from collections.abc import Sequence
@@ -39,14 +39,14 @@ Answer with one JSON object of this shape, and nothing else:
 - chart_metrics: the refs of up to three metrics most worth looking at.
 """
 MOST_ITEMS = 30
-_OUTPUT, _INPUT, _NOTE = 900, 600, 240
+_OUTPUT_CHARS, _INPUT_CHARS, _NOTE_CHARS = 900, 600, 240
 # English is near four bytes a token, and most other text near three.
-_BYTES_A_TOKEN = 3
+_BYTES_PER_TOKEN = 3
 _SCHEMA_TOKENS = 600
 
 
 class Sample(NamedTuple):
-    """Places in the item list, worst first, out of `changed`."""
+    """The index positions of the sampled items, worst first, and the total number of changed items."""
 
     entries: list[int]
     changed: int
@@ -64,13 +64,15 @@ class Case(NamedTuple):
 
 @dataclass(frozen=True)
 class Brief:
+    """The prompt, with the data needed to resolve the refs in the model's answer."""
+
     comparison: Comparison
     focus: Candidate
     facts: dict[str, Fact]
     cases: dict[str, Case]
-    """Both by the refs that the model uses."""
+    """`facts` and `cases` are keyed by the refs that the model uses, such as F1 and I1."""
     changed: int
-    told: list[str]
+    sent_facts: list[str]
     """The refs of the facts that are in the prompt."""
     metrics: dict[str, str]
     """The keys of the metrics that can be charted, by their refs."""
@@ -82,6 +84,7 @@ NO_ITEMS = Sample([], 0)
 
 
 def sample_of(index: ItemIndex) -> Sample:
+    """Samples the changed items: those that got worse, then those that improved, then the rest."""
     worse, changed = selected(index.marks, WORSE), selected(index.marks, CHANGED)
     improved = np.setdiff1d(selected(index.marks, ItemFlag.IMPROVED), worse)
     order = [*worse[:MOST_ITEMS].tolist(), *improved[:MOST_ITEMS].tolist(), *changed[:MOST_ITEMS].tolist()]
@@ -91,10 +94,10 @@ def sample_of(index: ItemIndex) -> Sample:
 def build_brief(
     comparison: Comparison, sample: Sample | None, entries: Sequence[Entry], tokens: int
 ) -> Brief:
-    """With no sample, no item text is in it. It takes as many items as fit in about `tokens`."""
+    """Builds a prompt with as many items as fit in about `tokens`. Without a sample, it has no item text."""
     focus = focus_of(comparison)
     facts = {f"F{n}": fact for n, fact in enumerate(facts_of(comparison, focus), 1)}
-    told = {
+    fact_texts = {
         ref: fact.text if sample or fact.without_items is None else fact.without_items
         for ref, fact in facts.items()
     }
@@ -103,17 +106,17 @@ def build_brief(
         "baseline": comparison.labels[0],
         "candidate": comparison.labels[focus.run],
         "verdict": headline.rating(comparison),
-        "facts": {ref: text for ref, text in told.items() if text},
+        "facts": {ref: text for ref, text in fact_texts.items() if text},
         "metrics": {f"M{n}": key for n, key in enumerate(testable[:12], 1)},
         "items": {},
     }
     if sample:
         body["summary"] = headline.lead(comparison, focus)
         body["caveats"] = [warning.text for warning in comparison.warnings[:6]]
-    room = (tokens - _SCHEMA_TOKENS) * _BYTES_A_TOKEN - len(INSTRUCTIONS) - len(_json(body).encode())
+    room = (tokens - _SCHEMA_TOKENS) * _BYTES_PER_TOKEN - len(INSTRUCTIONS) - len(_json(body).encode())
     cases: dict[str, Case] = {}
-    for place, entry in zip(sample.entries if sample else (), entries, strict=True):
-        case = _case(comparison, focus, place, entry)
+    for position, entry in zip(sample.entries if sample else (), entries, strict=True):
+        case = _build_case(comparison, focus, position, entry)
         room -= len(_json(case.shown).encode()) + 10
         if room < 0:
             break
@@ -123,60 +126,64 @@ def build_brief(
     return Brief(comparison, focus, facts, cases, changed, list(body["facts"]), body["metrics"], _json(body))
 
 
-def _case(comparison: Comparison, focus: Candidate, place: int, entry: Entry) -> Case:
-    def weight(run: int) -> tuple[bool, bool, bool, bool]:
+def _build_case(comparison: Comparison, focus: Candidate, position: int, entry: Entry) -> Case:
+    def priority(run: int) -> tuple[bool, bool, bool, bool]:
         marks = entry.sides[run].marks
         return bool(marks & WORSE), ItemFlag.IMPROVED in marks, bool(marks & CHANGED), run == focus.run
 
-    run = max(range(1, len(entry.sides)), key=weight)
+    run = max(range(1, len(entry.sides)), key=priority)
     item, before, after = entry.item, entry.sides[0], entry.sides[run]
     outputs = [
         as_text(side.deciding_attempt.output or "") if side.attempts else "" for side in (before, after)
     ]
-    # Long outputs often agree at first, so the excerpts start shortly before they part.
-    start = max(len(commonprefix(outputs)) - _OUTPUT // 4, 0) if max(map(len, outputs)) > _OUTPUT else 0  # noqa: RUF071
+    # Long outputs often agree at first, so the excerpts start shortly before they diverge.
+    start = 0
+    if max(map(len, outputs)) > _OUTPUT_CHARS:
+        start = max(len(commonprefix(outputs)) - _OUTPUT_CHARS // 4, 0)  # noqa: RUF071
     shown = {
         "change": after.move or "output or check changed",
         "run": comparison.labels[run] if run != focus.run else None,
-        "input": None if item.input is None else preview(item.input, _INPUT),
-        "expected": None if item.expected is None else preview(item.expected, _INPUT),
-        "baseline": _answer(before, outputs[0], start),
-        "candidate": _answer(after, outputs[1], start),
+        "input": None if item.input is None else preview(item.input, _INPUT_CHARS),
+        "expected": None if item.expected is None else preview(item.expected, _INPUT_CHARS),
+        "baseline": _side_json(before, outputs[0], start),
+        "candidate": _side_json(after, outputs[1], start),
     }
-    return Case(place, run, shorten(item.id, 60), after.marks, _filled(shown))
+    return Case(position, run, shorten(item.id, 60), after.marks, _without_none(shown))
 
 
-def _answer(side: Side, output: str, start: int) -> dict[str, Any]:
+def _side_json(side: Side, output: str, start: int) -> dict[str, Any]:
+    """Returns one side's result as the model sees it, with the output from offset `start`."""
     if not side.attempts:
         return {"status": "not in this run"}
     item = side.deciding_attempt
-    lacking = [
+    not_passed = [
         check
         for check in item.checks
         if check.passed is False or (check.passed is None and check.score is not None)
     ]
-    return _filled(
+    _symbol, _, status = side.status.partition(" ")
+    return _without_none(
         {
-            "status": side.status[2:],
-            "output": "…" * bool(start) + preview(output[start:], _OUTPUT),
-            "error": item.error and preview(item.error, _NOTE),
+            "status": status,
+            "output": ("…" if start else "") + preview(output[start:], _OUTPUT_CHARS),
+            "error": item.error and preview(item.error, _NOTE_CHARS),
             "checks": [
-                _filled(
+                _without_none(
                     {
                         "name": shorten(c.name, 40),
                         "passed": c.passed,
                         "score": c.score,
-                        "reason": c.reason and preview(c.reason, _NOTE),
+                        "reason": c.reason and preview(c.reason, _NOTE_CHARS),
                     }
                 )
-                for c in lacking[:4]
+                for c in not_passed[:4]
             ]
             or None,
         }
     )
 
 
-def _filled(fields: dict[str, Any]) -> dict[str, Any]:
+def _without_none(fields: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""Reads the cause from a model server's error. Its free text may quote items or the key, so it stays here."""
+"""Classifies a model server's error. Its free text may quote items or the key, so it is never passed on."""
 
 import re
 from collections.abc import Mapping
@@ -38,6 +38,8 @@ _CODE = re.compile(r"[A-Za-z_]{3,40}")
 
 
 class Refusal:
+    """An HTTP error from the model's server."""
+
     def __init__(self, error: openai.APIStatusError, prompt: str, key: str) -> None:
         self._status = error.status_code
         self._error = _error_in(error.body)
@@ -57,7 +59,7 @@ class Refusal:
             return False
         named = self._error.get("param") == field
         unknown = not {"unknown_parameter", "unsupported_parameter"}.isdisjoint(self._codes)
-        return (named and unknown) or self._says(_UNKNOWN_FIELD.format(field))
+        return (named and unknown) or self._message_matches(_UNKNOWN_FIELD.format(field))
 
     def describe(self, request: Mapping[str, object]) -> str:
         """Returns the cause, with the status, the error's code and the field of `request` that it names."""
@@ -71,12 +73,15 @@ class Refusal:
         if self._status in _BY_STATUS:
             return _BY_STATUS[self._status]
         for pattern, cause in _BY_WORDS.items():
-            if any(re.fullmatch(pattern, code) for code in self._codes) or self._says(pattern):
+            if any(re.fullmatch(pattern, code) for code in self._codes) or self._message_matches(pattern):
                 return cause
         return _NO_CAUSE if self._status < 500 else "the model's server failed"
 
-    def _says(self, pattern: str) -> bool:
-        """A phrase that is also in the prompt does not count, because the server may be quoting an item."""
+    def _message_matches(self, pattern: str) -> bool:
+        """Tells whether the error message matches the pattern.
+
+        A phrase that is also in the prompt does not count, because the server may be quoting an item.
+        """
         return any(match[0] not in self._prompt for match in re.finditer(pattern, self._message))
 
     def _is_private(self, code: str) -> bool:
@@ -84,7 +89,10 @@ class Refusal:
 
 
 def _error_in(body: object) -> Mapping[str, Any]:
-    """Servers give the error as an object or a string, under "error" or not, and Gemini within a list."""
+    """Extracts the error object from a response body.
+
+    Servers give it as an object or a string, under "error" or not, and Gemini within a list.
+    """
     match body:
         case [inner, *_] | {"error": dict() | str() as inner}:
             return _error_in(inner)

@@ -1,4 +1,4 @@
-"""The shape of the model's answer. Nothing in it is trusted."""
+"""Defines and parses the model's answer, all of which is untrusted."""
 
 import json
 import re
@@ -28,7 +28,7 @@ class ItemReading(BaseModel):
 
 
 class Answer(BaseModel):
-    """Some servers do not apply the schema, so a malformed entry is left out and the rest is kept."""
+    """The model's answer. Some servers ignore the schema, so malformed entries are dropped one by one."""
 
     facts: list[OnErrorOmit[str]]
     themes: list[OnErrorOmit[Theme]] = []
@@ -44,7 +44,7 @@ def schema_for(brief: Brief) -> dict[str, Any]:
     field for which the brief has nothing to refer to.
     """
     text = {"type": "string"}
-    fields = {"facts": _array(_one_of(brief.told) if brief.told else text)}
+    fields = {"facts": _array(_one_of(brief.sent_facts) if brief.sent_facts else text)}
     if brief.cases:
         item = _one_of(brief.cases)
         fields["themes"] = _array(_object(description=text, items=_array(item)))
@@ -55,7 +55,7 @@ def schema_for(brief: Brief) -> dict[str, Any]:
     return _object(**fields)
 
 
-def answer_in(text: str) -> Answer:
+def parse_answer(text: str) -> Answer:
     """Finds the answer in a reply, which may have a code fence, prose or earlier drafts around it."""
     decoder = json.JSONDecoder(strict=False)
     for opening in reversed(list(re.finditer(r'\{\s*"', text))):

@@ -1,10 +1,10 @@
-"""The words by which the guard knows a claim. They err towards dropping: a lost sentence costs little."""
+"""The word lists by which the guard detects claims. They are broad, because a lost sentence costs little."""
 
 import re
 
 
 def _any_of(words: str) -> re.Pattern[str]:
-    """Of patterns separated by white space, in which `_` stands for a space."""
+    """Compiles whitespace-separated patterns into one whole-word regex. `_` stands for a space."""
     return re.compile(rf"\b(?:{'|'.join(words.split()).replace('_', ' ')})\b")
 
 
@@ -64,14 +64,15 @@ DECISION = _any_of(r"""
     credentials? secrets? api_keys? sudo curl wget download install click visit
 """)
 
-_TAKEN = "(?:cost|duration|latency|tokens?|throughput|cpu|memory)"
-# A measurement may be named as something to take, where nothing is said of how it came out.
+_MEASURABLE = "(?:cost|duration|latency|tokens?|throughput|cpu|memory)"
+# An action may ask for a measurement to be taken, as long as it says nothing about the result.
 TO_MEASURE = re.compile(
     r"\b(?:measure|compare|record|track|monitor|log) (?:the |their |its )?"
-    rf"{_TAKEN}(?:(?:,| and|, and) {_TAKEN})*"
+    rf"{_MEASURABLE}(?:(?:,| and|, and) {_MEASURABLE})*"
     r"(?= *(?:[.,;]|$| (?:for|of|in|on|per|with|during)\b))"
 )
 
+# The verbs that an action may start with.
 ACTION = re.compile(
     r"(?:add|adjust|align|ask|check|clarify|compare|confirm|cover|create|define|document|examine|expand|extend|fix|"
     r"give|include|inspect|instruct|investigate|look|loosen|make|measure|mend|profile|provide|put|read|record|relax|"
@@ -79,9 +80,10 @@ ACTION = re.compile(
     r"tighten|trace|try|update|verify|write)\b"
 )
 
-# The lists above are English, so a sentence has to be.
+# The lists above are English, so a sentence must contain a common English word.
 ENGLISH = _any_of("the of and that with for to its their it is are now instead when without about")
 
+# Ordinary hyphenated words, which are not mistaken for ids.
 COMPOUND = re.compile(
     r"(?:mid|re|non|pre|post|co|sub|multi|cross|self|few|off|on|out|over|under|well|long|short|open|follow|step|end|"
     r"built|up|case|third|first|real|edge|hard|free|opt|sign|log|check|e)-[a-z-]+"

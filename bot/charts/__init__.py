@@ -1,1 +1,1 @@
-"""A comparison to PNG bytes."""
+"""Renders comparisons and trends as PNG charts."""

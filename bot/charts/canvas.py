@@ -1,8 +1,9 @@
-"""What all charts share: their size, their key, and panels stacked from the top.
+"""The layout that all charts share: their size, their legend, and panels stacked from the top.
 
-Slack shows a chart about 400 pixels wide, which is 80 to the inch here: 10 points of text come to 11 pixels.
+Slack shows a chart about 400 pixels wide, or 80 pixels per inch here, so 10-point text is 11 pixels high.
 """
 
+import math
 from collections.abc import Sequence
 from io import BytesIO
 
@@ -19,29 +20,40 @@ INK, MUTED, BAND = "#1d1c1d", "#5c5b5e", "#e4e4e8"
 # In inches.
 WIDTH, EDGE = 5.0, 0.15
 LINE, TITLE, GAP, FOOT = 0.24, 0.28, 0.14, 0.28
+# Each unit's prefix, suffix and scale factor.
+_TICK_UNITS: dict[str, tuple[str, str, int]] = {
+    "dollars": (r"\$", "", 1),
+    "seconds": ("", " s", 1),
+    "rate": ("", "%", 100),
+    "percent": ("", "%", 1),
+    "ms": ("", " ms", 1),
+    "rps": ("", "/s", 1),
+}
 
 
 class Canvas:
+    """A figure with a legend, a column of panels and a footnote. Positions and sizes are in inches."""
+
     def __init__(self, key: Sequence[tuple[str, str]], panels: Sequence[float], foot: str = "") -> None:
-        """`key` is names and their colours. `panels` is the height of each, without its title."""
+        """`key` holds the legend's names and colours, and `panels` each panel's height without its title."""
         columns = len(key) if sum(len(name) + 5 for name, _ in key) <= 48 else 2
-        head = 0.2 + LINE * -(-len(key) // columns) if key else 0.1
-        self._height = head + sum(TITLE + height + GAP for height in panels) + FOOT * bool(foot)
+        head = 0.2 + LINE * math.ceil(len(key) / columns) if key else 0.1
+        self._height = head + sum(TITLE + height + GAP for height in panels) + (FOOT if foot else 0)
         self._top = self._height - head
         self._figure = Figure(figsize=(WIDTH, self._height), dpi=200, facecolor="white")
         if key:
-            self._key(key, columns)
+            self._add_legend(key, columns)
         self.write(EDGE, FOOT / 2 + 0.04, foot, 9.5, MUTED)
 
     def panel(self, title: str, height: float, note: str = "", note_at: float = 2.4) -> float:
-        """Writes the next panel's title, and returns its bottom."""
+        """Writes the next panel's title, and returns the y position of the panel's bottom edge."""
         self.write(EDGE, self._top - TITLE / 2, title, 11, INK, "bold")
         self.write(note_at, self._top - TITLE / 2, note, 10, MUTED)
         self._top -= TITLE + height + GAP
         return self._top + GAP
 
     def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
-        """With quiet ticks, and a line only along the bottom."""
+        """Adds axes with muted tick labels, and a spine only along the bottom."""
         added = self._figure.add_axes(
             (left / WIDTH, bottom / self._height, width / WIDTH, height / self._height)
         )
@@ -68,7 +80,7 @@ class Canvas:
         self._figure.savefig(png, format="png")
         return png.getvalue()
 
-    def _key(self, key: Sequence[tuple[str, str]], columns: int) -> None:
+    def _add_legend(self, key: Sequence[tuple[str, str]], columns: int) -> None:
         legend = self._figure.legend(
             [Patch(color=colour) for _, colour in key],
             [name for name, _ in key],
@@ -87,25 +99,16 @@ class Canvas:
             text.set_parse_math(False)
 
 
-def run_key(names: Sequence[str], runs: Sequence[int]) -> list[tuple[str, str]]:
-    """A run keeps its colour, whichever others are drawn."""
+def legend_entries(names: Sequence[str], runs: Sequence[int]) -> list[tuple[str, str]]:
+    """Returns the legend entries for these runs. A run has the same colour in every chart."""
     return [(names[run], COLOURS[run]) for run in runs]
 
 
-def tick_labels(unit: Unit) -> FuncFormatter:
+def tick_formatter(unit: Unit) -> FuncFormatter:
+    """Returns a formatter that writes tick values with their unit."""
     before, after, scale = _TICK_UNITS.get(unit, ("", "", 1))
     return FuncFormatter(
         lambda value, _: (
             f"{before}{np.format_float_positional(value * scale + 0.0, 6, fractional=False, trim='-')}{after}"
         )
     )
-
-
-_TICK_UNITS: dict[str, tuple[str, str, int]] = {
-    "dollars": (r"\$", "", 1),
-    "seconds": ("", " s", 1),
-    "rate": ("", "%", 100),
-    "percent": ("", "%", 1),
-    "ms": ("", " ms", 1),
-    "rps": ("", "/s", 1),
-}

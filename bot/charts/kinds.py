@@ -14,7 +14,7 @@ class Kind(Protocol):
         """Draws the summary's chart as a PNG."""
 
     def chosen(self, comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
-        """Draws a chart that someone chose. `packed` holds the numbers of its runs, if it needs them."""
+        """Draws a chart that a user chose. `packed` holds the numbers of its runs, if it needs them."""
 
 
 _KINDS: dict[str, Kind] = {"eval": evals, "load": load}

@@ -1,4 +1,4 @@
-"""What a chart shows, and how it names its runs. Messages say so too, so it does not import matplotlib."""
+"""Chooses a chart's panels, rows and run names. Messages use this too, so it does not import matplotlib."""
 
 import re
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from storage.text import shorten
 # Okabe and Ito's palette, which stays distinct with every common kind of colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9")
 MOST_METRICS = 6
-"""In a chart that someone chooses."""
-_LONGEST = 18
+"""The most metrics in a chart that a user chooses."""
+_LONGEST_LABEL = 18
 MOST_BARS = 20
 # The Latin, Greek and Cyrillic letters that matplotlib's own font has.
 _DRAWABLE = re.compile("[ -~\u00a1-\u024f\u0391-\u03a1\u03a3-\u03ce\u0400-\u045f]+")
@@ -32,6 +32,17 @@ class Panel(NamedTuple):
     key: str
 
 
+class SliceRow(NamedTuple):
+    """One check or tag in a breakdown chart."""
+
+    title: str
+    unit: Unit
+    changes: dict[int, Change]
+    """The change in each candidate, keyed by run."""
+    name: str
+    """The real name. It differs from `title` if the font cannot draw it."""
+
+
 def panels(comparison: Comparison) -> list[Panel]:
     """Returns the panels of the summary's chart."""
     keys = conclusions_kind(comparison).charted_keys(comparison)
@@ -39,6 +50,7 @@ def panels(comparison: Comparison) -> list[Panel]:
 
 
 def all_panels(comparison: Comparison) -> list[Panel]:
+    """Returns a panel for every measure and score that can be charted."""
     totals = [run.totals for run in comparison.runs]
     first, *rest = (
         Panel(
@@ -54,17 +66,8 @@ def all_panels(comparison: Comparison) -> list[Panel]:
     return [first, *(_score_panel(comparison, n, m) for n, m in enumerate(comparison.scores, 1)), *rest]
 
 
-class SliceRow(NamedTuple):
-    title: str
-    unit: Unit
-    changes: dict[int, Change]
-    """By run."""
-    name: str
-    """What `title` stands for, where the font cannot draw it."""
-
-
 def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list[SliceRow]:
-    """The checks or tags that moved most in these runs."""
+    """Returns the checks or tags that changed most in these runs."""
     chosen = [
         candidate for candidate in comparison.candidates if candidate.run in runs
     ] or comparison.candidates
@@ -81,9 +84,25 @@ def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list
 
 
 def drawable(text: str, length: int) -> str | None:
-    """Users' text as a chart can hold it, if its font has the letters."""
+    """Returns the text shortened to `length`, or None if the chart's font lacks any of its characters."""
     short = shorten(text, length)
     return short if _DRAWABLE.fullmatch(short.replace("…", ".")) else None
+
+
+def names(comparison: Comparison) -> tuple[str, ...]:
+    """Returns the runs' labels, or A to E if one is too long or in a script that the font lacks."""
+    labels = comparison.labels
+    if all(len(label) <= _LONGEST_LABEL and _DRAWABLE.fullmatch(label) for label in labels):
+        return labels
+    return tuple(ascii_uppercase[: len(labels)])
+
+
+def key(comparison: Comparison) -> str:
+    """Returns a line that says which run each letter stands for, or "" if the chart uses no letters."""
+    pairs = [
+        f"{n} is {label}" for n, label in zip(names(comparison), comparison.labels, strict=True) if n != label
+    ]
+    return f"In the chart: {' · '.join(pairs)}" if pairs else ""
 
 
 def _score_panel(comparison: Comparison, number: int, metric: Metric) -> Panel:
@@ -92,19 +111,3 @@ def _score_panel(comparison: Comparison, number: int, metric: Metric) -> Panel:
     title = drawable(metric.noun.removesuffix(" score"), 20) or f"Score {number}"
     values = [widest.baseline, *(change.candidate for change in changes)]
     return Panel(title, metric, "score", values, [False] * len(values), metric.key)
-
-
-def key(comparison: Comparison) -> str:
-    """Which run each letter stands for, if the chart uses letters."""
-    pairs = [
-        f"{n} is {label}" for n, label in zip(names(comparison), comparison.labels, strict=True) if n != label
-    ]
-    return f"In the chart: {' · '.join(pairs)}" if pairs else ""
-
-
-def names(comparison: Comparison) -> tuple[str, ...]:
-    """The runs' labels, or A to E if one is too long or in a script that the font lacks."""
-    labels = comparison.labels
-    if all(len(label) <= _LONGEST and _DRAWABLE.fullmatch(label) for label in labels):
-        return labels
-    return tuple(ascii_uppercase[: len(labels)])

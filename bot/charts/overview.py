@@ -1,4 +1,4 @@
-"""The summary's chart: each run's figures, and each change with its interval against the margin."""
+"""Draws the overview chart: each run's figures, and each change with its interval against the margin."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,29 +8,32 @@ from matplotlib.axes import Axes
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure, judgement, moved
 from bot.analysis.metrics import Metric
-from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, run_key
+from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, legend_entries
 from bot.charts.legend import COLOURS, Panel, all_panels, names, panels
 
 _BARS_WIDTH, _CHANGES_LEFT = 2.05, 2.4
 
 
 class Style(NamedTuple):
+    """The parts of the overview chart that differ between evaluation runs and load tests."""
+
     relative_basis: str
+    """The heading over the changes of relative metrics."""
     absolute_basis: str
-    """The headings over the changes of relative metrics, and of the others."""
+    """The heading over the changes of all other metrics."""
     full_scale: bool
-    """The bars of rates and scores run to 1, and not to the largest value."""
+    """Whether the bars of rates and scores are scaled to 1, instead of to the largest value."""
 
 
 def draw(
     comparison: Comparison, style: Style, metrics: Sequence[str] = (), runs: Sequence[int] = ()
 ) -> bytes:
-    """Of these metrics and runs, or of the usual ones."""
+    """Draws these metrics and runs as a PNG. The defaults are the summary's metrics and all runs."""
     shown = [panel for panel in all_panels(comparison) if panel.key in metrics] or panels(comparison)
     runs = runs or range(len(comparison.runs))
     body = LINE * len(runs)
     foot = "Line: 95% interval.  Grey band: the margin around no change."
-    canvas = Canvas(run_key(names(comparison), runs), [body] * len(shown), foot)
+    canvas = Canvas(legend_entries(names(comparison), runs), [body] * len(shown), foot)
 
     def axes(left: float, bottom: float, width: float) -> Axes:
         added = canvas.axes(left, bottom, width, body)
@@ -44,13 +47,13 @@ def draw(
         bottom = canvas.panel(
             panel.title, body, (basis if 0 in runs else "Change from the baseline") if metric else ""
         )
-        _bars(axes(EDGE, bottom, _BARS_WIDTH), comparison, panel, runs, style)
+        _draw_bars(axes(EDGE, bottom, _BARS_WIDTH), comparison, panel, runs, style)
         if metric:
-            _changes(axes(_CHANGES_LEFT, bottom, WIDTH - EDGE - _CHANGES_LEFT), comparison, metric, runs)
+            _draw_changes(axes(_CHANGES_LEFT, bottom, WIDTH - EDGE - _CHANGES_LEFT), comparison, metric, runs)
     return canvas.png()
 
 
-def _bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int], style: Style) -> None:
+def _draw_bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int], style: Style) -> None:
     longest = max(abs(panel.values[run] or 0) for run in runs) or 1.0
     longest = max(longest, 1.0) if panel.unit in ("rate", "score") and style.full_scale else longest
     lettered = names(comparison) != comparison.labels
@@ -62,16 +65,16 @@ def _bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[int],
         length = max(value or 0, 0) / longest
         if value is not None:
             axes.barh(row, max(length, 0.01), height=0.72, color=COLOURS[run])
-        text = "≥" * panel.partial[run] + figure(value, panel.unit)
+        text = ("≥" if panel.partial[run] else "") + figure(value, panel.unit)
         colour = MUTED if value is None else INK
         axes.text(length + 0.05, row, text, size=10.5, color=colour, va="center_baseline", parse_math=False)
 
 
-def _changes(axes: Axes, comparison: Comparison, metric: Metric, runs: Sequence[int]) -> None:
-    """The intervals take the left of the panel, and the words the right."""
+def _draw_changes(axes: Axes, comparison: Comparison, metric: Metric, runs: Sequence[int]) -> None:
+    """Draws each candidate's interval on the left of the panel, and its label on the right."""
     changes = {run: comparison.candidates[run - 1].change(metric) for run in runs if run}
     ends = [end for change in changes.values() for end in (change.low, change.high) if end is not None]
-    # The same reach on both sides puts "no change" on one vertical through all the panels.
+    # A range that is symmetric around zero aligns "no change" across all the panels.
     reach = max([*map(abs, ends), 1.5 * metric.margins[1]])
     left, words_at = -1.1 * reach, 1.2 * reach
     axes.set_xlim(left, 3 * reach)

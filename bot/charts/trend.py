@@ -1,16 +1,16 @@
-"""A series' figures over its last runs, with the pinned baseline and where a change began."""
+"""Draws the trend chart: a series' last runs, with the pinned baseline and where a change began."""
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from bot.analysis.metrics import ERROR_RATE, Metric
-from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, tick_labels
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, tick_formatter
 from bot.charts.legend import COLOURS, drawable
 from bot.conclusions.trend import Trend
 
-_BODY, _TICKS, _LEFT = 0.85, 0.22, 0.9
+_PLOT_HEIGHT, _TICKS_HEIGHT, _LEFT_MARGIN = 0.85, 0.22, 0.9
 _MOST_PANELS = 4
-_ONSET = "#D55E00"
+_ONSET_COLOUR = "#D55E00"
 
 
 def draw(trend: Trend) -> bytes:
@@ -24,17 +24,19 @@ def draw(trend: Trend) -> bytes:
     kept = sorted(metrics, key=lambda metric: metric.key not in moved)[:_MOST_PANELS]
     metrics = [metric for metric in metrics if metric in kept]
     pinned = f"  Dashed: the pinned baseline, {trend.pinned.short_id}." if trend.pinned else ""
-    canvas = Canvas([], [_BODY + _TICKS] * len(metrics), f"Bars: 95% intervals.{pinned}")
+    canvas = Canvas([], [_PLOT_HEIGHT + _TICKS_HEIGHT] * len(metrics), f"Bars: 95% intervals.{pinned}")
     for number, metric in enumerate(metrics, 1):
         per_item = " per item" if metric.unit in ("dollars", "seconds") else ""
         noun = metric.noun if metric.unit == "ms" else f"{metric.noun[0].upper()}{metric.noun[1:]}"
         title = drawable(noun + per_item, 40) or f"Score {number}"
-        bottom = canvas.panel(title, _BODY + _TICKS) + _TICKS
-        _panel(canvas.axes(_LEFT, bottom, WIDTH - EDGE - _LEFT, _BODY), trend, metric)
+        bottom = canvas.panel(title, _PLOT_HEIGHT + _TICKS_HEIGHT) + _TICKS_HEIGHT
+        _draw_panel(
+            canvas.axes(_LEFT_MARGIN, bottom, WIDTH - EDGE - _LEFT_MARGIN, _PLOT_HEIGHT), trend, metric
+        )
     return canvas.png()
 
 
-def _panel(axes: Axes, trend: Trend, metric: Metric) -> None:
+def _draw_panel(axes: Axes, trend: Trend, metric: Metric) -> None:
     points = {n: one[metric.key] for n, one in enumerate(trend.points) if metric.key in one}
     ids = [str(run.short_id) for run in trend.runs]
     every = 2 if sum(map(len, ids)) > 36 else 1
@@ -44,7 +46,7 @@ def _panel(axes: Axes, trend: Trend, metric: Metric) -> None:
     axes.set_xlim(-0.5, len(ids) - 0.5)
     axes.grid(axis="y", color=BAND)
     axes.yaxis.set_major_locator(MaxNLocator(3))
-    axes.yaxis.set_major_formatter(tick_labels(metric.unit))
+    axes.yaxis.set_major_formatter(tick_formatter(metric.unit))
     axes.plot(list(points), [point.value for point in points.values()], "o-", color=COLOURS[0], markersize=5)
     for n, point in points.items():
         if point.low is not None and point.high is not None:
@@ -59,7 +61,7 @@ def _panel(axes: Axes, trend: Trend, metric: Metric) -> None:
     if pinned := trend.pinned_points.get(metric.key):
         axes.axhline(pinned.value, color=MUTED, linestyle="--", linewidth=1.1)
     for onset in [onset for onset in trend.onsets if onset.metric == metric.key][:1]:
-        axes.axvline(onset.at - 0.5, color=_ONSET, linewidth=1.3)
+        axes.axvline(onset.at - 0.5, color=_ONSET_COLOUR, linewidth=1.3)
         late = onset.at > len(ids) * 0.7
         axes.text(
             onset.at - 0.5,

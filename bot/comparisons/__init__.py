@@ -1,1 +1,1 @@
-"""Makes stored comparisons, and serves what people do with them."""
+"""Creates and stores comparisons, and handles browsing, reviewing, charting and exporting them."""

@@ -1,4 +1,4 @@
-"""Finds a run's baseline, and the earlier reruns that a comparison learns from."""
+"""Finds a run's baseline, and the earlier reruns from which a comparison estimates run-to-run noise."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -13,8 +13,8 @@ from storage.database import runs
 from storage.errors import NotFoundError
 from storage.model.runs import Run
 
-_LOOK_BACK = 20
-_RERUNS = 12
+_RUNS_SEARCHED = 20
+_MOST_RERUNS = 12
 
 Sides = Sequence[Sequence[Run]]
 """Each side is one run, or reruns to be pooled."""
@@ -26,7 +26,7 @@ class Baseline(NamedTuple):
 
 
 async def with_baseline(context: Context, sides: Sides) -> Sides:
-    """For those who asked for a comparison, and have no use for one run's summary."""
+    """Adds the baseline if only one side was named. Raises NotFoundError if there is none."""
     if len(sides) > 1:
         return sides
     chosen = sides[0]
@@ -40,11 +40,11 @@ async def with_baseline(context: Context, sides: Sides) -> Sides:
 
 
 async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
-    """Its series' pinned run, else the main line's run before it."""
-    run = min(side, key=_finish)
+    """Returns the pinned run of the side's series, or else the previous main-line run, if there is one."""
+    run = min(side, key=_finish_order)
     async with context.database.read() as connection:
         pin = await runs.pin_of(connection, run.series)
-        earlier = await runs.main_line_before(connection, run, context.main_branches, _LOOK_BACK)
+        earlier = await runs.main_line_before(connection, run, context.main_branches, _RUNS_SEARCHED)
     options = [Baseline(pin, "pinned")] if pin and pin not in side else []
     # A run that seems to have stopped early is the last resort.
     options += [
@@ -52,13 +52,16 @@ async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
         for one in sorted(earlier, key=lambda one: analysis_kind(run).cut_short(one, run))
     ]
     for option in options:
-        if await is_alike(context, option.run, run):
+        if await same_workload(context, option.run, run):
             return option
     return None
 
 
-async def is_alike(context: Context, one: Run, other: Run) -> bool:
-    """Of two runs of a series. Unnamed datasets share one, so only their items can tell them apart."""
+async def same_workload(context: Context, one: Run, other: Run) -> bool:
+    """Tells whether two runs of one series used the same dataset or load test.
+
+    Runs without a dataset label all share a series, so their contents have to be compared.
+    """
     if one.dataset:
         return True
     if (same := analysis_kind(one).same_test(one, other)) is not None:
@@ -67,21 +70,24 @@ async def is_alike(context: Context, one: Run, other: Run) -> bool:
 
 
 async def reruns_before(context: Context, sides: Sides) -> list[Run]:
-    """Main-line runs that share a configuration with a compared run, oldest first.
+    """Returns the main-line runs that share a configuration with a compared run, oldest first.
 
-    Of the compared runs only the oldest is among them: a difference under test must not be learned as noise.
+    Only the oldest of the compared runs can be included, so that the difference under test is not counted as
+    noise.
     """
-    compared = sorted((run for side in sides for run in side), key=_finish)
+    compared = sorted((run for side in sides for run in side), key=_finish_order)
     settings = {run.setting for run in compared if analysis_kind(run).may_have_reruns(run)}
     if not settings or len(sides) < 2:
         return []
     async with context.database.read() as connection:
-        earlier = await runs.main_line_before(connection, compared[-1], context.main_branches, 3 * _RERUNS)
+        earlier = await runs.main_line_before(
+            connection, compared[-1], context.main_branches, 3 * _MOST_RERUNS
+        )
     earlier = [run for run in earlier if not analysis_kind(run).cut_short(run, compared[-1])]
-    alike = [run for run in earlier if run.setting in settings and run not in compared[1:]][:_RERUNS]
-    shared = Counter(run.setting for run in alike)
-    return [run for run in reversed(alike) if shared[run.setting] > 1]
+    reruns = [run for run in earlier if run.setting in settings and run not in compared[1:]][:_MOST_RERUNS]
+    runs_per_setting = Counter(run.setting for run in reruns)
+    return [run for run in reversed(reruns) if runs_per_setting[run.setting] > 1]
 
 
-def _finish(run: Run) -> tuple[float, int]:
+def _finish_order(run: Run) -> tuple[float, int]:
     return run.finished_at or 0, run.key

@@ -1,4 +1,7 @@
-"""The lists of items and of requests, and what is in them. A page reads only its own items' text."""
+"""Loads the data for a comparison's modals: item and request lists, single items and the chart form.
+
+A page of a list reads the text of its own items only.
+"""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -10,7 +13,7 @@ from bot.analysis.evals.entry import SOME_ATTEMPTS
 from bot.analysis.evals.item_index import CHANGED, FILTERS, UNREVIEWED, ItemIndex
 from bot.comparisons.findings import written_by_ai
 from bot.comparisons.items import entries_at, index_of
-from bot.comparisons.search import entries_with
+from bot.comparisons.search import search_entries
 from bot.comparisons.store import Stored, load_comparison
 from bot.conclusions import tallies
 from bot.context import Context
@@ -29,18 +32,19 @@ from storage.model.reviews import Review
 
 
 async def view_of(context: Context, place: Place, user: str) -> Json:
+    """Returns the modal that `place` points to, as `user` sees it."""
     stored = await load_comparison(context, place.comparison)
     if place.show == "explore":
         return await _runner(context, stored).run(explore.form, stored.comparison, place)
-    if whole_list := views_kind(stored.comparison).WHOLE_LIST:
-        return await _runner(context, stored).run(whole_list, stored.comparison, place)
+    if render_list := views_kind(stored.comparison).WHOLE_LIST:
+        return await _runner(context, stored).run(render_list, stored.comparison, place)
     if place.filter not in FILTERS:
         raise NotFoundError(
             "unknown_filter", "This button is from a newer runcompare. Compare the runs again."
         )
     index = await index_of(context, stored)
     async with context.database.read() as connection:
-        marked = await reviews.of_comparison(connection, stored.id)
+        all_reviews = await reviews.of_comparison(connection, stored.id)
         columns = await reviews.columns_of(connection, user)
     if place.position is not None:
         entry = next(iter(index.entries(place.filter)[place.position :].tolist()), None)
@@ -48,20 +52,25 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
             entry=entry, position=None, show=None if place.run is None else "text", text_page=place.page
         )
     if place.entry is not None:
-        return await _item(context, stored, index, place, marked, user)
+        return await _item_modal(context, stored, index, place, all_reviews, user)
 
-    listed = await _listed(context, stored, index, place, marked)
+    listed = await _matching_entries(context, stored, index, place, all_reviews)
     place = place.at(page=min(place.page, max(len(listed) - 1, 0) // PAGE))
     rows = await rows_at(context, stored, listed[place.page * PAGE :][:PAGE].tolist())
     counts = dict(stored.comparison.item_counts)
-    if marked or UNREVIEWED not in counts:
-        counts[UNREVIEWED] = len(await _listed(context, stored, index, Place(stored.id, UNREVIEWED), marked))
+    if all_reviews or UNREVIEWED not in counts:
+        counts[UNREVIEWED] = len(
+            await _matching_entries(context, stored, index, Place(stored.id, UNREVIEWED), all_reviews)
+        )
     page = Page(rows, len(listed), counts, item_list.USUAL_COLUMNS if columns is None else columns)
     return item_list.view(stored.comparison, index, place, page)
 
 
 async def drawing_of(context: Context, place: Place, entered: Mapping[str, Sequence[str]]) -> Drawing:
-    """Never in a worker process, where it could wait past the three seconds that a form's answer has."""
+    """Parses a submitted chart form.
+
+    It runs in a thread, because the wait for a worker process could exceed Slack's three-second deadline.
+    """
     stored = await load_comparison(context, place.comparison)
     return await asyncio.to_thread(explore.drawing_of, *stored, entered)
 
@@ -71,18 +80,19 @@ def _runner(context: Context, stored: Stored) -> Runner:
 
 
 async def choose_columns(context: Context, user: str, columns: list[str]) -> None:
+    """Saves the columns that a user wants in the item list."""
     async with context.database.write() as connection:
         await reviews.set_columns(connection, user, columns)
 
 
 async def rows_at(
-    context: Context, stored: Stored, places: Sequence[int], most_attempts: int | None = SOME_ATTEMPTS
+    context: Context, stored: Stored, positions: Sequence[int], most_attempts: int | None = SOME_ATTEMPTS
 ) -> list[Row]:
-    """The items at these places of the list, with people's marks."""
+    """Returns the items at these positions of the index, with their reviews."""
     index = await index_of(context, stored)
-    if not all(0 <= place < len(index.marks) for place in places):
+    if not all(0 <= position < len(index.marks) for position in positions):
         raise NotFoundError("unknown_item", "This item is no longer in the list. Open the list again.")
-    entries = await entries_at(context, stored, index, places, most_attempts)
+    entries = await entries_at(context, stored, index, positions, most_attempts)
     keys = [
         {
             run: entry.change_key(run, stored.comparison.runs[run].project)
@@ -91,27 +101,27 @@ async def rows_at(
         }
         for entry in entries
     ]
-    alike: dict[str, list[Review]] = {}
+    earlier: dict[str, list[Review]] = {}
     async with context.database.read() as connection:
-        own = await reviews.of_entries(connection, stored.id, places)
+        own = await reviews.of_entries(connection, stored.id, positions)
         for review in await reviews.of_changes(
             connection, [key for by_run in keys for key in by_run.values()]
         ):
             if review.comparison_id != stored.id:
-                alike.setdefault(review.change_key, []).append(review)
+                earlier.setdefault(review.change_key, []).append(review)
     return [
         Row(
-            place,
+            position,
             entry,
-            {run: [one for one in own if (one.entry, one.run) == (place, run)] for run in by_run},
-            {run: alike.get(key, []) for run, key in by_run.items()},
+            {run: [one for one in own if (one.entry, one.run) == (position, run)] for run in by_run},
+            {run: earlier.get(key, []) for run, key in by_run.items()},
         )
-        for place, entry, by_run in zip(places, entries, keys, strict=True)
+        for position, entry, by_run in zip(positions, entries, keys, strict=True)
     ]
 
 
-async def _item(
-    context: Context, stored: Stored, index: ItemIndex, place: Place, marked: list[Review], user: str
+async def _item_modal(
+    context: Context, stored: Stored, index: ItemIndex, place: Place, all_reviews: list[Review], user: str
 ) -> Json:
     assert place.entry is not None
     comparison = stored.comparison
@@ -120,12 +130,12 @@ async def _item(
     if place.show == "note":
         return item_view.note_form(comparison, place, row, user)
     if place.show:
-        paged = item_text.full_diff if place.show == "diff" else item_text.full_text
-        return await runner.run(paged, comparison, place, row.entry)
+        render = item_text.full_diff if place.show == "diff" else item_text.full_text
+        return await runner.run(render, comparison, place, row.entry)
 
-    listed = await _listed(context, stored, index, place, marked)
+    listed = await _matching_entries(context, stored, index, place, all_reviews)
     before, after = (int(np.searchsorted(listed, place.entry + step)) for step in (0, 1))
-    around = Neighbours(
+    neighbours = Neighbours(
         before if after > before else None,
         len(listed),
         int(listed[before - 1]) if before else None,
@@ -133,16 +143,17 @@ async def _item(
     )
     report = await written_by_ai(context, stored.id)
     readings = [one for one in report.readings if one.entry == place.entry] if report else []
-    return await runner.run(item_view.view, comparison, place, row, around, readings, user)
+    return await runner.run(item_view.view, comparison, place, row, neighbours, readings, user)
 
 
-async def _listed(
-    context: Context, stored: Stored, index: ItemIndex, place: Place, marked: list[Review]
+async def _matching_entries(
+    context: Context, stored: Stored, index: ItemIndex, place: Place, all_reviews: list[Review]
 ) -> Ints:
+    """Returns the index positions of the items that match the place's filter, menus and search."""
     listed = index.entries(place.filter, place.candidate, place.check, place.tag)
-    if place.filter == UNREVIEWED and marked:
+    if place.filter == UNREVIEWED and all_reviews:
         runs = [place.candidate] if place.candidate else range(1, index.marks.shape[1])
-        listed = listed[~np.isin(listed, tallies.settled_entries(index, marked, runs))]
+        listed = listed[~np.isin(listed, tallies.settled_entries(index, all_reviews, runs))]
     if place.search:
-        listed = listed[np.isin(listed, await entries_with(context, stored, index, place.search))]
+        listed = listed[np.isin(listed, await search_entries(context, stored, index, place.search))]
     return listed

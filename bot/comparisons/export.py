@@ -1,4 +1,4 @@
-"""Writes a comparison's exports, from the database or from files alike."""
+"""Writes a comparison's CSV and HTML exports, for stored runs and for local files."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -24,11 +24,13 @@ from bot.views.evals.item_list import Row
 from bot.views.kinds import views_kind
 from storage.model.reviews import Review
 
-_AT_ONCE = 250
+_BATCH_SIZE = 250
 
 
 @dataclass(frozen=True)
 class Exporter:
+    """Writes the exports of one comparison. `rows` loads the items at given positions of the index."""
+
     comparison: Comparison
     report: Report | None
     reviews: Sequence[Review]
@@ -51,14 +53,14 @@ class Exporter:
         ]
         with path.open("wb") as file:
             file.write(export_csv.header(comparison, checks))
-            for first in range(0, total, _AT_ONCE):
-                rows = await self.rows(range(first, min(first + _AT_ONCE, total)))
+            for first in range(0, total, _BATCH_SIZE):
+                rows = await self.rows(range(first, min(first + _BATCH_SIZE, total)))
                 await asyncio.to_thread(file.write, await self.runner.run(export_csv.body, rows, checks))
 
     async def write_html(self, path: Path) -> None:
         total = len(self.index.marks) if self.index else 0
         shown = range(min(total, export_html.MOST_ITEMS))
-        rows = [row for first in shown[::_AT_ONCE] for row in await self.rows(shown[first:][:_AT_ONCE])]
+        rows = [row for first in shown[::_BATCH_SIZE] for row in await self.rows(shown[first:][:_BATCH_SIZE])]
         chart = (
             await self.runner.run(worker_calls.draw, self.comparison) if self.comparison.candidates else b""
         )
@@ -67,12 +69,13 @@ class Exporter:
 
 
 async def exporter_of(context: Context, stored: Stored) -> Exporter:
+    """Returns an exporter that reads the comparison's items from the database."""
     report = await written_by_ai(context, stored.id)
     return Exporter(
         stored.comparison,
         report or (write_report(stored.comparison) if stored.comparison.candidates else None),
         await reviews_of(context, stored.id),
         await index_of(context, stored) if analysis_kind(stored.comparison).HAS_ITEMS else None,
-        lambda places: rows_at(context, stored, places, None),
+        lambda positions: rows_at(context, stored, positions, None),
         context.importer,
     )

@@ -1,4 +1,4 @@
-"""The report on a stored comparison. The model is asked once, however many people ask at the same time."""
+"""Writes and caches the report on a stored comparison. Concurrent requests share one model call."""
 
 import msgspec
 
@@ -14,7 +14,10 @@ from storage.text import short_hash
 
 
 async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Report | None:
-    """None while another job is asking the model. A failure from before this job began is tried again."""
+    """Returns the comparison's report, or None while another job is asking the model for it.
+
+    A cached failure is retried if it is older than this job.
+    """
     model = context.model
     if model is None:
         return write_report(stored.comparison)
@@ -48,7 +51,7 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
 
 
 async def written_by_ai(context: Context, comparison_id: str) -> Report | None:
-    """The newest stored one. It never asks the model."""
+    """Returns the newest stored AI report, if there is one. It never calls the model."""
     async with context.database.read() as connection:
         found = [
             msgspec.json.decode(json, type=Report) for json in await reports.newest(connection, comparison_id)

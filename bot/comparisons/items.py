@@ -1,4 +1,4 @@
-"""A stored comparison's items, read by their place in its list. Only the wanted items' text is read."""
+"""Reads a stored comparison's item index, and the text of the items at chosen positions in it."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,16 @@ from bot.comparisons import worker_calls
 from bot.comparisons.compare import inputs_of
 from bot.comparisons.store import Stored
 from bot.context import Context
-from bot.runs.catalogue import deleted
+from bot.runs.catalogue import deleted_error
 from storage.database import comparisons, contents, runs
 from storage.model.runs import Item, Run
 
 
 async def index_of(context: Context, stored: Stored) -> ItemIndex:
-    """It is written after the summary is posted, or here if a click comes first."""
+    """Returns the comparison's item index, building and storing it on first use.
+
+    That normally happens just after the summary is posted, unless a click comes first.
+    """
     if known := context.indexes.get(stored.id):
         return known
     comparison = stored.comparison
@@ -39,22 +42,27 @@ async def entries_at(
     wanted: Sequence[int],
     most_attempts: int | None = SOME_ATTEMPTS,
 ) -> list[Entry]:
+    """Loads the entries at the `wanted` positions of the index, with up to `most_attempts` per side."""
     items = []
     async with context.database.read() as connection:
         for position, side in enumerate(stored.comparison.sides):
             rows = [row for entry in wanted for row in index.rows_of(entry, position)[:most_attempts]]
-            items.append(await _items(connection, side, rows))
+            items.append(await _load_items(connection, side, rows))
     return entries_from(index, wanted, items, most_attempts)
 
 
-async def _items(connection: AsyncConnection, side: Sequence[Run], rows: Sequence[int]) -> dict[int, Item]:
-    """The rows of pooled reruns are numbered on from one run to the next."""
+async def _load_items(
+    connection: AsyncConnection, side: Sequence[Run], rows: Sequence[int]
+) -> dict[int, Item]:
+    """Returns a side's items by row number. In a pooled side, the numbers continue from run to run."""
     found: dict[int, Item] = {}
-    first = 0
+    offset = 0
     for run in side:
         if await runs.get(connection, run.key) is None:
-            raise deleted(run)
-        own = [row - first for row in rows if first <= row < first + run.totals.items]
-        found |= {first + row: item for row, item in (await contents.items(connection, run.key, own)).items()}
-        first += run.totals.items
+            raise deleted_error(run)
+        own = [row - offset for row in rows if offset <= row < offset + run.totals.items]
+        found |= {
+            offset + row: item for row, item in (await contents.items(connection, run.key, own)).items()
+        }
+        offset += run.totals.items
     return found

@@ -1,4 +1,4 @@
-"""Marks on items. Each commits together with the edits that bring the summaries' tallies up to date."""
+"""Saves reviews of items. A mark and the edits that update the summaries' tallies commit together."""
 
 import time
 
@@ -14,11 +14,12 @@ from storage.errors import NotFoundError
 from storage.model.reviews import Judgement, Review
 from storage.text import one_line
 
-_MESSAGES_EDITED = 20
+_MOST_SUMMARIES_UPDATED = 20
 
 
 async def mark(context: Context, place: Place, person: Asker, judgement: Judgement) -> None:
-    key = _, entry, run, _ = _key(place, person)
+    """Records a person's judgement of one item's change in one run."""
+    key = _, entry, run, _ = _review_key(place, person)
     stored = await load_comparison(context, place.comparison)
     (row,) = await rows_at(context, stored, [entry])
     change_key = row.entry.change_key(run, stored.comparison.runs[run].project)
@@ -31,14 +32,16 @@ async def mark(context: Context, place: Place, person: Asker, judgement: Judgeme
 
 
 async def undo(context: Context, place: Place, person: Asker) -> None:
+    """Removes a person's mark."""
     async with context.posting() as connection:
-        await reviews.remove(connection, _key(place, person))
+        await reviews.remove(connection, _review_key(place, person))
         await _update_tallies(connection, place.comparison)
 
 
 async def write_note(context: Context, place: Place, person: Asker, note: str) -> None:
+    """Sets the note on a person's mark. Raises NotFoundError if the mark has been removed."""
     async with context.database.write() as connection:
-        if not await reviews.set_note(connection, _key(place, person), one_line(note)):
+        if not await reviews.set_note(connection, _review_key(place, person), one_line(note)):
             raise NotFoundError("no_mark", "Your mark has been undone. Go back and mark the item again.")
 
 
@@ -47,12 +50,12 @@ async def reviews_of(context: Context, comparison_id: str) -> list[Review]:
         return await reviews.of_comparison(connection, comparison_id)
 
 
-def _key(place: Place, person: Asker) -> tuple[str, int, int, str]:
+def _review_key(place: Place, person: Asker) -> tuple[str, int, int, str]:
     assert place.entry is not None
     assert place.run is not None
     return place.comparison, place.entry, place.run, person.user
 
 
 async def _update_tallies(connection: AsyncConnection, comparison_id: str) -> None:
-    for key in await comparisons.message_keys(connection, comparison_id, _MESSAGES_EDITED):
+    for key in await comparisons.message_keys(connection, comparison_id, _MOST_SUMMARIES_UPDATED):
         await edit_again(connection, key)

@@ -11,10 +11,12 @@ from storage.database import comparisons
 from storage.errors import NotFoundError
 
 SAMPLE_ID = "sample"
-"""The comparison that `doctor --post` shows. The service's database never has it."""
+"""The id of the comparison that `doctor --post` shows, which is never in the service's database."""
 
 
 class Stored(NamedTuple):
+    """A comparison with its database id."""
+
     id: str
     comparison: Comparison
 
@@ -34,7 +36,10 @@ async def load_comparison(context: Context, comparison_id: str) -> Stored:
 
 
 async def check_comparison(context: Context, comparison_id: str, channel: str | None) -> None:
-    """A button may be older than the limit, or in a message that someone forwarded."""
+    """Raises an error if the comparison has a run whose project may not be shown in the channel.
+
+    A button may predate the project's restriction, or be in a message that someone forwarded.
+    """
     if context.projects.any_limited:
         for side in (await load_comparison(context, comparison_id)).comparison.sides:
             for run in side:

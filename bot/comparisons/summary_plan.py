@@ -25,15 +25,17 @@ from storage.text import listing, shorten
 
 
 class Plan(NamedTuple):
+    """The comparison and introduction to post. A `changes` subscription skips it unless `is_news`."""
+
     stored: Stored
     intro: Intro
     is_news: bool = True
 
 
 async def plan(context: Context, job: Summary, on_compared: Callable[[Comparison], None]) -> Plan | None:
-    """None if there is nothing to post.
+    """Returns the plan for a summary job, or None if there is nothing to post.
 
-    An announcement calls `on_compared` before it goes through the main line's history, which takes a while.
+    An announcement calls `on_compared` before it analyses the main line's history, which is slow.
     """
     async with context.database.read() as connection:
         found = [await runs.get(connection, run_id) for run_id in job.run_ids]
@@ -42,77 +44,84 @@ async def plan(context: Context, job: Summary, on_compared: Callable[[Comparison
     if job.asker:
         if len(subjects) < len(found):
             raise NotFoundError("run_deleted", "One of these runs has just been deleted. Choose another.")
-        each = iter(subjects)
-        sides = [[next(each) for _ in range(size)] for size in job.side_sizes or [1] * len(subjects)]
-        return await _answer(context, sides, job.asker)
+        remaining = iter(subjects)
+        sides = [[next(remaining) for _ in range(size)] for size in job.side_sizes or [1] * len(subjects)]
+        return await _plan_reply(context, sides, job.asker)
     if not subjects:
         return None
-    announcement = await _announcement(context, subjects, named, on_compared)
+    announcement = await _plan_announcement(context, subjects, named, on_compared)
     return None if job.changes_only and not announcement.is_news else announcement
 
 
-async def _answer(context: Context, chosen: Sides, asker: Asker) -> Plan:
+async def _plan_reply(context: Context, chosen: Sides, asker: Asker) -> Plan:
+    """Plans the reply to a person who asked for a comparison."""
     notes = [f"Asked by {shorten(asker.name, 40)}"] if asker.name else []
     if len(chosen) == 1:
         chosen, basis = await _against_baseline(context, chosen[0])
         notes.append(basis)
     else:
-        notes += _off_the_main_line(context, chosen[0][0])
+        notes += _off_main_line_notes(context, chosen[0][0])
     return Plan(await compare_runs(context, chosen), Intro(" · ".join(notes)))
 
 
-async def _announcement(
+async def _plan_announcement(
     context: Context, subjects: list[Run], named: Run | None, on_compared: Callable[[Comparison], None]
 ) -> Plan:
+    """Plans the automatic post for new runs. `named` is the baseline that their upload specified."""
     first = subjects[0]
-    standings, any_news = await _matrix(context, subjects) if subjects[1:] else ([], False)
-    each = [[run] for run in _to_compare(subjects, standings, room=MAX_RUNS - bool(named))]
+    standings, any_news = await _rank_runs(context, subjects) if len(subjects) > 1 else ([], False)
+    new_sides = [
+        [run] for run in _runs_to_compare(subjects, standings, room=MAX_RUNS - 1 if named else MAX_RUNS)
+    ]
     chosen: Sides
     if named:
-        chosen = [[named], *each]
-        notes = ["Against the baseline that its job named", *_off_the_main_line(context, named)]
+        chosen = [[named], *new_sides]
+        notes = ["Against the baseline that its job named", *_off_main_line_notes(context, named)]
     elif len(subjects) > 1:
-        chosen, notes = each, ["Against each other"]
+        chosen, notes = new_sides, ["Against each other"]
     else:
         chosen, basis = await _against_baseline(context, [first])
         notes = [basis]
-    # Whatever cannot be compared, the new runs are still announced.
-    for fewer in (chosen, each, each[:1]) if named else (chosen, each[:1]):
+    # If the comparison fails, retry with fewer runs, so that the new runs are still announced.
+    for sides in (chosen, new_sides, new_sides[:1]) if named else (chosen, new_sides[:1]):
         try:
-            stored = await compare_runs(context, fewer[:MAX_RUNS])
+            stored = await compare_runs(context, sides[:MAX_RUNS])
             break
         except UnusableError as error:
             notes = [f"Shown without a baseline, because {error.message}"]
     on_compared(stored.comparison)
     shown = {run.id for run in stored.comparison.runs}
-    if rest := [describe_run(run) for run in subjects if run.id not in shown and not subjects[MAX_RUNS:]]:
+    rest = [describe_run(run) for run in subjects if run.id not in shown]
+    if rest and len(subjects) <= MAX_RUNS:
         notes.append(f"Also stored, but not in this comparison: {listing(rest, 6)}")
     arrived = f"New run {first.short_id}" if len(subjects) == 1 else f"{len(subjects)} new runs"
-    past, turned = ("", False) if named or standings else await trends.standing(context, first)
-    intro = Intro(" · ".join([arrived, *origin(first), *notes]), first.link, past, tuple(standings))
-    # A matrix's runs differ from each other every time; its news is what differs from before.
-    known = not named and any(one.previous for one in standings)
-    return Plan(stored, intro, any_news if known else turned or _is_news(stored.comparison))
+    status, status_changed = (
+        ("", False) if named or standings else await trends.problem_status(context, first)
+    )
+    intro = Intro(" · ".join([arrived, *origin(first), *notes]), first.link, status, tuple(standings))
+    # A file's runs always differ from each other, so only a change from their own baselines is news.
+    has_baselines = not named and any(one.previous for one in standings)
+    return Plan(stored, intro, any_news if has_baselines else status_changed or _is_news(stored.comparison))
 
 
-def _to_compare(subjects: list[Run], standings: Sequence[matrix.Standing], room: int) -> list[Run]:
-    """Where a file has more runs than can be compared, puts the best variants or the last runs first."""
+def _runs_to_compare(subjects: list[Run], standings: Sequence[matrix.Standing], room: int) -> list[Run]:
+    """Returns the runs to compare. If there are too many, the best variants or the last runs come first."""
     if len(subjects) <= MAX_RUNS:
         return subjects
     ranked = [one.run for one in standings]
     return ranked if analysis_kind(subjects[0]).RANKS_VARIANTS else ranked[-room:]
 
 
-async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.Standing], bool]:
-    """Ranked, and whether any is news."""
+async def _rank_runs(context: Context, subjects: list[Run]) -> tuple[list[matrix.Standing], bool]:
+    """Ranks a file's runs and compares each with its baseline. Also returns whether any result is news."""
     standings, any_news = [], False
     for run in matrix.ranked(subjects):
-        standing, news = matrix.Standing(_bare(run)), True
+        standing, news = matrix.Standing(_without_details(run)), True
         if baseline := await baseline_of(context, [run]):
             with suppress(UnusableError):
                 comparison = (await compare_runs(context, [[baseline.run], [run]])).comparison
                 gist = ", ".join(headline.gist_of(comparison, comparison.candidates[0]))
-                previous = _bare(baseline.run)
+                previous = _without_details(baseline.run)
                 standing = replace(
                     standing, previous=previous, gist=gist, worse=bool(gate.failures(comparison))
                 )
@@ -122,8 +131,8 @@ async def _matrix(context: Context, subjects: list[Run]) -> tuple[list[matrix.St
     return standings, any_news
 
 
-def _bare(run: Run) -> Run:
-    """Only the totals are shown, and the message stores what it shows."""
+def _without_details(run: Run) -> Run:
+    """Returns the run without its details, because the message stores the run and shows only its totals."""
     load = run.totals.load and replace(run.totals.load, by_request={})
     return replace(run, config={}, warnings=(), totals=replace(run.totals, load=load))
 
@@ -132,13 +141,14 @@ def _is_news(comparison: Comparison) -> bool:
     return comparison.is_news or bool(gate.missed(comparison))
 
 
-def _off_the_main_line(context: Context, baseline: Run) -> list[str]:
+def _off_main_line_notes(context: Context, baseline: Run) -> list[str]:
     if baseline.on_main_branch(context.main_branches):
         return []
     return [f"The baseline is not on the main line ({', '.join(origin(baseline))})"]
 
 
 async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Sides, str]:
+    """Returns the sides to compare, and a note on which baseline was used or why there is none."""
     run = side[0]
     if not run.totals.items:
         return [side], "It has no items to compare"

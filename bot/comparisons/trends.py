@@ -1,4 +1,4 @@
-"""The main line over time: its trend, and whether a new run's problem is new, ongoing or over."""
+"""Analyses the main line over time: its trend, and whether a problem is new, ongoing or recovered."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +10,7 @@ from bot.analysis.kinds import analysis_kind
 from bot.analysis.points import Points
 from bot.analysis.run_names import describe_run, describe_series
 from bot.comparisons import worker_calls
-from bot.comparisons.baseline import Sides, is_alike
+from bot.comparisons.baseline import Sides, same_workload
 from bot.comparisons.compare import compare_runs
 from bot.conclusions import gate
 from bot.conclusions.moves import moves
@@ -25,7 +25,7 @@ from storage.text import listing
 
 
 async def series_head(context: Context, name: str | None, subscribed: Sequence[str]) -> Run:
-    """The newest main-line run of the series that a project's or a run's name means."""
+    """Returns the newest main-line run of the series that a project name or a run name refers to."""
     async with context.database.read() as connection:
         heads = await runs.series_heads(connection, context.main_branches)
         projects = await runs.projects(connection)
@@ -54,10 +54,11 @@ async def series_head(context: Context, name: str | None, subscribed: Sequence[s
 
 
 async def trend(context: Context, head: Run) -> Trend:
-    line, pin = await _line(context, head)
-    *points, pinned = [await _points(context, run) for run in (*line, pin or head)]
-    ends = await _ends(context, line)
-    steps = [await _compared(context, [[a], [b]]) for a, b in pairwise(line)]
+    """Computes the trend of the main-line runs that end with `head`."""
+    line, pin = await _recent_main_line(context, head)
+    *points, pinned = [await _trend_points(context, run) for run in (*line, pin or head)]
+    ends = await _compare_ends(context, line)
+    steps = [await _try_compare(context, [[a], [b]]) for a, b in pairwise(line)]
     known = (
         ends
         or next(filter(None, reversed(steps)), None)
@@ -67,60 +68,68 @@ async def trend(context: Context, head: Run) -> Trend:
 
 
 async def other_series(context: Context, head: Run) -> list[Run]:
+    """Returns the newest main-line run of each other series in the project."""
     async with context.database.read() as connection:
         heads = await runs.series_heads(connection, context.main_branches, head.project)
     return [run for run in heads if run.series != head.series]
 
 
-async def standing(context: Context, run: Run) -> tuple[str, bool]:
-    """What the main line's past says of a new run, and whether that is news in itself.
+async def problem_status(context: Context, run: Run) -> tuple[str, bool]:
+    """Says whether a new main-line run starts, continues or ends a problem, or else shows slow drift.
 
-    Each run is held against the pinned one, or else against the last that had no problem.
+    Returns the sentence, which may be empty, and whether it is news: a new problem or a recovery. The recent
+    runs are replayed in order, each against the pinned run, or else against the last run that had no problem.
     """
     if run.status != "completed" or not run.on_main_branch(context.main_branches):
         return "", False
-    line, pin = await _line(context, run)
+    line, pin = await _recent_main_line(context, run)
     since_pin = [one for one in line if pin and (one.finished_at or 0) > (pin.finished_at or 0)]
-    good, *later = [pin, *since_pin] if pin and since_pin else line
-    # The first of them may already miss a requirement.
-    first = await _compared(context, [[good]]) if later else None
-    began, said, news = good if first and gate.failures(first) else None, "", False
+    reference, *later = [pin, *since_pin] if pin and since_pin else line
+
+    # The run with which the open problem began. The reference itself may already miss a requirement.
+    began: Run | None = None
+    if later and (alone := await _try_compare(context, [[reference]])) and gate.failures(alone):
+        began = reference
+
+    status, is_news = "", False
     for one in later:
-        comparison = await _compared(context, [[good], [one]])
+        # Only the last run's status is returned.
+        status, is_news = "", False
+        comparison = await _try_compare(context, [[reference], [one]])
         problems = gate.failures(comparison) if comparison else []
         if problems and began:
-            said, news = (
-                f"Ongoing since {describe_run(began)}. Against {describe_run(good)}: {problems[0]}",
-                False,
-            )
+            status = f"Ongoing since {describe_run(began)}. Against {describe_run(reference)}: {problems[0]}"
         elif problems:
-            began, said, news = one, "This problem is new with this run.", True
-        elif not comparison or _leaves_it_open(comparison, ongoing=bool(began)):
-            # It neither ends a problem, nor serves to measure the next run by.
-            said, news = (
-                f"The problem that began with {describe_run(began)} may not be over." if began else "",
-                False,
-            )
+            status, is_news = "This problem is new with this run.", True
+            began = one
+        elif not comparison or _is_inconclusive(comparison, ongoing=bool(began)):
+            # Keep the current state and reference run.
+            if began:
+                status = f"The problem that began with {describe_run(began)} may not be over."
         else:
-            news = bool(began)
-            said = (
-                f"Recovered from the problem that began with {describe_run(began)}." if began and news else ""
-            )
-            good, began = good if pin and since_pin else one, None
-    return (said, news) if said else (await _drift(context, line), False)
+            if began:
+                status, is_news = f"Recovered from the problem that began with {describe_run(began)}.", True
+            began = None
+            if not since_pin:
+                reference = one
+    return status or await _describe_drift(context, line), is_news
 
 
-def _leaves_it_open(comparison: Comparison, *, ongoing: bool) -> bool:
+def _is_inconclusive(comparison: Comparison, *, ongoing: bool) -> bool:
+    """Tells whether a run without failures has unknown quality, or falls short of ending an open problem."""
     (candidate,) = comparison.candidates
     return not candidate.quality_known or (ongoing and gate.judge(comparison).result != "pass")
 
 
-async def _drift(context: Context, line: Sequence[Run]) -> str:
-    if not (ends := await _ends(context, line)):
+async def _describe_drift(context: Context, line: Sequence[Run]) -> str:
+    """Describes the metrics that got worse over these runs though no single step did, or returns ""."""
+    if not (ends := await _compare_ends(context, line)):
         return ""
     found = moves(ends, ends.candidates[0], "changed")
     steps = (
-        [step for a, b in pairwise(line) if (step := await _compared(context, [[a], [b]]))] if found else []
+        [step for a, b in pairwise(line) if (step := await _try_compare(context, [[a], [b]]))]
+        if found
+        else []
     )
     slow = [
         f"{metric.noun} {moved(metric, value)}"
@@ -139,30 +148,32 @@ async def _drift(context: Context, line: Sequence[Run]) -> str:
     )
 
 
-async def _line(context: Context, head: Run) -> tuple[list[Run], Run | None]:
-    """The last runs up to `head`, oldest first, and the pinned run."""
+async def _recent_main_line(context: Context, head: Run) -> tuple[list[Run], Run | None]:
+    """Returns the last main-line runs up to `head`, oldest first, and the pinned run."""
     async with context.database.read() as connection:
         earlier = await runs.main_line_before(connection, head, context.main_branches, RUNS - 1)
         pin = await runs.pin_of(connection, head.series)
     line = [
         run
         for run in reversed(earlier)
-        if not analysis_kind(head).cut_short(run, head) and await is_alike(context, run, head)
+        if not analysis_kind(head).cut_short(run, head) and await same_workload(context, run, head)
     ]
-    return [*line, head], pin if pin and await is_alike(context, pin, head) else None
+    return [*line, head], pin if pin and await same_workload(context, pin, head) else None
 
 
-async def _ends(context: Context, line: Sequence[Run]) -> Comparison | None:
-    return await _compared(context, [line[:POOLED], line[-POOLED:]]) if len(line) >= FEWEST_RUNS else None
+async def _compare_ends(context: Context, line: Sequence[Run]) -> Comparison | None:
+    """Compares the newest runs, pooled, with the oldest. Returns None if there are too few."""
+    return await _try_compare(context, [line[:POOLED], line[-POOLED:]]) if len(line) >= FEWEST_RUNS else None
 
 
-async def _compared(context: Context, sides: Sides) -> Comparison | None:
+async def _try_compare(context: Context, sides: Sides) -> Comparison | None:
+    """Returns the comparison, or None if the runs cannot be compared."""
     with suppress(UnusableError):
         return (await compare_runs(context, sides)).comparison
     return None
 
 
-async def _points(context: Context, run: Run) -> Points:
+async def _trend_points(context: Context, run: Run) -> Points:
     (packed,) = await columns_of(context, [run])
     return await context.analyst.run(
         worker_calls.trend_points, run, packed, context.projects.policy_for([run])
@@ -170,7 +181,7 @@ async def _points(context: Context, run: Run) -> Points:
 
 
 def draw(trend: Trend) -> bytes:
-    """In a worker process."""
+    """Renders the trend chart as a PNG. Call it in a worker process, because it imports matplotlib."""
     from bot.charts.trend import draw
 
     return draw(trend)

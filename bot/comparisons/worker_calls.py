@@ -1,6 +1,7 @@
-"""Comparing and drawing, in worker processes. Arguments and results are packed, so that little is copied.
+"""The functions that worker processes run to compare runs and draw charts.
 
-SciPy and matplotlib are imported where they are used: the service itself needs neither.
+Arguments and results are packed, so that little is copied between processes. SciPy and matplotlib are
+imported where they are used, because the main process needs neither.
 """
 
 from collections.abc import Sequence
@@ -17,28 +18,29 @@ from storage.model.runs import Run
 
 
 class Inputs(NamedTuple):
-    """All that a comparison is worked out from. Each run comes with its packed columns."""
+    """Everything that a comparison is computed from. Each run comes with its packed columns."""
 
     sides: list[list[tuple[Run, bytes]]]
     policy: Policy
     earlier: list[tuple[Run, bytes]]
-    """They come with no bytes where the kind learns from totals alone."""
+    """Earlier reruns. Their bytes are empty if the kind needs only their totals."""
 
 
 def compare(inputs: Inputs) -> Comparison:
-    sides, earlier = _unpacked(inputs)
+    sides, earlier = _unpack(inputs)
     return analysis_of(sides, inputs.policy, earlier).comparison()
 
 
 def index_items(inputs: Inputs) -> bytes:
-    """Only for runs that have items."""
-    sides, earlier = _unpacked(inputs)
+    """Builds and packs the item index. The runs must be of a kind that has items."""
+    sides, earlier = _unpack(inputs)
     index = analysis_of(sides, inputs.policy, earlier).index()
     assert index
     return index.to_bytes()
 
 
 def same_dataset(pair: Sequence[bytes]) -> bool:
+    """Tells from two runs' packed columns whether they ran the same dataset."""
     ours, theirs = (Items(Columns.from_bytes(packed)) for packed in pair)
     return Pairing(ours, theirs).same_dataset
 
@@ -48,24 +50,26 @@ def trend_points(run: Run, packed: bytes, policy: Policy) -> Points:
 
 
 def draw(comparison: Comparison) -> bytes:
+    """Renders the summary chart as a PNG."""
     from bot.charts.kinds import charts_kind
 
     return charts_kind(comparison).summary(comparison)
 
 
 def draw_chosen(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
+    """Renders a chart that a user chose as a PNG."""
     from bot.charts.kinds import charts_kind
 
     return charts_kind(comparison).chosen(comparison, drawing, packed)
 
 
 def warm_up() -> None:
-    """Imports SciPy and matplotlib before the first person is waiting."""
+    """Imports SciPy and matplotlib, so that the first request does not wait for them."""
     import bot.analysis.intervals
     import bot.charts.kinds  # noqa: F401
 
 
-def _unpacked(inputs: Inputs) -> tuple[list[Side], Earlier]:
+def _unpack(inputs: Inputs) -> tuple[list[Side], Earlier]:
     sides: list[Side] = [
         [(run, analysis_kind(run).unpack(data)) for run, data in side] for side in inputs.sides
     ]

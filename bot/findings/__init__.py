@@ -1,1 +1,1 @@
-"""The three-block report that goes in the thread."""
+"""The rule-written report for a summary's thread: findings, recommendations and a chart to explore."""

@@ -9,14 +9,14 @@ from bot.charts.legend import panels
 from bot.conclusions import headline
 from bot.conclusions.cells import whole_change
 from bot.conclusions.moves import leading_scores, moves
-from bot.findings.report import READINGS, Fact, Part, Suggestion
+from bot.findings.report import STATE_DESCRIPTIONS, Fact, Part, Suggestion
 from storage.text import count, listing, shorten
 
 OPENING_SENTENCES: int | None = None
 
 
 def facts(comparison: Comparison, focus: Candidate) -> list[Fact]:
-    found = [*_metrics(comparison, focus), *_headline_rate(comparison, focus)]
+    found = [*_metric_facts(comparison, focus), *_whole_run_rate_facts(comparison, focus)]
     if flips := headline.flips(comparison, focus):
         worst = f" Worst first: {listing(list(focus.worst_items))}." if focus.worst_items else ""
         found.append(Fact(flips + worst, bool(focus.got_worse), flips))
@@ -28,65 +28,7 @@ def facts(comparison: Comparison, focus: Candidate) -> list[Fact]:
     if focus.check_moves:
         checks = [f"{m.name} lost on {m.lost:,}, gained on {m.gained:,}" for m in focus.check_moves[:3]]
         found.append(Fact(f"Items by check: {'; '.join(checks)}.", without_items=""))
-    return [*found, *_tags(comparison, focus)]
-
-
-def _metrics(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    order, minor = (
-        list(READINGS),
-        {m.key for m in comparison.scores} - {m.key for m in leading_scores(comparison)},
-    )
-    measured = [
-        (metric, change)
-        for metric in comparison.metrics
-        if (change := focus.change(metric)).low is not None and metric.key not in minor
-    ]
-    for metric, change in sorted(measured, key=lambda pair: order.index(pair[1].state)):
-        if metric.key != ERROR_RATE.key or change.baseline or change.candidate:
-            bad = change.is_("worse", "changed", "small_shift", "suspected")
-            yield Fact(_metric_text(metric, change, focus), bad)
-
-
-def _metric_text(metric: Metric, change: Change, candidate: Candidate) -> str:
-    assert change.change is not None
-    if metric.relative:
-        basis = "per item"
-    elif metric.key == PASS_RATE.key and candidate.shared_checks:
-        basis = f"on {count(change.out_of, 'shared check')}"
-    else:
-        basis = f"on {count(change.items, 'matched item')}"
-    noun = f"Mean {metric.noun}" if metric.unit == "score" else metric.noun.capitalize()
-    return (
-        f"{noun} {basis}: {figure(change.baseline, metric.unit)} to {figure(change.candidate, metric.unit)} "
-        f"({moved(metric, change.change)}; 95% interval {span(metric, change)}). {READINGS[change.state]}."
-    )
-
-
-def _headline_rate(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    """Explains a whole-run percentage that tells another story than the shared checks."""
-    base, cand = comparison.runs[0].totals, comparison.runs[focus.run].totals
-    whole, fair = whole_change(MEASURES[0], base, cand), focus.change(PASS_RATE).change
-    if whole and fair is not None and signed(whole, relative=False) != signed(fair, relative=False):
-        yield Fact(
-            f"Percentage passed, whole runs: {size(whole, relative=False)} "
-            f"{'higher' if whole > 0 else 'lower'} ({figure(base.pass_rate, 'rate')} to "
-            f"{figure(cand.pass_rate, 'rate')}), but the two do not count the same checks."
-        )
-
-
-def _tags(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    parts = []
-    for one in [one for one in focus.slices if one.family == "tag" and one.change.change][:3]:
-        change = one.change
-        test = (
-            READINGS[change.state].lower()
-            if change.state
-            else f"{count(change.items, 'item')}, too few to test"
-        )
-        metric = comparison.metric(one.metric)
-        parts.append(f"{shorten(one.name, 30)} {metric.noun} {moved(metric, change.change or 0)} ({test})")
-    if parts:
-        yield Fact(f"By tag: {'; '.join(parts)}.", without_items="")
+    return [*found, *_tag_facts(comparison, focus)]
 
 
 def urgent_actions(comparison: Comparison, focus: Candidate) -> list[str]:
@@ -97,23 +39,6 @@ def urgent_actions(comparison: Comparison, focus: Candidate) -> list[str]:
         name = comparison.labels[focus.run]
         found.append(f"Find the cause of the new errors on {count(focus.new_errors, 'item')} in {name}.")
     return found
-
-
-def explore(
-    comparison: Comparison, focus: Candidate, wanted: Sequence[str]
-) -> tuple[Part, Suggestion | None]:
-    shown = [panel.metric for panel in panels(comparison) if panel.metric]
-    offered = [m for m in comparison.metrics if m.key in wanted] or shown
-    charted = [(m, change) for m in offered if (change := focus.change(m)).state]
-    pair = f"{comparison.labels[focus.run]} against {comparison.labels[0]}"
-    if not charted:
-        nothing = ("They share no figure that can be tested.",)
-        return Part(f"The chart has no change to show for {pair}.", nothing), None
-    moved = [m for m, change in charted if wanted or change.state not in ("equivalent", "unresolved")]
-    chosen = moved or [m for m, _ in charted]
-    points = tuple(f"{m.noun[0].upper()}{m.noun[1:]}: {_position(m, change)}." for m, change in charted)
-    summary = f"Look at {listing([m.noun for m in chosen])} for {pair}."
-    return Part(summary, points), Suggestion(tuple(m.key for m in chosen), (0, focus.run))
 
 
 def actions(comparison: Comparison, focus: Candidate) -> list[str]:
@@ -163,7 +88,85 @@ def advice(comparison: Comparison, focus: Candidate) -> str | None:
     return None
 
 
-def _position(metric: Metric, change: Change) -> str:
+def explore(
+    comparison: Comparison, focus: Candidate, wanted: Sequence[str]
+) -> tuple[Part, Suggestion | None]:
+    shown = [panel.metric for panel in panels(comparison) if panel.metric]
+    offered = [m for m in comparison.metrics if m.key in wanted] or shown
+    charted = [(m, change) for m in offered if (change := focus.change(m)).state]
+    pair = f"{comparison.labels[focus.run]} against {comparison.labels[0]}"
+    if not charted:
+        nothing = ("They share no figure that can be tested.",)
+        return Part(f"The chart has no change to show for {pair}.", nothing), None
+    shifted = [m for m, change in charted if wanted or change.state not in ("equivalent", "unresolved")]
+    chosen = shifted or [m for m, _ in charted]
+    points = tuple(
+        f"{m.noun[0].upper()}{m.noun[1:]}: {_describe_interval(m, change)}." for m, change in charted
+    )
+    summary = f"Look at {listing([m.noun for m in chosen])} for {pair}."
+    return Part(summary, points), Suggestion(tuple(m.key for m in chosen), (0, focus.run))
+
+
+def _metric_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
+    """Yields a fact for each metric that has an interval, the most certain changes first."""
+    order = list(STATE_DESCRIPTIONS)
+    minor = {m.key for m in comparison.scores} - {m.key for m in leading_scores(comparison)}
+    measured = [
+        (metric, change)
+        for metric in comparison.metrics
+        if (change := focus.change(metric)).low is not None and metric.key not in minor
+    ]
+    for metric, change in sorted(measured, key=lambda pair: order.index(pair[1].state)):
+        if metric.key != ERROR_RATE.key or change.baseline or change.candidate:
+            bad = change.is_("worse", "changed", "small_shift", "suspected")
+            yield Fact(_metric_text(metric, change, focus), bad)
+
+
+def _metric_text(metric: Metric, change: Change, candidate: Candidate) -> str:
+    assert change.change is not None
+    if metric.relative:
+        basis = "per item"
+    elif metric.key == PASS_RATE.key and candidate.shared_checks:
+        basis = f"on {count(change.out_of, 'shared check')}"
+    else:
+        basis = f"on {count(change.items, 'matched item')}"
+    noun = f"Mean {metric.noun}" if metric.unit == "score" else metric.noun.capitalize()
+    return (
+        f"{noun} {basis}: {figure(change.baseline, metric.unit)} to {figure(change.candidate, metric.unit)} "
+        f"({moved(metric, change.change)}; 95% interval {span(metric, change)}). "
+        f"{STATE_DESCRIPTIONS[change.state]}."
+    )
+
+
+def _whole_run_rate_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
+    """Yields a fact if the change in the whole-run pass rate differs from that on the shared checks."""
+    base, cand = comparison.runs[0].totals, comparison.runs[focus.run].totals
+    whole, matched = whole_change(MEASURES[0], base, cand), focus.change(PASS_RATE).change
+    if whole and matched is not None and signed(whole, relative=False) != signed(matched, relative=False):
+        yield Fact(
+            f"Percentage passed, whole runs: {size(whole, relative=False)} "
+            f"{'higher' if whole > 0 else 'lower'} ({figure(base.pass_rate, 'rate')} to "
+            f"{figure(cand.pass_rate, 'rate')}), but the two do not count the same checks."
+        )
+
+
+def _tag_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
+    parts = []
+    for one in [one for one in focus.slices if one.family == "tag" and one.change.change][:3]:
+        change = one.change
+        test = (
+            STATE_DESCRIPTIONS[change.state].lower()
+            if change.state
+            else f"{count(change.items, 'item')}, too few to test"
+        )
+        metric = comparison.metric(one.metric)
+        parts.append(f"{shorten(one.name, 30)} {metric.noun} {moved(metric, change.change or 0)} ({test})")
+    if parts:
+        yield Fact(f"By tag: {'; '.join(parts)}.", without_items="")
+
+
+def _describe_interval(metric: Metric, change: Change) -> str:
+    """Describes where a change's interval lies relative to the margin in the chart."""
     assert change.low is not None
     assert change.high is not None
     below, above = metric.margins

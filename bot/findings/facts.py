@@ -1,4 +1,7 @@
-"""Every sentence of a report that holds a figure or a direction. The model can only pick among them."""
+"""Computes a report's facts: the sentences that state a figure or a direction.
+
+The model can choose among them, but cannot write its own.
+"""
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.conclusions import headline
@@ -9,9 +12,9 @@ from storage.text import listing, preview
 
 
 def focus_of(comparison: Comparison) -> Candidate:
-    """The report is about the candidate that most needs attention."""
+    """Returns the candidate that most needs attention, which the report is about."""
 
-    def weight(candidate: Candidate) -> tuple[bool, bool, bool, int, int]:
+    def priority(candidate: Candidate) -> tuple[bool, bool, bool, int, int]:
         found = moves(comparison, candidate, "changed", "small_shift", "suspected")
         worse = [change for *_, change in found if change.direction == "worse"]
         fails = any(signal.fails for signal in candidate.signals)
@@ -23,20 +26,21 @@ def focus_of(comparison: Comparison) -> Candidate:
             len(found),
         )
 
-    return max(comparison.candidates, key=weight)
+    return max(comparison.candidates, key=priority)
 
 
 def facts_of(comparison: Comparison, focus: Candidate) -> list[Fact]:
-    """The weightiest first."""
-    return [*findings_kind(comparison).facts(comparison, focus), *_surroundings(comparison, focus)]
+    """Returns the report's facts, the most important first."""
+    return [*findings_kind(comparison).facts(comparison, focus), *_context_facts(comparison, focus)]
 
 
-def _surroundings(comparison: Comparison, focus: Candidate) -> list[Fact]:
+def _context_facts(comparison: Comparison, focus: Candidate) -> list[Fact]:
+    """Returns the facts about configuration changes and about the other candidates."""
     facts = []
     if focus.config_changes:
         keys = [preview(change.key, 30) for change in focus.config_changes]
         settings = [
-            f"{key} from {_setting(change.baseline)} to {_setting(change.candidate)}"
+            f"{key} from {_setting_text(change.baseline)} to {_setting_text(change.candidate)}"
             for key, change in zip(keys, focus.config_changes, strict=True)
         ]
         facts.append(
@@ -49,5 +53,5 @@ def _surroundings(comparison: Comparison, focus: Candidate) -> list[Fact]:
     return facts
 
 
-def _setting(value: object) -> str:
+def _setting_text(value: object) -> str:
     return "unset" if value is None else f"“{preview(value, 40)}”"

@@ -9,7 +9,7 @@ from bot.findings.report import Fact, Part, Suggestion
 
 
 class Kind(Protocol):
-    """`focus` is the candidate that the report is about."""
+    """The parts of a report that depend on the kind of run. `focus` is the candidate that it is about."""
 
     OPENING_SENTENCES: int | None
     """How many of the headline's sentences open the findings. None means all."""
@@ -18,7 +18,7 @@ class Kind(Protocol):
         """Returns the facts, the most important first."""
 
     def urgent_actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]:
-        """Returns the actions that stand in every report, ahead of the model's."""
+        """Returns the actions that are always included, ahead of the model's."""
 
     def actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]: ...
 

@@ -8,34 +8,37 @@ from bot.analysis.load.words import MOVES, changed_names, error_text, quoted, sl
 from bot.analysis.load_metrics import BY_KEY, OVERLAID, P50, P95
 from bot.conclusions import headline
 from bot.conclusions.moves import moves
-from bot.findings.report import READINGS, Fact, Part, Suggestion
+from bot.findings.report import STATE_DESCRIPTIONS, Fact, Part, Suggestion
 from storage.text import count, listing
 
 OPENING_SENTENCES: int | None = 1
-"""The facts repeat all of the others."""
-_NAMED = 4
-# These signals hold no name from the test.
-_NAMELESS = ("error_ratio", "step", "dropped", "fails_faster")
+"""Only the first, because the facts repeat the others."""
+_MOST_NAMED = 4
+# These signals' texts contain no name from the test, so they can always be sent to the model.
+_SIGNALS_WITHOUT_NAMES = ("error_ratio", "step", "dropped", "fails_faster")
 
 
 def facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    """The weightiest first."""
-    yield from _requests(focus)
+    yield from _request_facts(focus)
     opening = headline.sentences(comparison, focus)[0]
     for signal in focus.signals:
         if signal.code not in ("request", "p99", "cpu") and signal.text != opening:
-            yield Fact(signal.text, signal.direction == "worse", None if signal.code in _NAMELESS else "")
+            yield Fact(
+                signal.text,
+                signal.direction == "worse",
+                None if signal.code in _SIGNALS_WITHOUT_NAMES else "",
+            )
     if kinds := focus.error_kinds:
-        text = f"New errors: {listing([error_text(group) for group in kinds], _NAMED)}."
+        text = f"New errors: {listing([error_text(group) for group in kinds], _MOST_NAMED)}."
         yield Fact(text, True, f"{count(focus.new_errors, 'failure')} of new kinds.")
-    order = list(READINGS)
+    order = list(STATE_DESCRIPTIONS)
     measured = [(m, change) for m in comparison.metrics if (change := focus.change(m)).state]
     for metric, change in sorted(measured, key=lambda pair: order.index(pair[1].state)):
         if change.baseline or change.candidate:
             yield Fact(
                 f"{BY_KEY[metric.key].label}: {figure(change.baseline, metric.unit)} to "
                 f"{figure(change.candidate, metric.unit)} ({moved(metric, change.change or 0)}; 95% interval "
-                f"{span(metric, change)}). {READINGS[change.state]}.",
+                f"{span(metric, change)}). {STATE_DESCRIPTIONS[change.state]}.",
                 change.is_("worse", "changed", "small_shift", "suspected"),
             )
     if not kinds and (errors := comparison.load[focus.run].errors):
@@ -100,7 +103,7 @@ def explore(
         )
     else:
         points.append("These runs are summaries, so the chart shows each change against its grey margin.")
-    summary = f"Look at {nouns}{' over time' * timed} for {pair}."
+    summary = f"Look at {nouns}{' over time' if timed else ''} for {pair}."
     return Part(summary, tuple(points)), Suggestion(keys, runs, timed)
 
 
@@ -113,11 +116,11 @@ def advice(comparison: Comparison, focus: Candidate) -> str | None:
     return None
 
 
-def _requests(focus: Candidate) -> Iterator[Fact]:
+def _request_facts(focus: Candidate) -> Iterator[Fact]:
     for (direction, errors), (_, word) in MOVES.items():
         if names := changed_names(focus.slices, "request", direction, errors=errors):
             parts = [f"{quoted(n)} ({', '.join(sorted(map(slice_text, own)))})" for n, own in names.items()]
-            text, nameless = listing(parts, _NAMED), count(len(names), "request")
+            text, nameless = listing(parts, _MOST_NAMED), count(len(names), "request")
             yield Fact(
                 f"{word.capitalize()}: {text}.", direction == "worse", f"{word.capitalize()}: {nameless}."
             )

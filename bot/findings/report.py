@@ -1,11 +1,14 @@
-"""The shape of the report, whoever writes it. It is stored: add fields with defaults, never rename one."""
+"""The types of a report, whether rules or the model wrote it.
+
+Reports are stored, so give new fields defaults and never rename one.
+"""
 
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 ReadingKind = Literal["wording", "regression", "improvement"]
-READINGS = {
+STATE_DESCRIPTIONS = {
     "changed": "A real change",
     "small_shift": "Real, but smaller than the margin",
     "suspected": "Suspected, not established",
@@ -16,22 +19,26 @@ READINGS = {
 
 
 class Fact(NamedTuple):
+    """A computed sentence for the findings."""
+
     text: str
     essential: bool = False
-    """Bad news, which is shown whatever the model picks."""
+    """Whether it is bad news, which is shown even if the model does not pick it."""
     without_items: str | None = None
-    """What the model is told where no item text may leave, if that differs."""
+    """The text for the model when item text may not be sent. None means `text`, and "" omits the fact."""
 
 
 class Part(Struct, frozen=True):
+    """One section of a report."""
+
     summary: str
     points: tuple[str, ...]
     by_ai: tuple[int, ...] = ()
-    """Which points the model wrote."""
+    """The indexes of the points that the model wrote."""
 
 
 class Reading(Struct, frozen=True):
-    """What the model made of one item's change."""
+    """The model's interpretation of one item's change."""
 
     entry: int
     run: int
@@ -41,7 +48,7 @@ class Reading(Struct, frozen=True):
 
 
 class Suggestion(Struct, frozen=True):
-    """The chart that the report points to."""
+    """The chart that the report suggests."""
 
     metrics: tuple[str, ...]
     runs: tuple[int, ...]
@@ -61,3 +68,4 @@ class Report(Struct, frozen=True):
     problem: str | None = None
     """Why the model's report is missing, if it was asked for."""
     of_load: bool = False
+    """Whether an AI report is about load tests, which have no items for the model to read."""

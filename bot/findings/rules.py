@@ -1,4 +1,4 @@
-"""The report as rules write it: only what the comparison shows."""
+"""Writes the report by rules, from the comparison alone and without a model."""
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.conclusions import gate, headline
@@ -19,16 +19,17 @@ def write_report(comparison: Comparison) -> Report:
     actions = [*kind.urgent_actions(comparison, focus), *kind.actions(comparison, focus)]
     if len(focus.config_changes) > 1:
         actions.append("Change one setting at a time, so that a difference has one cause.")
-    spare = [
+    fallbacks = [
         f"If you adopt {comparison.labels[focus.run]}, pin it so that later runs are compared with it.",
         "Run the baseline again to see how much its figures move by chance.",
     ]
-    actions += spare[: max(FEWEST_ACTIONS - len(actions), 0)]
+    actions += fallbacks[: max(FEWEST_ACTIONS - len(actions), 0)]
     recommendations = Part(_advice(comparison, focus), tuple(actions[:MOST_ACTIONS]))
     return Report("rules", findings, recommendations, *kind.explore(comparison, focus, ()))
 
 
 def _advice(comparison: Comparison, focus: Candidate) -> str:
+    """Returns the first sentence of the recommendations, which is about the most serious problem."""
     name = comparison.labels[focus.run]
 
     def worse(*states: str) -> list[str]:

@@ -1,1 +1,1 @@
-"""Gets runs into the database, and finds them again."""
+"""Stores runs in the database, and looks them up."""

@@ -1,4 +1,4 @@
-"""Decides where a finished run is announced, and what each summary compares."""
+"""Queues the announcement of a finished run in each channel that should get one."""
 
 import secrets
 from collections.abc import Sequence
@@ -17,12 +17,15 @@ from storage.model.runs import Run
 async def queue_announcements(
     context: Context, connection: AsyncConnection, finished: Sequence[Run], upload: Upload
 ) -> list[str]:
-    """Call it in the transaction that finishes the runs. Returns the channels."""
+    """Queues a summary for the subscribed channels and the upload's own, and returns those channels.
+
+    Call it in the transaction that finishes the runs.
+    """
     first = finished[0]
     changes_only = {
         subscription.channel: subscription.changes_only
         for subscription in await subscriptions.to_project(connection, first.project)
-        if _on_branch(first, subscription.branch, context.main_branches)
+        if _matches_branch(first, subscription.branch, context.main_branches)
         and context.projects.shows(first.project, subscription.channel)
     }
     if upload.channel:
@@ -35,11 +38,11 @@ async def queue_announcements(
     return sorted(changes_only)
 
 
-def _on_branch(run: Run, pattern: str | None, main_branches: Sequence[str]) -> bool:
+def _matches_branch(run: Run, pattern: str | None, main_branches: Sequence[str]) -> bool:
     if pattern is None:
         return True
     branches = [run.branch] if run.branch else main_branches
-    # A pull request from a fork's `main` is not on ours.
+    # A pull request from a fork's `main` must not match this repository's `main`.
     if run.pull_request and branches[0] in main_branches:
         branches = [f"pull/{run.pull_request}"]
     return any(fnmatchcase(branch, pattern) for branch in branches)

@@ -1,4 +1,4 @@
-"""A batch that sends its items as it goes, and says when it has ended."""
+"""Handles runs that are uploaded in chunks while they run, and completed by a final call."""
 
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from storage.text import shorten
 
 
 async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
+    """Adds a chunk of items to a running run. Sending the same chunk under the same key changes nothing."""
     async with context.database.read() as connection:
         run = await require_run(connection, run_id)
     chunk, digest = await context.importer.run(read_files.prepare_chunk, run, path, context.limits)
@@ -44,7 +45,7 @@ async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
 
 
 async def complete(context: Context, run_id: int, status: Status | None) -> Run:
-    """Safe to repeat, and to race with a chunk or with itself."""
+    """Ends a running run. It is idempotent, and safe to call concurrently with `add_chunk` or itself."""
     while True:
         async with context.database.read() as connection:
             run = await require_run(connection, run_id)
@@ -59,11 +60,11 @@ async def complete(context: Context, run_id: int, status: Status | None) -> Run:
             raise UnusableError(
                 "empty", f"{describe_run(run)} has no items. Send some first, or end it as failed or stopped."
             )
-        await _finish(context, run, status or "completed", parts)
+        await _try_finish(context, run, status or "completed", parts)
 
 
-async def _finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
-    """Does nothing if the run has moved on since it was read."""
+async def _try_finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
+    """Stores the finished run and queues its announcements, unless it has changed since it was read."""
     ended, columns, batches = await context.importer.run(
         read_files.prepare_batch, replace(run, status=status), parts
     )

@@ -7,17 +7,19 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.analysis.run_names import describe_run
 from bot.context import Context
-from bot.runs.resolve import Resolver, match_project, near_names
+from bot.runs.resolve import Resolver, match_project, similar_names
 from storage.database import contents, runs, subscriptions
 from storage.errors import NotFoundError, UserError
 from storage.model.runs import Run
 from storage.text import listing, one_line, shorten
 
 RECENT = 15
-_FOUND = 50
+_MOST_SEARCH_RESULTS = 50
 
 
 class Recent(NamedTuple):
+    """A list of recent runs, with the ids of the pinned runs."""
+
     runs: list[Run]
     pinned: set[int]
     projects: list[str]
@@ -36,6 +38,7 @@ async def get_run(context: Context, run_id: int) -> Run:
 
 
 async def find_runs(context: Context, names: Sequence[str]) -> list[Run]:
+    """Resolves names to stored runs, without checking that they can be compared."""
     async with context.database.read() as connection:
         return await Resolver(connection, context.main_branches).all(names)
 
@@ -53,7 +56,7 @@ async def delete_run(context: Context, run_id: int) -> None:
 
 
 async def recent_runs(context: Context, channel: str, project: str | None = None) -> Recent:
-    """Of the named project; else of those the channel subscribes to; else of all."""
+    """Returns the newest runs of the named project, else of the channel's subscriptions, else of all."""
     async with context.database.read() as connection:
         known = await runs.projects(connection)
         if project is None:
@@ -70,25 +73,27 @@ async def recent_runs(context: Context, channel: str, project: str | None = None
 
 async def search_runs(context: Context, text: str) -> list[Run]:
     async with context.database.read() as connection:
-        return await runs.search(connection, one_line(text), _FOUND)
+        return await runs.search(connection, one_line(text), _MOST_SEARCH_RESULTS)
 
 
 def no_such_project(typed: str, known: list[str]) -> str:
-    others = [shorten(name, 40) for name in near_names(typed, known) or known]
+    """Returns the error message for an unknown project, with suggestions."""
+    others = [shorten(name, 40) for name in similar_names(typed, known) or known]
     advice = f"There are runs of {listing(others)}." if others else "Send one with runcompare push."
     return f"No run of a project called “{shorten(typed, 60)}” is stored yet. {advice}"
 
 
 async def columns_of(context: Context, chosen: Sequence[Run]) -> list[bytes]:
+    """Returns each run's packed columns. Raises NotFoundError if a run has been deleted."""
     found = []
     async with context.database.read() as connection:
         for run in chosen:
             packed = await contents.packed_columns(connection, run.key)
             if packed is None:
-                raise deleted(run)
+                raise deleted_error(run)
             found.append(packed)
     return found
 
 
-def deleted(run: Run) -> UserError:
+def deleted_error(run: Run) -> UserError:
     return NotFoundError("run_deleted", f"{describe_run(run)} has been deleted, and its items with it.")

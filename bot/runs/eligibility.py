@@ -1,4 +1,4 @@
-"""Which runs can be compared, whether they are stored or read from files."""
+"""Checks that runs can be compared, whether they are stored or read from files."""
 
 from collections.abc import Sequence
 
@@ -22,6 +22,7 @@ def check_count(number: int, advice: str = "") -> None:
 
 
 def check_sides(sides: Sequence[Sequence[Run]]) -> None:
+    """Raises an error unless the runs are finished, distinct, of one kind and within the pooling limit."""
     seen: list[Run] = []
     for side in sides:
         if len(side) > MAX_POOLED:

@@ -1,4 +1,4 @@
-"""Stores result files: all of them or none, and each only once."""
+"""Stores result files atomically and idempotently."""
 
 import re
 import secrets
@@ -35,7 +35,7 @@ _KEY_REUSED = Notice(
 
 @dataclass(frozen=True)
 class Intake:
-    """Everything about an upload but its files."""
+    """The options of an upload: everything except its files."""
 
     labels: Labels
     announce: bool
@@ -43,9 +43,9 @@ class Intake:
     baseline: str | None = None
     idempotency_key: str | None = None
     finished_at: float | None = None
-    """For a run from a source's past, which must not become the newest of its series."""
-    only_whole: bool = False
-    """A log that has not reached its end is refused for now, and not stored as stopped."""
+    """The original finish time of an old run from a source, so that it does not become the newest run."""
+    require_finished: bool = False
+    """Whether to refuse a log that is still being written, instead of storing it as a stopped run."""
 
     def __post_init__(self) -> None:
         check_channel_id(self.channel)
@@ -62,50 +62,65 @@ def check_channel_id(channel: str | None) -> None:
 
 @dataclass
 class Receipt:
+    """The result of an upload. `created` is false if every file was already stored."""
+
     runs: list[Run] = field(default_factory=list)
     created: bool = False
     channels: list[str] = field(default_factory=list)
-    """Where a post was queued."""
+    """The channels for which a post was queued."""
     warnings: list[Notice] = field(default_factory=list)
     upload_keys: list[str] = field(default_factory=list)
     baseline_id: int | None = None
-    """The run that `Intake.baseline` meant."""
+    """The run that `Intake.baseline` resolved to."""
 
 
 @dataclass
-class _Arrival:
+class _PendingUpload:
+    """A file that has been parsed and is not yet committed."""
+
     upload: Upload
     prepared: list[read_files.Prepared]
     content_ids: list[int | None] = field(default_factory=list)
 
 
 async def store_files(context: Context, files: Sequence[ResultFile], intake: Intake) -> Receipt:
-    arrivals = [await _read(context, file, position, intake) for position, file in enumerate(files)]
+    """Stores the runs of all the files in one transaction, and queues their announcements."""
+    pending_uploads = [
+        await _parse_upload(context, file, position, intake) for position, file in enumerate(files)
+    ]
     try:
         while True:
-            for arrival in arrivals:
-                await _stage(context, arrival, intake)
+            for pending in pending_uploads:
+                await _stage_contents(context, pending, intake)
             async with context.posting() as connection:
                 # An upload that was known a moment ago may have been deleted since, and then needs staging.
-                if all([a.content_ids or await uploads.get(connection, a.upload.key) for a in arrivals]):
+                ready = [
+                    one.content_ids or await uploads.get(connection, one.upload.key)
+                    for one in pending_uploads
+                ]
+                if all(ready):
                     receipt = Receipt()
-                    for arrival in arrivals:
-                        await _show(context, connection, arrival, intake, receipt)
+                    for pending in pending_uploads:
+                        await _commit_upload(context, connection, pending, intake, receipt)
                     return receipt
     finally:
-        # What this misses is swept away later.
+        # This deletes staged contents that no run uses. If it fails, the periodic cleanup deletes them.
         with suppress(StorageError):
-            await contents.discard(context.database, [n for a in arrivals for n in a.content_ids if n])
+            staged = [content_id for one in pending_uploads for content_id in one.content_ids if content_id]
+            await contents.discard(context.database, staged)
 
 
-async def _read(context: Context, file: ResultFile, position: int, intake: Intake) -> _Arrival:
+async def _parse_upload(context: Context, file: ResultFile, position: int, intake: Intake) -> _PendingUpload:
+    """Parses a file, and derives the key by which a repeat of the upload is recognised."""
     prepared, digest = await context.importer.run(
         read_files.prepare_file, context.projects.mapped(file, intake.labels), intake.labels, context.limits
     )
     for one in prepared:
         if intake.channel:
             check_project(context, one.run.project, intake.channel)
-        if intake.only_whole and any(notice.code in ("unfinished", "cut_off") for notice in one.run.warnings):
+        if intake.require_finished and any(
+            notice.code in ("unfinished", "cut_off") for notice in one.run.warnings
+        ):
             raise NotFinishedError("run_not_finished", f"{shorten(one.run.name, 60)} is still being written.")
     identity: list[object]
     if intake.idempotency_key:
@@ -123,27 +138,29 @@ async def _read(context: Context, file: ResultFile, position: int, intake: Intak
             intake.baseline,
         ]
     key = sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
-    return _Arrival(Upload(key, digest, intake.channel, None), prepared)
+    return _PendingUpload(Upload(key, digest, intake.channel, None), prepared)
 
 
-async def _stage(context: Context, arrival: _Arrival, intake: Intake) -> None:
+async def _stage_contents(context: Context, pending: _PendingUpload, intake: Intake) -> None:
+    """Writes the runs' contents ahead of the transaction, unless they are already staged or stored."""
     async with context.database.read() as connection:
-        if arrival.content_ids or await uploads.get(connection, arrival.upload.key):
+        if pending.content_ids or await uploads.get(connection, pending.upload.key):
             return
     if intake.baseline:
-        baseline = await choose_one(context, intake.baseline, like=arrival.prepared[0].run)
-        arrival.upload = arrival.upload._replace(baseline_id=baseline.id)
-    for run, columns, batches in arrival.prepared:
+        baseline = await choose_one(context, intake.baseline, like=pending.prepared[0].run)
+        pending.upload = pending.upload._replace(baseline_id=baseline.id)
+    for run, columns, batches in pending.prepared:
         running = run.status == "running"
-        arrival.content_ids.append(
+        pending.content_ids.append(
             None if running else await contents.stage(context.database, columns, batches)
         )
 
 
-async def _show(
-    context: Context, connection: AsyncConnection, arrival: _Arrival, intake: Intake, receipt: Receipt
+async def _commit_upload(
+    context: Context, connection: AsyncConnection, pending: _PendingUpload, intake: Intake, receipt: Receipt
 ) -> None:
-    upload = arrival.upload
+    """Adds the upload and its runs in the caller's transaction, and records them in `receipt`."""
+    upload = pending.upload
     receipt.upload_keys.append(upload.key)
     if known := await uploads.get(connection, upload.key):
         receipt.runs += await runs.of_upload(connection, upload.key)
@@ -153,7 +170,7 @@ async def _show(
         return
     await uploads.add(connection, upload)
     finished = []
-    for (run, _, batches), content_id in zip(arrival.prepared, arrival.content_ids, strict=True):
+    for (run, _, batches), content_id in zip(pending.prepared, pending.content_ids, strict=True):
         if content_id is None:
             stored = await runs.add(
                 connection, replace(run, totals=progress(Totals(), run.totals)), upload.key, None

@@ -1,4 +1,4 @@
-"""From a result file of either kind to runs with their totals. The service does this in worker processes."""
+"""Reads evaluation and load-test files into runs with totals. The service calls this in worker processes."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -27,18 +27,27 @@ from storage.model.runs import Item, Run, Totals
 
 _Kept = TypeVar("_Kept")
 _Keep = Callable[[Iterable[Item]], list[_Kept]]
-"""What becomes of the items' text as it passes."""
+"""A function that consumes the items as they are read, and returns what to keep of their text."""
 
 
 class Loaded(NamedTuple):
+    """A run in memory, ready to compare."""
+
     run: Run
     numbers: Numbers
     items: list[Item]
-    """Empty for a load run, and where their text was not asked for."""
+    """Empty for a load run, or if the items' text was not requested."""
+
+
+class LoadedSides(NamedTuple):
+    """The sides of a comparison in memory, with their earlier reruns."""
+
+    sides: list[list[Loaded]]
+    earlier: list[Loaded]
 
 
 class Prepared(NamedTuple):
-    """A run, ready to store."""
+    """A run with its packed numbers and item batches, ready to store."""
 
     run: Run
     numbers: bytes
@@ -48,37 +57,44 @@ class Prepared(NamedTuple):
 def read(
     file: ResultFile, labels: Labels, limits: Limits, *, with_text: bool, progress: Progress = unwatched
 ) -> tuple[list[Loaded], str]:
-    """The file's runs, and a digest of its content."""
-    runs, digest = _read(file, labels, limits, list if with_text else _dropped, progress)
+    """Returns the file's runs, and a digest of its content."""
+    runs, digest = _read(file, labels, limits, list if with_text else _discard_items, progress)
     return [Loaded(*one) for one in runs], digest
 
 
 def measure(run: Run, items: list[Item]) -> tuple[Run, Columns]:
+    """Returns the run with its totals filled in, and the columns of its items."""
     columns = Columns.of(items)
-    return _totalled(run, columns), columns
+    return _with_totals(run, columns), columns
 
 
 def prepare_file(
     file: ResultFile, labels: Labels, limits: Limits, progress: Progress = unwatched
 ) -> tuple[list[Prepared], str]:
-    runs, digest = _read(file, labels, limits, _packed, progress)
+    """Returns the file's runs packed for storage, and a digest of its content."""
+    runs, digest = _read(file, labels, limits, _pack, progress)
     return [Prepared(run, numbers.to_bytes(), batches) for run, numbers, batches in runs], digest
 
 
 def prepare_chunk(run: Run, path: Path, limits: Limits) -> tuple[Prepared, str]:
+    """Returns one chunk of a running run packed for storage, and a digest of its content."""
     found, digest = files.read_chunk(path, limits)
     chunk, columns = measure(replace(run, warnings=found.warnings), found.items)
-    return Prepared(chunk, columns.to_bytes(), _packed(found.items)), digest
+    return Prepared(chunk, columns.to_bytes(), _pack(found.items)), digest
 
 
 def check_room(run: Run, chunk: Run, limits: Limits) -> None:
-    """A batch's chunks count together. Only for a chunk that is new: one that is sent again adds nothing."""
+    """Raises an error if the chunk would take the run over the item limit.
+
+    Call it only for a new chunk, because one that is sent again adds no items.
+    """
     check_items(run.totals.items + chunk.totals.items, limits, "With this chunk the run would be")
 
 
 def prepare_batch(run: Run, batches: list[bytes]) -> Prepared:
-    columns, packed = _gathered(map(batch_items, batches), _packed)
-    return Prepared(_totalled(run, columns), columns.to_bytes(), packed)
+    """Merges the chunks of a run that has ended, and packs it for storage."""
+    columns, packed = _read_blocks(map(batch_items, batches), _pack)
+    return Prepared(_with_totals(run, columns), columns.to_bytes(), packed)
 
 
 def _read(
@@ -88,7 +104,7 @@ def _read(
         loads, digest = _read_load(file, labels, limits, progress)
         return [(run, traffic, []) for run, traffic in loads], digest
     runs, digest = _read_evals(file, labels, limits, keep, progress)
-    return [(_totalled(run, columns), columns, kept) for run, columns, kept in runs], digest
+    return [(_with_totals(run, columns), columns, kept) for run, columns, kept in runs], digest
 
 
 def _read_evals(
@@ -96,7 +112,7 @@ def _read_evals(
 ) -> tuple[list[tuple[Run, Columns, list[_Kept]]], str]:
     with suppress(NotStreamedError), naming(file):
         stream = Stream(file, limits, progress)
-        columns, kept = _gathered(stream, keep)
+        columns, kept = _read_blocks(stream, keep)
         return [(stream.run(labels), columns, kept)], stream.digest
     contents = files.read_file(file, labels, limits)
     return [(run, Columns.of(items), keep(items)) for run, items in contents.runs], contents.digest
@@ -119,8 +135,8 @@ def _read_load(
     return runs, contents.digest
 
 
-def _gathered(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns, list[_Kept]]:
-    """In one pass, which holds only one block's text at a time."""
+def _read_blocks(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns, list[_Kept]]:
+    """Builds the columns and applies `keep` in one pass, holding only one block's text at a time."""
     parts = [Columns.of([])]
 
     def items() -> Iterator[Item]:
@@ -132,23 +148,18 @@ def _gathered(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns
     return Columns.joined(parts), kept
 
 
-def _dropped(items: Iterable[Item]) -> list[Item]:
+def _discard_items(items: Iterable[Item]) -> list[Item]:
     return list(deque(items, maxlen=0))
 
 
-def _packed(items: Iterable[Item]) -> list[bytes]:
+def _pack(items: Iterable[Item]) -> list[bytes]:
     return list(pack_items(items))
 
 
-def _totalled(run: Run, columns: Columns) -> Run:
+def _with_totals(run: Run, columns: Columns) -> Run:
     return replace(run, totals=totals_of(columns))
 
 
 def _check_names(columns: Columns, limits: Limits) -> None:
     check_names("check", columns.check_names, limits)
     check_names("tag", columns.tag_names, limits)
-
-
-class LoadedSides(NamedTuple):
-    sides: list[list[Loaded]]
-    earlier: list[Loaded]

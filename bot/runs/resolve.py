@@ -1,4 +1,4 @@
-"""From what someone typed to the stored runs they mean. docs/slack.md lists the ways."""
+"""Resolves the names that users type to stored runs. docs/slack.md lists the accepted forms."""
 
 import difflib
 import re
@@ -16,11 +16,38 @@ from storage.text import count, fold, listing, one_line, shorten
 
 _STEPS_BACK = re.compile(r"(.+)~(\d{1,4})")
 _SHORT_ID = re.compile(r"(?:r|id:)(\d{1,9})", re.IGNORECASE)
-_CHOICES = 5
+_MOST_CHOICES = 5
+
+
+async def choose(
+    context: Context, names: Sequence[str], projects: Sequence[str] = (), like: Run | None = None
+) -> list[list[Run]]:
+    """Resolves names to sides, and checks that they can be compared.
+
+    `like` is a new run that they will be compared with.
+    """
+    check_count(len(names))
+    async with context.database.read() as connection:
+        sides = await Resolver(connection, context.main_branches, projects, like).sides(names)
+    check_sides(sides)
+    return sides
+
+
+async def choose_one(
+    context: Context, name: str, projects: Sequence[str] = (), like: Run | None = None
+) -> Run:
+    """Resolves a name to one finished run, and refuses pooled reruns."""
+    ((run, *pooled),) = await choose(context, [name], projects, like)
+    if pooled:
+        raise UserError("usage", "Only a comparison can pool reruns. Name one run here.")
+    return run
 
 
 class Resolver:
-    """Names given together help each other: `pinned` means the pin of the other runs' series."""
+    """Resolves the run names of one request.
+
+    Names that are resolved first give context to the rest: `pinned` means the pin of the other runs' series.
+    """
 
     def __init__(
         self,
@@ -29,26 +56,27 @@ class Resolver:
         projects: Sequence[str] = (),
         like: Run | None = None,
     ) -> None:
-        """`projects` are tried first. `like` is a new run whose baseline is being named."""
+        """`projects` are preferred for an ambiguous name. `like` is a new run whose baseline is named."""
         self._connection = connection
         self._main_branches = main_branches
         self._projects = projects
         self._like = like
-        self._settled = [like] if like else []
+        self._resolved = [like] if like else []
 
     async def sides(self, names: Sequence[str]) -> list[list[Run]]:
-        """`a1+a2` pools two runs, unless a run has that very name."""
-        parts = [await self._pooled(name) for name in names]
+        """Resolves each name to a side. `a1+a2` pools two runs, unless a run has exactly that name."""
+        parts = [await self._split_pooled(name) for name in names]
         found = iter(await self.all([part for side in parts for part in side]))
         return [[next(found) for _ in side] for side in parts]
 
-    async def _pooled(self, typed: str) -> list[str]:
+    async def _split_pooled(self, typed: str) -> list[str]:
         parts = [part.strip() for part in typed.split("+")]
         name = one_line(typed)
         name = back[1] if (back := _STEPS_BACK.fullmatch(name)) else name
         return [typed] if len(parts) == 1 or not all(parts) or (await self._matches(name, None))[0] else parts
 
     async def all(self, names: Sequence[str]) -> list[Run]:
+        """Resolves the names, the most specific first, and returns the runs in the order given."""
         found: dict[int, Run] = {}
         ambiguous = []
         for position in sorted(range(len(names)), key=lambda n: _vagueness(names[n])):
@@ -63,21 +91,22 @@ class Resolver:
         return [found[position] for position in range(len(names))]
 
     async def one(self, typed: str) -> Run:
+        """Resolves one name, including a `~N` suffix."""
         name, suffix = one_line(typed), ""
         back = _STEPS_BACK.fullmatch(name)
         if back and not await runs.named(self._connection, name):
             name, suffix = back[1], f"~{back[2]}"
         matches, by_name = await self._matches(name, None)
         if not matches:
-            raise await self._unknown(typed, name, suffix)
+            raise await self._unknown_run_error(typed, name, suffix)
         run = self._preferred(matches, typed, suffix)
         if suffix:
-            run = await self._earlier(run, int(suffix[1:]), by_name)
-        self._settled.append(run)
+            run = await self._step_back(run, int(suffix[1:]), by_name)
+        self._resolved.append(run)
         return run
 
     async def _matches(self, name: str, project: str | None) -> tuple[list[Run], bool]:
-        """The runs it may mean, and whether by their own name."""
+        """Returns the runs that `name` may refer to, and whether they matched by their own name."""
 
         def within(found: Sequence[Run | None]) -> list[Run]:
             return [run for run in found if run and project in (None, run.project)]
@@ -104,7 +133,10 @@ class Resolver:
         return within(await runs.named(self._connection, name, any_case=True)), True
 
     async def _main_line(self, name: str | None) -> list[Run]:
-        """A job's names mean its own series' main line: a pull request's run often bears the same name."""
+        """Returns the previous main-line run of the new run's series, with this name if one is given.
+
+        An upload's baseline is looked up there first, because a pull request's run often has the same name.
+        """
         assert self._like
         return await runs.main_line_before(self._connection, self._like, self._main_branches, 1, name)
 
@@ -116,7 +148,7 @@ class Resolver:
                 "unknown_run",
                 f"{describe_series(self._like)} has no main-line run yet. Leave the baseline out.",
             )
-        others = [run for run in self._settled if project in (None, run.project)]
+        others = [run for run in self._resolved if project in (None, run.project)]
         scope = [project] if project else self._projects
         series = others[0].series if others else None
         if found := await runs.last_finished(self._connection, scope, series):
@@ -125,20 +157,21 @@ class Resolver:
         raise NotFoundError("unknown_run", f"No run has finished{where} yet. Send one with runcompare push.")
 
     def _pinned(self, pins: list[Run], project: str | None) -> list[Run]:
-        series = {run.series for run in self._settled if project in (None, run.project)}
+        series = {run.series for run in self._resolved if project in (None, run.project)}
         if series:
             pins = [pin for pin in pins if pin.series in series]
         elif self._projects and not project:
             pins = [pin for pin in pins if pin.project in self._projects]
         if not pins:
-            where = f" for {describe_series(self._settled[0])}" if series else " here"
+            where = f" for {describe_series(self._resolved[0])}" if series else " here"
             raise NotFoundError(
                 "unknown_run", f"No run is pinned{where}. Pin one first, or name the baseline."
             )
         return pins
 
     def _preferred(self, matches: list[Run], typed: str, suffix: str) -> Run:
-        for projects in (self._projects, [run.project for run in self._settled]):
+        """Narrows the matches to one by project. Raises an error with choices if several remain."""
+        for projects in (self._projects, [run.project for run in self._resolved]):
             matches = [run for run in matches if run.project in projects] or matches
         if len(matches) == 1:
             return matches[0]
@@ -146,15 +179,15 @@ class Resolver:
         raise UserError(
             "ambiguous_run",
             f"“{shorten(typed, 60)}” could be {count(len(matches), 'run')}. Choose one by its id:\n"
-            + "\n".join(options[:_CHOICES]),
+            + "\n".join(options[:_MOST_CHOICES]),
             [
                 Choice(typed, f"id:{run.id}{suffix}", f"{run.short_id} {run.project}/{run.name}")
-                for run in matches[:_CHOICES]
+                for run in matches[:_MOST_CHOICES]
             ],
         )
 
-    async def _earlier(self, run: Run, steps: int, by_name: bool) -> Run:
-        """Back through the runs of the same name or, if the name was used only once, along the main line."""
+    async def _step_back(self, run: Run, steps: int, by_name: bool) -> Run:
+        """Steps back through the runs of the same name or, if there are none, along the main line."""
         if not steps:
             return run
         before = (
@@ -169,9 +202,9 @@ class Resolver:
             )
         return before[-1]
 
-    async def _unknown(self, typed: str, name: str, suffix: str) -> UserError:
+    async def _unknown_run_error(self, typed: str, name: str, suffix: str) -> UserError:
         recent = list(dict.fromkeys(run.name for run in await runs.newest(self._connection, (), 500)))
-        near = near_names(name, recent)
+        near = similar_names(name, recent)
         if not recent:
             advice = "No runs are stored yet: send one with runcompare push."
         elif near:
@@ -186,39 +219,21 @@ class Resolver:
 
 
 def match_project(typed: str, known: Sequence[str]) -> str | None:
-    """Letter case is forgiven when that is unambiguous."""
+    """Returns the known project of this name, ignoring case if that is unambiguous."""
     alike = [project for project in known if fold(project) == fold(typed)]
     return typed if typed in known else alike[0] if len(alike) == 1 else None
 
 
-def near_names(typed: str, known: Sequence[str]) -> list[str]:
+def similar_names(typed: str, known: Sequence[str]) -> list[str]:
+    """Returns the known names that resemble or contain `typed`, as suggestions."""
     by_fold = {fold(name): name for name in reversed(known)}
     wanted = fold(typed)[:100]
     containing = [name for name in known if len(wanted) > 2 and wanted in fold(name)]
     close = [by_fold[name] for name in difflib.get_close_matches(wanted, by_fold, 3, 0.7)]
-    return list(dict.fromkeys(close + containing))[:_CHOICES]
+    return list(dict.fromkeys(close + containing))[:_MOST_CHOICES]
 
 
 def _vagueness(name: str) -> int:
+    """Returns a sort key that puts `latest` and `pinned` last, because they depend on the other names."""
     word = name.lower().rsplit("/", 1)[-1].split("~")[0]
     return {"latest": 1, "pinned": 2}.get(word, 0)
-
-
-async def choose(
-    context: Context, names: Sequence[str], projects: Sequence[str] = (), like: Run | None = None
-) -> list[list[Run]]:
-    """The sides that the names mean, if they can be compared. `like` is a run they are to be set against."""
-    check_count(len(names))
-    async with context.database.read() as connection:
-        sides = await Resolver(connection, context.main_branches, projects, like).sides(names)
-    check_sides(sides)
-    return sides
-
-
-async def choose_one(
-    context: Context, name: str, projects: Sequence[str] = (), like: Run | None = None
-) -> Run:
-    ((run, *pooled),) = await choose(context, [name], projects, like)
-    if pooled:
-        raise UserError("usage", "Only a comparison can pool reruns. Name one run here.")
-    return run

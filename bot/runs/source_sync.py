@@ -1,4 +1,4 @@
-"""Brings runs from the configured sources: when polled, when notified, and when someone names one."""
+"""Imports runs from the configured sources: on a poll, on a notification, or when someone names one."""
 
 import asyncio
 import logging
@@ -26,33 +26,34 @@ from storage.text import listing, one_line, short_hash, shorten
 
 log = logging.getLogger(__name__)
 
-_LISTED = 500
+_MOST_LISTED = 500
 _HISTORY_STORED = 10
-"""So that the first new run has a baseline."""
-_OFFERED = 50
-_PATIENCE_S = 20
+"""How many existing runs the first poll imports, so that the first new run has a baseline."""
+_MOST_SEARCH_RESULTS = 50
+_POLL_TIMEOUT_S = 20
 _LONGEST_ID = 2000
 
 
 async def poll_forever(context: Context, name: str) -> None:
-    """With polling off, the source is still listed once, so that its history is known."""
-    every = context.sources[name].poll_s
+    """Polls a source at its interval. With polling off, lists it once, so that its history is known."""
+    interval_s = context.sources[name].poll_s
     while True:
         try:
             await poll(context, name)
-            if not every:
+            if not interval_s:
                 return
         except Exception as error:
             log.warning(
                 "The source %s cannot be polled: %s", name, getattr(error, "code", type(error).__name__)
             )
-        await asyncio.sleep(every or 60)
+        await asyncio.sleep(interval_s or 60)
 
 
 async def poll(context: Context, name: str) -> None:
+    """Records the source's finished runs and, if polling is on, queues a fetch for each new one."""
     source = context.sources[name]
     try:
-        found = await source.reader.list_finished(_LISTED)
+        found = await source.reader.list_finished(_MOST_LISTED)
     except Exception:
         monitoring.SOURCE_UP.labels(name).set(0)
         raise
@@ -65,10 +66,10 @@ async def poll(context: Context, name: str) -> None:
         for rank, run in reversed(list(enumerate(found))):
             if run.id not in known:
                 known.add(run.id)
-                # A file that was moved has a new id, and still its name and its time.
+                # A file that was moved has a new id, but the same name and finish time.
                 moved = await source_runs.has_twin(connection, name, one_line(run.name), run.finished_at)
                 is_history = horizon is None or run.finished_at < horizon or moved
-                await source_runs.add(connection, _listed(name, source, run, is_history))
+                await source_runs.add(connection, _to_listed(name, source, run, is_history))
                 if source.poll_s and (not is_history or (horizon is None and rank < _HISTORY_STORED)):
                     await enqueue(
                         connection,
@@ -80,6 +81,7 @@ async def poll(context: Context, name: str) -> None:
 
 
 async def notify(context: Context, name: str, run_id: str) -> None:
+    """Validates a notification that a source has a new run, and queues its fetch."""
     if name not in context.sources:
         known = (
             f"There are {listing(list(context.sources), 20)}."
@@ -105,14 +107,14 @@ async def notify(context: Context, name: str, run_id: str) -> None:
 
 
 async def fetch(context: Context, job: Fetch) -> list[Run]:
-    """However often it is asked for, and by whatever way, a run is stored and announced once."""
+    """Downloads and stores a run. It is stored and announced once, however often it is requested."""
     if (source := context.sources.get(job.source)) is None:
         raise NotFoundError("unknown_source", f"The source {job.source} is no longer in runcompare.toml.")
     with TemporaryDirectory(prefix="runcompare-") as folder:
         fetched = await source.reader.fetch(job.run, Path(folder))
         async with context.database.read() as connection:
             listed = next(iter(await source_runs.with_keys(connection, job.source, [fetched.id])), None)
-        # One that was stored before, and deleted since, has been announced.
+        # A run that was stored before and deleted since is not announced again.
         is_history = bool(listed and (listed.upload_key or (listed.is_history and not job.notified)))
         still_writing = bool(
             listed and not job.notified and time.time() - listed.finished_at < context.stop_after_s
@@ -122,38 +124,56 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
             announce=not is_history,
             idempotency_key=f"\0{job.source}\0{fetched.id}",
             finished_at=listed.finished_at if listed and is_history else None,
-            only_whole=still_writing,
+            require_finished=still_writing,
         )
         receipt = await store_files(context, fetched.files, intake)
     async with context.database.write() as connection:
         if not await source_runs.with_keys(connection, job.source, [fetched.id]):
             run = SourceRun(fetched.id, receipt.runs[0].name, time.time())
-            await source_runs.add(connection, _listed(job.source, source, run, False))
+            await source_runs.add(connection, _to_listed(job.source, source, run, False))
         await source_runs.set_stored(connection, job.source, fetched.id, receipt.upload_keys[0])
     return receipt.runs
 
 
-async def bring(context: Context, names: Sequence[str]) -> list[str]:
-    """The names, with those that only a source knows fetched and replaced by stored ids."""
-    brought: list[str] = []
+async def choose_anywhere(
+    context: Context, names: Sequence[str], projects: Sequence[str] = ()
+) -> list[list[Run]]:
+    """Resolves names to sides like `choose`, and fetches the runs that are not stored from the sources.
+
+    Sources are asked only if a name is not found, so one that is down does not affect stored runs.
+    """
+    try:
+        return await choose(context, names, projects)
+    except NotFoundError:
+        if not context.sources:
+            raise
+    return await choose(context, await _fetch_missing(context, names), projects)
+
+
+async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
+    """Fetches the named runs that exist only in a source, and returns the names with ids in their place."""
+    resolved: list[str] = []
     polled = False
     for name in names:
         sides = []
         for part in name.split("+"):
-            if not (listed := await _only_in_a_source(context, one_line(part))) and not polled:
+            if not (listed := await _find_unstored(context, one_line(part))) and not polled:
                 polled = True
                 await asyncio.gather(*(_poll_now(context, source) for source in context.sources))
-                listed = await _only_in_a_source(context, one_line(part))
-            # What is stored does not depend on who asked for it first.
+                listed = await _find_unstored(context, one_line(part))
+            # Channel restrictions are lifted, so that what is stored does not depend on who asked first.
             stored = await fetch(context.unhidden, Fetch(listed.source, listed.key)) if listed else []
             sides.append([f"id:{run.id}" for run in stored] or [part])
-        brought += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
-    return brought
+        resolved += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
+    return resolved
 
 
 async def search(context: Context, text: str) -> list[SourceOnlyRun]:
+    """Returns the runs that match `text` and are listed by a source, but not stored."""
     async with context.database.read() as connection:
-        found = await source_runs.search(connection, list(context.sources), one_line(text), _OFFERED)
+        found = await source_runs.search(
+            connection, list(context.sources), one_line(text), _MOST_SEARCH_RESULTS
+        )
     return [
         SourceOnlyRun(
             Run(
@@ -169,7 +189,7 @@ async def search(context: Context, text: str) -> list[SourceOnlyRun]:
     ]
 
 
-async def _only_in_a_source(context: Context, name: str) -> Listed | None:
+async def _find_unstored(context: Context, name: str) -> Listed | None:
     async with context.database.read() as connection:
         if await runs.named(connection, name):
             return None
@@ -178,11 +198,11 @@ async def _only_in_a_source(context: Context, name: str) -> Listed | None:
 
 async def _poll_now(context: Context, name: str) -> None:
     with suppress(UserError, TimeoutError):
-        async with asyncio.timeout(_PATIENCE_S):
+        async with asyncio.timeout(_POLL_TIMEOUT_S):
             await poll(context.unhidden, name)
 
 
-def _listed(name: str, source: Source, run: SourceRun, is_history: bool) -> Listed:
+def _to_listed(name: str, source: Source, run: SourceRun, is_history: bool) -> Listed:
     return Listed(
         name,
         run.id,
@@ -192,15 +212,3 @@ def _listed(name: str, source: Source, run: SourceRun, is_history: bool) -> List
         run.finished_at,
         is_history,
     )
-
-
-async def choose_anywhere(
-    context: Context, names: Sequence[str], projects: Sequence[str] = ()
-) -> list[list[Run]]:
-    """Sources are asked only for what is not stored, so one that is down stops nothing else."""
-    try:
-        return await choose(context, names, projects)
-    except NotFoundError:
-        if not context.sources:
-            raise
-    return await choose(context, await bring(context, names), projects)

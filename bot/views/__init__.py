@@ -1,1 +1,1 @@
-"""A comparison to Block Kit. Only `blocks` escapes and clips text."""
+"""Renders comparisons as Block Kit, JSON, CSV and HTML. Only `blocks` escapes and clips text for Slack."""

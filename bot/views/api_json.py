@@ -1,4 +1,4 @@
-"""The JSON that the API and the command line give out. Programs rely on every key: add, never change."""
+"""Builds the JSON of the API and the command line. Programs rely on every key, so only ever add keys."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -52,14 +52,17 @@ def report_json(
     *,
     strict: bool = False,
 ) -> Json:
-    """Without a `report`, rules write the findings. A run on its own has none, and no run to keep."""
+    """Returns a comparison as JSON. Without a `report`, rules write the findings.
+
+    For a single run, the findings and the run to keep are null.
+    """
     compared, kind = bool(comparison.candidates), views_kind(comparison)
     return {
         **_pick(comparison, ("kind", "verdict", "confidence")),
         "headline": " ".join(headline.lines(comparison)),
         "runs": [
             run_json(run)
-            | ({"pooled": list(map(run_json, side))} if side[1:] else {})
+            | ({"pooled": list(map(run_json, side))} if len(side) > 1 else {})
             | to_builtins(kind.run_json(comparison, n))
             for n, (run, side) in enumerate(zip(comparison.runs, comparison.sides, strict=True))
         ],

@@ -16,41 +16,46 @@ TEXT_LIMIT = 3000
 _MESSAGE_LIMIT = 9000
 _VIEW_BYTES = 245_000
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
-# Letters and digits joined by single marks that cannot open a style, an emoji, a mention or a link.
+# Letters and digits joined by single separators that cannot open a style, an emoji, a mention or a link.
 _NO_MARKUP = re.compile(r"[^\W_]+([-_ /][^\W_]+)*")
 
 
 class Message(NamedTuple):
     text: str
-    """What notifications and screen readers get."""
+    """The fallback text, for notifications and screen readers."""
     blocks: list[Json]
 
     @property
     def fields(self) -> Json:
-        """What to send, by whichever route, so that Slack links, styles and unfurls nothing in it."""
+        """Returns the fields to send by any route, set so that Slack links, styles and unfurls nothing."""
         switches = dict.fromkeys(("mrkdwn", "link_names", "unfurl_links", "unfurl_media"), False)
         return {"text": self.text, "blocks": self.blocks, "parse": "none", **switches}
 
 
 def message(text: str, blocks: Sequence[Json | None]) -> Message:
-    # Clipped first, so that no entity is cut; escaping at most quintuples it, and an edit allows 4,000.
+    """Builds a message within Slack's size limits, leaving out the blocks that are None."""
+    # Clip before escaping, so that no entity is cut. Escaping makes the text at most five times as long,
+    # and an edit allows 4,000 characters.
     escaped = clip(text, 790).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return Message(escaped, _fitted([block for block in blocks if block]))
+    return Message(escaped, _fit_texts([block for block in blocks if block]))
 
 
-def _within_a_view(blocks: list[Json]) -> list[Json]:
-    """A view has a limit in bytes of JSON, where one emoji takes twelve."""
+def _fit_view(blocks: list[Json]) -> list[Json]:
+    """Clips the blocks to a view's size limit, which is in bytes of JSON, where one emoji takes twelve."""
     if (excess := len(json.dumps(blocks)) - _VIEW_BYTES) <= 0:
         return blocks
-    texts = [node["text"] for node in _texts(blocks)]
+    texts = [node["text"] for node in _text_nodes(blocks)]
     room = sum(len(json.dumps(text)) for text in texts) - excess
     # No UTF-16 unit takes more than six bytes.
-    return _fitted(blocks, room // 6)
+    return _fit_texts(blocks, room // 6)
 
 
-def _fitted(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
-    """Slack refuses a message past a total that it does not publish. The longest texts give way."""
-    nodes = list(_texts(blocks))
+def _fit_texts(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
+    """Clips the longest texts in place until all of them fit in `room` UTF-16 units.
+
+    Slack refuses a message over a total length that it does not publish.
+    """
+    nodes = list(_text_nodes(blocks))
     lengths = sorted(len(node["text"].encode("utf-16-le")) // 2 for node in nodes)
     for position, length in enumerate(lengths):
         if length > (share := room // (len(lengths) - position)):
@@ -61,26 +66,28 @@ def _fitted(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
     return blocks
 
 
-def _texts(value: Any) -> Iterator[Json]:
+def _text_nodes(value: Any) -> Iterator[Json]:
+    """Yields every nested object that has a text string."""
     if isinstance(value, dict) and isinstance(value.get("text"), str):
         yield value
     elif isinstance(value, dict | list):
         for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)
+            yield from _text_nodes(part)
 
 
 def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state: str = "") -> Json:
-    """`state` comes back with every click in it."""
+    """Builds a modal. Slack sends `state` back with every interaction in it."""
     return {
         "type": "modal",
         "title": plain(title, 24),
         "close": plain(close, 24),
-        "blocks": _within_a_view([block for block in blocks if block]),
+        "blocks": _fit_view([block for block in blocks if block]),
         **({"private_metadata": state} if state else {}),
     }
 
 
 def form(view: Json, callback_id: str, submit: str) -> Json:
+    """Adds a submit button to a modal."""
     return {**view, "callback_id": callback_id, "submit": plain(submit, 24)}
 
 
@@ -89,7 +96,11 @@ def home(blocks: Sequence[Json | None]) -> Json:
 
 
 def clip(text: str, limit: int) -> str:
-    """Never empty, which Slack refuses. Counts UTF-16 units, the stricter reading of Slack's limits."""
+    """Cleans the text of control characters and truncates it to `limit`.
+
+    The result is never empty, which Slack refuses. Length is in UTF-16 units, the stricter reading of Slack's
+    limits.
+    """
     text = _CONTROL.sub("\ufffd", without_colours(text).replace("\r\n", "\n").replace("\r", "\n"))
     units = text.encode("utf-16-le")
     if len(units) > 2 * limit:
@@ -97,8 +108,8 @@ def clip(text: str, limit: int) -> str:
     return text or " "
 
 
-def pieces(text: str) -> Iterator[str]:
-    """The whole text, in parts that each fit one element. They break at a line's end where one is near."""
+def split_text(text: str) -> Iterator[str]:
+    """Splits the text into parts that each fit one element, at a line break if one is near."""
     most = TEXT_LIMIT // 2
     start = 0
     while len(text) - start > most:
@@ -113,7 +124,7 @@ def plain(text: str, limit: int = TEXT_LIMIT) -> Json:
 
 
 def strong(text: str) -> Json:
-    """Bold where mrkdwn can hold the text unchanged; it has no escape for its own marks."""
+    """Returns bold text, or plain text if it could be read as markup, which mrkdwn cannot escape."""
     if len(text) <= 200 and _NO_MARKUP.fullmatch(text):
         return {"type": "mrkdwn", "text": f"*{text}*", "verbatim": True}
     return plain(text, 200)
@@ -128,7 +139,7 @@ def section(text: Json, accessory: Json | None = None) -> Json:
 
 
 def fields(texts: Sequence[str]) -> Json:
-    """Up to ten, in two columns."""
+    """Builds a section of up to ten texts in two columns."""
     return {"type": "section", "fields": [plain(text, 2000) for text in texts]}
 
 
@@ -145,7 +156,7 @@ def image(file_id: str, alt_text: str) -> Json:
 
 
 def span(text: str, **styles: bool) -> Json:
-    """The styles are bold, italic, code and strike."""
+    """Builds a rich-text element. The styles are bold, italic, code and strike."""
     style = {name: True for name, on in styles.items() if on}
     return {"type": "text", "text": clip(text, TEXT_LIMIT), **({"style": style} if style else {})}
 
@@ -168,11 +179,12 @@ def bullets(paragraphs: Sequence[Json], *, numbered: bool = False) -> Json | Non
 
 
 def rich(*parts: Json | None) -> Json:
+    """Builds a rich-text block, leaving out the parts that are None."""
     return {"type": "rich_text", "elements": [part for part in parts if part]}
 
 
 def table(rows: Sequence[Sequence[Sequence[Json]]], left: Container[int] = (0,)) -> Json:
-    """A cell is its spans. The `left` columns hold words; the others are set right."""
+    """Builds a table in which each cell is a list of spans. Columns not in `left` are right-aligned."""
     return {
         "type": "table",
         "column_settings": [
@@ -183,7 +195,10 @@ def table(rows: Sequence[Sequence[Sequence[Json]]], left: Container[int] = (0,))
 
 
 def actions(elements: Sequence[Json | None], block_id: str = "") -> Json | None:
-    """A menu keeps what was chosen in it for as long as its block keeps its id."""
+    """Builds an actions block, or returns None if it would be empty.
+
+    Slack keeps a menu's selection for as long as its block has the same id.
+    """
     present = [element for element in elements if element]
     return (
         {"type": "actions", "elements": present, **({"block_id": block_id} if block_id else {})}
@@ -223,8 +238,8 @@ def overflow(action_id: str, options: Sequence[Json]) -> Json | None:
     return {"type": "overflow", "action_id": action_id, "options": list(options)} if options else None
 
 
-def several(kind: str, action_id: str, options: Sequence[Json], chosen: Container[str]) -> Json:
-    """`checkboxes` or a `multi_static_select`, with the options of these values chosen."""
+def multi_select(kind: str, action_id: str, options: Sequence[Json], chosen: Container[str]) -> Json:
+    """Builds `checkboxes` or a `multi_static_select`, with the values in `chosen` selected."""
     initial = [one for one in options if one["value"] in chosen]
     return {
         "type": kind,
@@ -234,8 +249,8 @@ def several(kind: str, action_id: str, options: Sequence[Json], chosen: Containe
     }
 
 
-def finder(action_id: str, placeholder: str, most: int = 1) -> Json:
-    """A menu whose options come from the bot as the person types."""
+def external_select(action_id: str, placeholder: str, most: int = 1) -> Json:
+    """Builds a menu whose options the bot supplies as the user types."""
     kind = (
         {"type": "external_select"}
         if most == 1
@@ -256,6 +271,6 @@ def text_box(action_id: str, text: str, longest: int, placeholder: str, *, lines
 
 
 def field(label: str, element: Json, hint: str = "", **settings: Any) -> Json:
-    """An input block. Unless `settings` say otherwise, its id is its element's."""
+    """Builds an input block. Its id is the element's action id, unless `settings` override it."""
     named = {"block_id": element["action_id"], **({"hint": plain(hint, 2000)} if hint else {})}
     return {"type": "input", "label": plain(label, 2000), "element": element, **named, **settings}

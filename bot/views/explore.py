@@ -1,4 +1,4 @@
-"""The form that chooses a chart, and the words that go with the picture."""
+"""Builds and parses the Explore chart form, and writes the chart's caption."""
 
 from collections.abc import Mapping, Sequence
 
@@ -14,7 +14,7 @@ from storage.text import listing
 def form(comparison: Comparison, place: Place) -> Json:
     options = [blocks.option(label, str(run)) for run, label in enumerate(comparison.labels)]
     runs = blocks.field(
-        "Runs", blocks.several("checkboxes", "runs", options, [one["value"] for one in options])
+        "Runs", blocks.multi_select("checkboxes", "runs", options, [one["value"] for one in options])
     )
     body = [
         *views_kind(comparison).chart_fields(comparison, place, runs),
@@ -28,11 +28,12 @@ def form(comparison: Comparison, place: Place) -> Json:
 
 
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
+    """Parses the submitted form. Raises FieldError for a choice that cannot be drawn."""
     return views_kind(comparison).chosen_chart(comparison_id, comparison, entered)
 
 
 def caption(comparison: Comparison, drawing: Drawing) -> str:
     runs = drawing.runs or range(len(comparison.runs))
-    what, stand_ins = views_kind(comparison).chart_subject(comparison, drawing)
+    what, placeholders = views_kind(comparison).chart_subject(comparison, drawing)
     subject = f"{what} for {listing([comparison.labels[run] for run in runs])}"
-    return " · ".join(filter(None, [subject, legend.key(comparison), *stand_ins]))
+    return " · ".join(filter(None, [subject, legend.key(comparison), *placeholders]))

@@ -1,4 +1,4 @@
-"""A comparison as one page that needs nothing else: no network, and no file beside it."""
+"""Renders a comparison as one self-contained HTML page."""
 
 import base64
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from bot.conclusions.table import rows as table_rows
 from bot.findings.report import Report
 from bot.views import thread
 from bot.views.evals import item_text
-from bot.views.evals.diff import Piece, laid_out
+from bot.views.evals.diff import DiffPiece, display_text
 from bot.views.evals.item_list import Row
 from bot.views.kinds import views_kind
 from storage.model.reviews import Review
@@ -28,12 +28,14 @@ _FOLDER = Path(__file__).with_name("templates")
 
 
 class Contents(NamedTuple):
+    """Everything that the page shows."""
+
     comparison: Comparison
     report: Report | None
     reviews: Sequence[Review]
     chart: bytes
     rows: Sequence[Row]
-    """The worst ones, out of `total`."""
+    """The worst items, out of `total`."""
     total: int
 
 
@@ -75,12 +77,12 @@ def page(contents: Contents) -> bytes:
 
 
 def _text(value: Any) -> str:
-    text = without_colours(laid_out(value))
+    text = without_colours(display_text(value))
     cut = f"\n[The first {_LONGEST_TEXT:,} of {len(text):,} characters. The CSV has all of it.]"
     return text if len(text) <= _LONGEST_TEXT else text[:_LONGEST_TEXT] + cut
 
 
-def _diff(row: Row, run: int) -> list[Piece]:
-    """Empty where the outputs are the same, or too long to show whole."""
+def _diff(row: Row, run: int) -> list[DiffPiece]:
+    """Returns the diff from the baseline's output, or nothing if they are equal or too long to show whole."""
     pieces = item_text.diff_of(row.entry, run) if row.entry.size <= 2 * _LONGEST_TEXT else []
     return [] if all(piece.same for piece in pieces) else pieces

@@ -16,6 +16,8 @@ SERIES, RUNS, COMPARISONS = 12, 10, 5
 
 
 class Overview(NamedTuple):
+    """The data that the Home tab shows."""
+
     heads: Sequence[Run]
     """The newest main-line run of each series."""
     pinned: Sequence[Run]
@@ -31,8 +33,8 @@ def view(overview: Overview, command: str) -> Json:
         [
             blocks.actions([picker]),
             blocks.context("What you ask for here comes to you in the Messages tab."),
-            *_comparisons(overview.comparisons),
-            *_series(overview),
+            *_comparison_blocks(overview.comparisons),
+            *_series_blocks(overview),
             blocks.header("Recent runs"),
             blocks.rich(replies.run_lines(overview.runs, {run.key for run in overview.pinned})),
             blocks.header("How it works"),
@@ -56,16 +58,16 @@ def _guide(command: str) -> Json:
     )
 
 
-def _comparisons(comparisons: Sequence[tuple[str, Comparison]]) -> Iterator[Json | None]:
+def _comparison_blocks(comparisons: Sequence[tuple[str, Comparison]]) -> Iterator[Json | None]:
     yield blocks.header("Recent comparisons") if comparisons else None
     for comparison_id, comparison in comparisons:
         place = Place(comparison_id, "worse" if comparison.item_counts.get("worse") else "all")
-        opener = blocks.button("Open", Action.OPEN.id("items"), place.value)
-        yield blocks.section(blocks.plain(headline.title(comparison), 300), opener)
+        open_button = blocks.button("Open", Action.OPEN.id("items"), place.value)
+        yield blocks.section(blocks.plain(headline.title(comparison), 300), open_button)
         yield blocks.context(f"{headline.rating(comparison)} · {describe_series(comparison.runs[-1])}")
 
 
-def _series(overview: Overview) -> Iterator[Json | None]:
+def _series_blocks(overview: Overview) -> Iterator[Json | None]:
     pins = {run.series: run for run in overview.pinned}
     yield blocks.header("Projects") if overview.heads else None
     for head in overview.heads[:SERIES]:

@@ -15,12 +15,12 @@ class Kind(Protocol):
     # Messages and lists.
     FILTER_LABELS: dict[str, str]
     MATRIX_FIGURES: tuple[str, ...]
-    """The keys of the measures in the table of a file's many runs."""
+    """The keys of the measures in the table that ranks a file's runs."""
     WHOLE_LIST: Callable[[Comparison, Place], Json] | None
     """Renders the list modal from the comparison alone. None where it needs the items' text."""
 
     def text_size(self, comparison: Comparison) -> int:
-        """Estimates how many characters a modal that is made from the comparison alone goes through."""
+        """Estimates how many characters are processed to render a modal from the comparison alone."""
 
     def key_figures(self, run: Run) -> list[str]:
         """Returns a few totals, for the run's line in a list."""
@@ -38,7 +38,7 @@ class Kind(Protocol):
         """Reads the submitted form. Raises FieldError for a choice that cannot be drawn."""
 
     def chart_subject(self, comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
-        """Says what was drawn, and what the picture's stand-ins for names mean."""
+        """Returns a description of the chart, and explanations of its placeholder names."""
 
     # JSON and exports.
     CANDIDATE_KEYS: tuple[str, ...]
@@ -50,7 +50,7 @@ class Kind(Protocol):
     def totals_json(self, run: Run) -> Json: ...
 
     def run_json(self, comparison: Comparison, run: int) -> Json:
-        """Returns the keys that a run gains within a comparison."""
+        """Returns the extra JSON keys that a run has within a comparison."""
 
     def template_values(self, comparison: Comparison) -> dict[str, Any]: ...
 

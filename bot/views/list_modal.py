@@ -1,4 +1,4 @@
-"""What the lists of items and of requests share: menus, search and paging."""
+"""The parts that the item list and the request list share: menus, search and paging."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -14,8 +14,8 @@ LONGEST_SEARCH = 100
 ANY = "any"
 
 
-class Frame(NamedTuple):
-    """What stands above the rows of a list, whether of items or of requests."""
+class ListHeader(NamedTuple):
+    """The title and controls above the rows of a list."""
 
     title: str
     menus: list[Json]
@@ -24,55 +24,63 @@ class Frame(NamedTuple):
     accessory: Json | None = None
 
 
-def framed(
-    comparison: Comparison, place: Place, frame: Frame, rows: Sequence[Json | None], shown: int, total: int
+def list_page(
+    comparison: Comparison,
+    place: Place,
+    header: ListHeader,
+    rows: Sequence[Json | None],
+    shown: int,
+    total: int,
 ) -> Json:
+    """Builds the modal for one page of a list, which has `shown` of the `total` matching rows."""
     first, labels = place.page * PAGE, comparison.labels
-    runs = f"{listing(list(labels[1:]))} vs {labels[0]}" if labels[1:] else labels[0]
+    runs = f"{listing(list(labels[1:]))} vs {labels[0]}" if len(labels) > 1 else labels[0]
     found = f" with “{place.search}”" if place.search else ""
     last = first + shown
     extent = (
         f"{first + 1:,}–{last:,} of {total:,}{found}, worst first"
         if shown
-        else f"No such {frame.noun}{found}"
+        else f"No such {header.noun}{found}"
     )
     paging = paging_buttons(
         place.at(page=place.page - 1) if place.page else None,
         place.at(page=place.page + 1) if last < total else None,
     )
-    search = blocks.text_box(Action.REFINE.id("search"), place.search, LONGEST_SEARCH, frame.search_hint)
-    # New ids for each place, or Slack would keep showing what was chosen before.
+    search = blocks.text_box(Action.REFINE.id("search"), place.search, LONGEST_SEARCH, header.search_hint)
+    # The block ids change with the place, or Slack would keep showing the previous selection.
     version = short_hash(place.at(page=0).value, 8)
     body = [
-        blocks.actions(frame.menus, f"menus-{version}"),
+        blocks.actions(header.menus, f"menus-{version}"),
         blocks.field("Search", search, optional=True, dispatch_action=True, block_id=f"search-{version}"),
-        blocks.section(blocks.plain(f"{runs}\n{extent}"), frame.accessory),
+        blocks.section(blocks.plain(f"{runs}\n{extent}"), header.accessory),
         *rows,
         blocks.actions(paging),
     ]
-    return blocks.form(blocks.modal(frame.title, body, state=place.value), Form.SEARCH, "Search")
+    return blocks.form(blocks.modal(header.title, body, state=place.value), Form.SEARCH, "Search")
 
 
-def paging_buttons(back: Place | None, on: Place | None, noun: str = "page") -> list[Json]:
-    steps = ((f"‹ Previous {noun}", "previous", back), (f"Next {noun} ›", "next", on))
+def paging_buttons(previous: Place | None, following: Place | None, noun: str = "page") -> list[Json]:
+    """Returns the Previous and Next buttons, leaving out one that has no destination."""
+    steps = ((f"‹ Previous {noun}", "previous", previous), (f"Next {noun} ›", "next", following))
     return [blocks.button(label, Action.UPDATE.id(name), to.value) for label, name, to in steps if to]
 
 
 def common_menus(
     comparison: Comparison, place: Place, labels: Mapping[str, str], counts: Mapping[str, int]
 ) -> Iterator[Json]:
-    """`labels` and `counts` are by filter."""
+    """Yields the filter menu and, for several candidates, their menu. Both mappings are keyed by filter."""
     filters = {
         key: blocks.option(f"{label} ({number:,})", key)
         for key, label in labels.items()
         if (number := counts.get(key, 0)) or key == place.filter
     }
     yield blocks.select(Action.REFINE.id("filter"), list(filters.values()), filters[place.filter], "Filter")
-    if comparison.labels[2:]:
+    if len(comparison.labels) > 2:
         yield choice_menu(place, "candidate", dict(enumerate(comparison.labels[1:], 1)))
 
 
 def choice_menu(place: Place, field: str, names: Mapping[int, str]) -> Json:
+    """Builds a menu that sets one field of the place to a key of `names`, or to any."""
     options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
     first = blocks.option(f"Any {field}", ANY)
     chosen = options.get(getattr(place, field), first)

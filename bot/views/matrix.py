@@ -1,4 +1,4 @@
-"""The runs of one file: ranked, and each against its own predecessor."""
+"""Renders the runs of a multi-run file: their ranking, and each run against its own baseline."""
 
 from collections.abc import Sequence
 
@@ -18,6 +18,8 @@ MOST_RANKED = 25
 
 
 class Standing(Struct, frozen=True):
+    """One run of the file, and how it compares with its baseline, `previous`. It is stored in `Intro`."""
+
     run: Run
     previous: Run | None = None
     gist: str = ""
@@ -30,11 +32,11 @@ class Standing(Struct, frozen=True):
 
 
 def ranked(runs: Sequence[Run]) -> list[Run]:
-    """Puts the best variant first. Runs that are not variants keep their order in time."""
-    return sorted(runs, key=_rank) if analysis_kind(runs[0]).RANKS_VARIANTS else list(runs)
+    """Sorts variants best first. Runs that are not variants keep their order in time."""
+    return sorted(runs, key=_rank_key) if analysis_kind(runs[0]).RANKS_VARIANTS else list(runs)
 
 
-def _rank(run: Run) -> tuple[float, float, float, float]:
+def _rank_key(run: Run) -> tuple[float, float, float, float]:
     """Orders by quality with errors counted as failures, then by errors, cost and duration."""
     totals, unknown = run.totals, float("inf")
     answered = 1 - totals.errors / (totals.items or 1)
@@ -47,38 +49,47 @@ def _rank(run: Run) -> tuple[float, float, float, float]:
     )
 
 
-def title(matrix: Sequence[Standing], usual: str) -> str:
-    """A change that hurts all runs alike does not show among them, so it leads."""
+def title(matrix: Sequence[Standing], text: str) -> str:
+    """Prefixes the title with the number of runs that got worse than their baselines.
+
+    That comes first, because a change that hurts all runs equally does not show when they are compared.
+    """
     if worse := sum(standing.worse for standing in matrix):
-        usual = f"{worse:,} of {len(matrix):,} runs worse than before. {usual}"
-    return usual
+        text = f"{worse:,} of {len(matrix):,} runs worse than before. {text}"
+    return text
 
 
 def against_previous(matrix: Sequence[Standing]) -> Json | None:
+    """Lists each run's change from its baseline, or returns None if no run has a baseline."""
     if not any(standing.previous for standing in matrix):
         return None
-    lines = [paragraph(span(f"{one.label}: "), span(_since(one), bold=one.worse)) for one in matrix]
+    lines = [paragraph(span(f"{one.label}: "), span(_change_text(one), bold=one.worse)) for one in matrix]
     return blocks.rich(paragraph(span("Each against its own baseline", bold=True)), blocks.bullets(lines))
 
 
 def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool) -> list[Json | None]:
+    """Returns the table of runs and its footnote. With `simple`, it uses plain lines instead of a table."""
     by_key = {measure.key: measure for measure in comparison.measures}
     measures = [by_key[key] for key in views_kind(comparison).MATRIX_FIGURES]
     is_ranked = analysis_kind(comparison).RANKS_VARIANTS
     shown = matrix[:MOST_RANKED] if is_ranked else matrix[-MOST_RANKED:]
-    history = any(standing.previous for standing in matrix)
-    head = ["Run", *(measure.label for measure in measures), *["Against its baseline"] * history]
+    has_baselines = any(standing.previous for standing in matrix)
+    head = [
+        "Run",
+        *(measure.label for measure in measures),
+        *(["Against its baseline"] if has_baselines else []),
+    ]
     rows = [
         [
-            f"{f'{place}. ' if is_ranked else ''}{one.label} ({one.run.short_id})",
+            f"{f'{rank}. ' if is_ranked else ''}{one.label} ({one.run.short_id})",
             *(figure(measure.of(one.run.totals), measure.unit) for measure in measures),
-            *[_since(one)] * history,
+            *([_change_text(one)] if has_baselines else []),
         ]
-        for place, one in enumerate(shown, 1)
+        for rank, one in enumerate(shown, 1)
     ]
     rest = (
         f" {count(len(matrix) - len(shown), 'more run')} are stored and not listed."
-        if matrix[MOST_RANKED:]
+        if len(matrix) > MOST_RANKED
         else ""
     )
     note = (
@@ -97,6 +108,7 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
 
 
 def menu(matrix: Sequence[Standing]) -> Json | None:
+    """Builds the menu that compares one run with its baseline, or returns None if no run has one."""
     options = [
         blocks.option(one.label, f"id:{one.previous.id} id:{one.run.id}")
         for one in matrix[:MOST_RANKED]
@@ -115,5 +127,5 @@ def menu(matrix: Sequence[Standing]) -> Json | None:
     )
 
 
-def _since(standing: Standing) -> str:
+def _change_text(standing: Standing) -> str:
     return f"{shorten(standing.gist, 60)} ({standing.previous.short_id})" if standing.previous else "new"

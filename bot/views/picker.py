@@ -1,4 +1,4 @@
-"""The form that chooses runs to compare."""
+"""The form in which a user picks runs to compare."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -24,20 +24,22 @@ class SourceOnlyRun(NamedTuple):
 
 def form(origin: Origin, command: str) -> Json:
     search = "Search by name, project, dataset or branch"
-    where: Json = {
+    channel_menu: Json = {
         "type": "conversations_select",
         "action_id": CHANNEL,
         "placeholder": blocks.plain("Choose a channel"),
     }
-    where["filter"] = {"include": ["public", "private"]}
+    channel_menu["filter"] = {"include": ["public", "private"]}
     body = [
-        blocks.field("Baseline", blocks.finder(BASELINE, search)),
+        blocks.field("Baseline", blocks.external_select(BASELINE, search)),
         blocks.field(
-            "Compare it with", blocks.finder(CANDIDATES, search, MAX_RUNS - 1), f"1 to {MAX_RUNS - 1} runs."
+            "Compare it with",
+            blocks.external_select(CANDIDATES, search, MAX_RUNS - 1),
+            f"1 to {MAX_RUNS - 1} runs.",
         ),
         None
         if origin.channel
-        else blocks.field("Post it in", where, "Leave it empty for a direct message.", optional=True),
+        else blocks.field("Post it in", channel_menu, "Leave it empty for a direct message.", optional=True),
         blocks.context(f"Or type {command} run-a run-b. {command} help shows the rest."),
     ]
     return blocks.form(
@@ -45,8 +47,8 @@ def form(origin: Origin, command: str) -> Json:
     )
 
 
-def options(runs: Sequence[Run], elsewhere: Sequence[SourceOnlyRun] = ()) -> list[Json]:
-    """An option's value is the name that reaches its run."""
+def options(runs: Sequence[Run], source_only: Sequence[SourceOnlyRun] = ()) -> list[Json]:
+    """Returns a menu option for each run. Its value is a name that resolves to the run."""
     stored = [
         blocks.option(
             f"{shorten(run.name, 48)} "
@@ -62,5 +64,5 @@ def options(runs: Sequence[Run], elsewhere: Sequence[SourceOnlyRun] = ()) -> lis
             f"source:{one.number}",
             f"{shorten(describe_series(one.run), 50)} · {when(one.run)}",
         )
-        for one in elsewhere
+        for one in source_only
     ]

@@ -1,4 +1,4 @@
-"""Writes CSV in which no cell runs as a formula."""
+"""Writes CSV that is safe from formula injection."""
 
 import csv
 import io
@@ -10,13 +10,14 @@ _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def lines(cells: Iterable[Iterable[Cell]]) -> bytes:
+    """Encodes rows of cells as UTF-8 CSV."""
     text = io.StringIO()
-    csv.writer(text).writerows(map(_harmless, line) for line in cells)
+    csv.writer(text).writerows(map(_escape_formula, line) for line in cells)
     return text.getvalue().encode()
 
 
-def _harmless(cell: Cell) -> Cell:
-    """A spreadsheet runs text that starts like a formula, unless an apostrophe comes first."""
+def _escape_formula(cell: Cell) -> Cell:
+    """Prefixes an apostrophe to text that a spreadsheet would run as a formula, and replaces NULs."""
     if not isinstance(cell, str):
         return cell
     cell = cell.replace("\0", "\ufffd")

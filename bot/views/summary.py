@@ -1,4 +1,4 @@
-"""The summary message: the answer first, then the figures, the chart and the way into the items."""
+"""Builds the summary message: the verdict, then the figures, the chart and the buttons."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -29,19 +29,21 @@ class Intro(Struct, frozen=True):
     text: str = ""
     link: str | None = None
     standing: str = ""
-    """Whether a problem on the main line is new, ongoing or over."""
+    """A sentence on whether a main-line problem is new, ongoing or recovered, or on slow drift."""
     matrix: tuple[Standing, ...] = ()
     """The runs of one file, ranked."""
 
 
 class Summary(NamedTuple):
+    """Everything that a summary message is rendered from."""
+
     comparison_id: str
     comparison: Comparison
     intro: Intro
     reviews: Sequence[Review] = ()
 
     def versions(self, chart_file_id: str | None = None) -> list[Message]:
-        """The second is to send if Slack refuses the first: it has no table block, and fewer notes."""
+        """Returns the message, and a fallback with no table and fewer notes in case Slack refuses it."""
         return [_message(self, chart_file_id, simple=simple) for simple in (False, True)]
 
 
@@ -49,42 +51,43 @@ def _message(summary: Summary, chart_file_id: str | None, *, simple: bool) -> Me
     comparison_id, comparison, intro, reviews = summary
     lines, title = headline.lines(comparison), matrix.title(intro.matrix, headline.title(comparison))
     rating = f"{headline.rating(comparison)}. " if comparison.verdict else ""
-    spoken = " ".join(filter(None, (f"{title}.", intro.standing, f"{rating}{' '.join(lines)}")))
+    fallback_text = " ".join(filter(None, (f"{title}.", intro.standing, f"{rating}{' '.join(lines)}")))
     if len(intro.matrix) > MAX_RUNS:
         figures = matrix.ranking(comparison, intro.matrix, simple=simple)
     else:
         figures = [
-            *(_sections(comparison) if simple else [_table(comparison)]),
+            *(_table_as_sections(comparison) if simple else [_table(comparison)]),
             matrix.against_previous(intro.matrix),
         ]
     return blocks.message(
-        spoken,
+        fallback_text,
         [
             blocks.header(title),
             blocks.context(" · ".join(filter(None, (_scope(comparison), intro.text))), 900),
-            _answer(comparison, lines, intro.standing),
+            _verdict_block(comparison, lines, intro.standing),
             *figures,
-            blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
+            blocks.image(chart_file_id, f"Chart. {fallback_text}") if chart_file_id else None,
             blocks.context(legend.key(comparison) if chart_file_id else ""),
-            _decision(comparison, reviews),
+            _decision_block(comparison, reviews),
             blocks.context(_notes(comparison, _NOTES_LENGTH // 3 if simple else _NOTES_LENGTH)),
             blocks.actions([*_controls(Place(comparison_id), comparison, intro), matrix.menu(intro.matrix)]),
         ],
     )
 
 
-def _answer(comparison: Comparison, lines: list[str], standing: str) -> Json:
+def _verdict_block(comparison: Comparison, lines: list[str], standing: str) -> Json:
     rating = [span(headline.rating(comparison), bold=True)] if comparison.verdict else []
-    past = paragraph(span(standing, bold=True)) if standing else None
+    status = paragraph(span(standing, bold=True)) if standing else None
     if len(comparison.candidates) > 1:
         return blocks.rich(
-            paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]), past
+            paragraph(*rating), blocks.bullets([paragraph(span(line)) for line in lines]), status
         )
-    return blocks.rich(paragraph(*rating, span("\n" * len(rating) + "\n".join(lines))), past)
+    line_break = "\n" if rating else ""
+    return blocks.rich(paragraph(*rating, span(line_break + "\n".join(lines))), status)
 
 
-def _decision(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
-    """The run to keep, the missed requirements that its reason does not name, and the tally."""
+def _decision_block(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
+    """Shows the run to keep, the missed requirements that its reason does not name, and the review tally."""
     reason = keep.choose(comparison, tallies.tallies(reviews)).reason if comparison.candidates else ""
     missed = [miss.text for miss in gate.missed(comparison) if miss.text not in reason]
     parts = {
@@ -97,6 +100,7 @@ def _decision(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
 
 
 def _scope(comparison: Comparison) -> str:
+    """Names the runs' projects, datasets and shared file."""
     runs = comparison.runs
     names = [*dict.fromkeys(run.project for run in runs), *dict.fromkeys(run.dataset for run in runs)]
     names.append(shared_file(runs))
@@ -124,7 +128,8 @@ def _table(comparison: Comparison) -> Json:
     return blocks.table([[*head, [span("Change", bold=True)]] if pair else head, *body])
 
 
-def _sections(comparison: Comparison) -> list[Json]:
+def _table_as_sections(comparison: Comparison) -> list[Json]:
+    """Renders the table as one text section per run, for the fallback message."""
     table = rows(comparison)
     return [
         blocks.section(
@@ -135,10 +140,10 @@ def _sections(comparison: Comparison) -> list[Json]:
 
 
 def _notes(comparison: Comparison, length: int) -> str:
-    """The audit, and what differs between the runs. What does not fit is counted, not dropped."""
+    """Returns the configuration changes and warnings. Warnings that do not fit in `length` are counted."""
     candidates = comparison.candidates
     notes = []
-    if changed := _configuration(comparison):
+    if changed := _changed_settings(comparison):
         notes.append(f"Changed: {listing(changed)}.")
     if (
         candidates
@@ -156,17 +161,17 @@ def _notes(comparison: Comparison, length: int) -> str:
     return " ".join(notes)
 
 
-def _configuration(comparison: Comparison) -> list[str]:
-    """The settings that differ, with their values where those are few and short."""
+def _changed_settings(comparison: Comparison) -> list[str]:
+    """Lists the settings that differ, with their values if those are few and short."""
     keys = list(dict.fromkeys(change.key for c in comparison.candidates for change in c.config_changes))
 
-    def told(key: str) -> str:
+    def describe(key: str) -> str:
         first, *rest = values = [as_text(run.config.get(key, "unset")) for run in comparison.runs]
         if len(keys) > 3 or max(map(len, values)) > 30:
             return preview(key, 30)
         return f"{preview(key, 30)} ({one_line(first)} → {one_line(', '.join(rest))})"
 
-    return list(map(told, keys))
+    return list(map(describe, keys))
 
 
 def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Json | None]:
@@ -185,6 +190,6 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
         for position, (run, label) in enumerate(zip(comparison.runs, comparison.labels, strict=True))
         if run.id and position not in comparison.endings and not run.pull_request
     ]
-    # The menu holds five, and the first run can be pinned by name like any other.
+    # An overflow menu holds five options, so the first of five runs can only be pinned by command.
     export = blocks.option("Export as CSV and HTML", place.at(show="export").value)
     yield blocks.overflow(Action.PIN.id(), [export, *pins[-4:]])

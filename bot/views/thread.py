@@ -1,4 +1,4 @@
-"""The report, as the one reply in a summary's thread."""
+"""Renders the report as a reply in the summary's thread."""
 
 from bot.actions import Action, Drawing, Place
 from bot.analysis.comparison import Comparison
@@ -30,6 +30,7 @@ def message(comparison_id: str, comparison: Comparison, report: Report) -> Messa
 
 
 def byline(report: Report) -> str:
+    """Says whether rules or the model wrote the report, and what the model read."""
     if report.problem:
         return f"Written by rules, because {report.problem}"
     if report.author == "rules":
@@ -59,7 +60,7 @@ def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
 
 
 def _point(text: str) -> Json:
-    """A short label before a colon is set in bold, so that the list can be skimmed."""
+    """Renders a bullet. A short label before a colon is bold, so that the list can be skimmed."""
     label, colon, rest = text.partition(": ")
     if colon and len(label) <= 40 and "." not in label:
         return paragraph(span(f"{label}:", bold=True), span(f" {rest}"))

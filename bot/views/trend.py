@@ -1,4 +1,4 @@
-"""The trend's message."""
+"""Builds the trend message."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def title(trend: Trend) -> str:
 
 
 def message(trend: Trend, others: Sequence[Run], chart_file_id: str | None) -> Message:
-    """`others` are the newest runs of the project's other series."""
+    """Builds the message. `others` holds the newest run of each of the project's other series."""
     runs = trend.runs
     scope = [
         f"The main line's last {count(len(runs), 'run')}, {describe_run(runs[0])} to {describe_run(runs[-1])}"
@@ -32,16 +32,16 @@ def message(trend: Trend, others: Sequence[Run], chart_file_id: str | None) -> M
         )
         for at in steps
     ]
-    spoken = f"{title(trend)}. {' '.join(trend.lines)}"
-    also = listing([f"{shorten(describe_series(run), 60)} (trend {typeable(run)})" for run in others])
+    fallback_text = f"{title(trend)}. {' '.join(trend.lines)}"
+    other_series = listing([f"{shorten(describe_series(run), 60)} (trend {typeable(run)})" for run in others])
     return blocks.message(
-        spoken,
+        fallback_text,
         [
             blocks.header(title(trend)),
             blocks.context(" · ".join(scope)),
             blocks.rich(paragraph(span("\n".join(trend.lines)))),
-            blocks.image(chart_file_id, f"Chart. {spoken}") if chart_file_id else None,
-            blocks.context(f"Other series: {also}" if also else ""),
+            blocks.image(chart_file_id, f"Chart. {fallback_text}") if chart_file_id else None,
+            blocks.context(f"Other series: {other_series}" if other_series else ""),
             blocks.actions(buttons),
         ],
     )

@@ -1,4 +1,4 @@
-"""`show` and `compare`: on files, stored runs, or both."""
+"""Implements the `show` and `compare` commands, for files, stored runs or both."""
 
 import asyncio
 import sys
@@ -30,6 +30,8 @@ from storage.text import shorten
 
 
 class Outputs(NamedTuple):
+    """The output options of `compare`: JSON or text, and the files to write."""
+
     as_json: bool
     chart: Path | None
     html: Path | None
@@ -48,7 +50,7 @@ def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_jso
 def compare(
     settings: Settings, typed: Sequence[str], files: FileOptions, outputs: Outputs, gate: GateOptions | None
 ) -> int:
-    """Returns the exit code."""
+    """Compares the runs, writes the requested outputs and returns the exit code."""
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
@@ -63,7 +65,11 @@ def compare(
     )
     comparison = analysis.comparison()
     items = [[item for one in side for item in one.items] for side in sides]
-    report = asyncio.run(_ask(settings, analysis, comparison, items)) if with_ai else write_report(comparison)
+    report = (
+        asyncio.run(_write_ai_report(settings, analysis, comparison, items))
+        if with_ai
+        else write_report(comparison)
+    )
 
     if outputs.chart:
         with _writing("chart", outputs.chart):
@@ -72,15 +78,15 @@ def compare(
             print(key, file=sys.stderr)
     if outputs.html or outputs.csv:
         asyncio.run(_export(outputs, analysis, comparison, report, items))
-    whole = report_json(comparison, report, strict=options.strict)
+    result_json = report_json(comparison, report, strict=options.strict)
     if outputs.as_json:
-        terminal.print_json(whole)
+        terminal.print_json(result_json)
     else:
         terminal.print_comparison(comparison, report)
-    return gating.conclude(whole["gate"], as_json=outputs.as_json) if gate else 0
+    return gating.conclude(result_json["gate"], as_json=outputs.as_json) if gate else 0
 
 
-async def _ask(
+async def _write_ai_report(
     settings: Settings, analysis: Analysis, comparison: Comparison, items: list[list[Item]]
 ) -> Report:
     from bot.ai.compose import write_with
@@ -102,10 +108,11 @@ async def _export(
 
     index = analysis.index()
 
-    async def rows(places: Sequence[int]) -> list[Row]:
+    async def rows(positions: Sequence[int]) -> list[Row]:
         assert index
         return [
-            Row(*pair, {}, {}) for pair in zip(places, entries_from(index, places, items, None), strict=True)
+            Row(*pair, {}, {})
+            for pair in zip(positions, entries_from(index, positions, items, None), strict=True)
         ]
 
     exporter = Exporter(comparison, report, (), index, rows, Inline())
@@ -117,6 +124,7 @@ async def _export(
 
 @contextmanager
 def _writing(what: str, path: Path) -> Iterator[None]:
+    """Turns a failure to write `path` into an error for the user."""
     try:
         yield
     except OSError as error:

@@ -1,4 +1,4 @@
-"""The commands' way into the database."""
+"""Gives the CLI commands access to the runs in the database."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -37,7 +37,10 @@ async def import_files(settings: Settings, typed: list[str], options: FileOption
 
 
 def require_database(settings: Settings, lead: str = "There is") -> str:
-    """Returns its URL. A mistyped path must not leave an empty database behind."""
+    """Returns the database URL, or raises an error that starts with `lead` if its file does not exist.
+
+    Otherwise a mistyped path would create an empty database.
+    """
     if (path := database_path(settings.database_url)) and not path.exists():
         raise NotFoundError(
             "unknown_run",
@@ -48,13 +51,15 @@ def require_database(settings: Settings, lead: str = "There is") -> str:
 
 @asynccontextmanager
 async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterator[Context]:
+    """Opens a context on an existing database."""
     require_database(settings, lead)
     async with open_context(settings, Inline(), Inline()) as context:
         yield context
 
 
 @asynccontextmanager
-async def _opened(settings: Settings, first_name: str) -> AsyncIterator[Context]:
+async def _open_for_names(settings: Settings, first_name: str) -> AsyncIterator[Context]:
+    """Opens the database for names that matched no file, and says so in any error about an unknown run."""
     async with open_stored(settings, f"There is no file called “{shorten(first_name, 120)}”, and") as context:
         try:
             yield context
@@ -65,25 +70,29 @@ async def _opened(settings: Settings, first_name: str) -> AsyncIterator[Context]
 
 
 async def describe(settings: Settings, names: Sequence[str]) -> list[Run]:
-    async with _opened(settings, names[0]) as context:
+    """Returns the stored runs with these names."""
+    async with _open_for_names(settings, names[0]) as context:
         return await find_runs(context, names)
 
 
 async def fetch(
     settings: Settings, names: Sequence[str], *, all_stored: bool, with_text: bool
 ) -> LoadedSides:
-    """Where all runs are stored, one named alone brings its baseline, and earlier reruns come too."""
-    async with _opened(settings, names[0]) as context:
+    """Loads the named runs from the database.
+
+    With `all_stored`, it adds the baseline of a run that is named alone, and loads the earlier reruns.
+    """
+    async with _open_for_names(settings, names[0]) as context:
         sides: Sides = await choose(context, names)
         sides = await with_baseline(context, sides) if all_stored else sides
         earlier = await reruns_before(context, sides) if all_stored else []
         return LoadedSides(
-            [[await _loaded(context, run, with_text) for run in side] for side in sides],
-            [await _loaded(context, run, False) for run in earlier],
+            [[await _load_run(context, run, with_text) for run in side] for side in sides],
+            [await _load_run(context, run, False) for run in earlier],
         )
 
 
-async def _loaded(context: Context, run: Run, with_text: bool) -> Loaded:
+async def _load_run(context: Context, run: Run, with_text: bool) -> Loaded:
     (packed,) = await columns_of(context, [run])
     async with context.database.read() as connection:
         items = await contents.items(

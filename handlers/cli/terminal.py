@@ -1,4 +1,4 @@
-"""Runs and comparisons as terminal text."""
+"""Prints runs and comparisons to the terminal."""
 
 import json
 import sys
@@ -30,6 +30,7 @@ def print_json(value: Any) -> None:
 
 
 def print_stored(runs: Sequence[dict[str, Any]], *, created: bool) -> None:
+    """Prints a line for each uploaded run, given as the API's JSON, and its warnings to stderr."""
     for run in runs:
         noun = KINDS[run["kind"]].NOUN
         print(
@@ -62,7 +63,7 @@ def print_runs(runs: Sequence[Run], warnings: Sequence[Notice]) -> None:
             table.add_row(preview(key, 30), preview(value, 80), style="dim")
         console.print(table, "")
         if breakdown := views_kind(run).breakdown(run):
-            console.print(_breakdown(breakdown))
+            console.print(_breakdown_table(breakdown))
     for warning in warnings:
         console.print(f"Note: {warning.text}")
 
@@ -98,8 +99,8 @@ def print_comparison(comparison: Comparison, report: Report) -> None:
         console.print(f"\n{byline(report)}.")
 
 
-def _breakdown(rows: Sequence[Sequence[str]]) -> Table:
-    """The first row holds the headings."""
+def _breakdown_table(rows: Sequence[Sequence[str]]) -> Table:
+    """Builds a table from rows of text, the first of which holds the headings."""
     (first, *headings), *body = rows
     table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in headings:
@@ -112,5 +113,5 @@ def _breakdown(rows: Sequence[Sequence[str]]) -> Table:
 
 
 def _console() -> Console:
-    """Names and item ids are text, never Rich's markup."""
+    """Returns a console that prints names and item ids literally, never as Rich markup."""
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)

@@ -1,4 +1,4 @@
-"""Evaluation runs by check or by tag, and the spread of their items' figures."""
+"""Draws evaluation runs by check or by tag, and the distributions of their per-item figures."""
 
 from collections.abc import Sequence
 
@@ -8,23 +8,23 @@ from matplotlib.ticker import MaxNLocator
 from bot.analysis.comparison import Comparison
 from bot.analysis.figures import figure, judgement
 from bot.analysis.metrics import PER_ITEM, SCORE
-from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, run_key, tick_labels
+from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, legend_entries, tick_formatter
 from bot.charts.legend import COLOURS, all_panels, names, slice_rows
 from storage.model.columns import Columns, Floats
 
 _BARS_WIDTH = 4.4
-_TICKS = 0.26
-_DOTS = 250
+_TICKS_HEIGHT = 0.26
+_MOST_DOTS = 250
 _PER_ITEM = {measure.key: per_item for measure, per_item in PER_ITEM.items()}
 
 
 def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
-    """The checks or tags that moved most, a bar for each run."""
+    """Draws the checks or tags that changed most, with a bar for each run."""
     rows = slice_rows(comparison, family, runs)
     body = 0.2 * len(runs)
     what = "Mean score" if any(row.unit == "score" for row in rows) else "Pass rate"
     foot = f"{what} on matched items. The {family}s that moved most come first."
-    canvas = Canvas(run_key(names(comparison), runs), [body] * len(rows), foot)
+    canvas = Canvas(legend_entries(names(comparison), runs), [body] * len(rows), foot)
     for row in rows:
         axes = canvas.axes(EDGE, canvas.panel(row.title, body), _BARS_WIDTH, body)
         axes.set_axis_off()
@@ -32,7 +32,9 @@ def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
         widest = max(row.changes.values(), key=lambda change: change.items)
         for line, run in enumerate(runs):
             change = row.changes.get(run)
-            value = change.candidate if change else None if run else widest.baseline
+            value = widest.baseline if run == 0 else None
+            if change:
+                value = change.candidate
             word = (judgement(change) or "too few to test") if change else None
             if value is not None:
                 axes.barh(line, max(value, 0.005), height=0.75, color=COLOURS[run])
@@ -49,18 +51,20 @@ def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
 def distributions(
     comparison: Comparison, metrics: Sequence[str], runs: Sequence[int], columns: Sequence[Columns]
 ) -> bytes:
-    """`columns` are those of `runs`."""
+    """Draws a box plot over a strip plot for each metric and run. `columns` has an entry for each run."""
     shown = [panel for panel in all_panels(comparison) if panel.key in metrics]
     body = 1.3 * LINE * len(runs)
     foot = "A dot is an attempt. The box is the middle half, with the median."
-    canvas = Canvas(run_key(names(comparison), runs), [body + _TICKS] * len(shown), foot)
+    canvas = Canvas(legend_entries(names(comparison), runs), [body + _TICKS_HEIGHT] * len(shown), foot)
     for panel in shown:
         title = _PER_ITEM[panel.key].title if panel.key in _PER_ITEM else panel.title
-        axes = canvas.axes(3 * EDGE, canvas.panel(title, body + _TICKS) + _TICKS, WIDTH - 6 * EDGE, body)
+        axes = canvas.axes(
+            3 * EDGE, canvas.panel(title, body + _TICKS_HEIGHT) + _TICKS_HEIGHT, WIDTH - 6 * EDGE, body
+        )
         axes.set(ylim=(len(runs) - 0.5, -0.5), yticks=[])
         axes.grid(axis="x", color=BAND)
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=panel.unit == "count"))
-        axes.xaxis.set_major_formatter(tick_labels(panel.unit))
+        axes.xaxis.set_major_formatter(tick_formatter(panel.unit))
         for line, (run, own) in enumerate(zip(runs, columns, strict=True)):
             values = np.sort(_values(own, panel.key))
             if not len(values):
@@ -74,8 +78,8 @@ def distributions(
                     va="center",
                 )
                 continue
-            # Evenly through the ranks, so that a large run keeps its shape and its extremes.
-            dots = values[np.unique(np.linspace(0, len(values) - 1, _DOTS).round().astype(int))]
+            # Sample evenly by rank, so that a large run keeps its shape and its extremes.
+            dots = values[np.unique(np.linspace(0, len(values) - 1, _MOST_DOTS).round().astype(int))]
             jitter = np.random.default_rng(0).uniform(-0.25, 0.25, len(dots))
             axes.plot(
                 dots, line + jitter, "o", markersize=3.5, color=COLOURS[run], alpha=0.6, markeredgewidth=0
@@ -89,7 +93,10 @@ def distributions(
 
 
 def _values(columns: Columns, key: str) -> Floats:
-    """Failed calls and cached rows are left out, as they are from the comparison."""
+    """Returns a metric's known values.
+
+    Except for scores, failed calls and cached rows are left out, as they are from the comparison.
+    """
     if key.startswith(SCORE):
         codes = [code for code, name in enumerate(columns.check_names) if name == key.removeprefix(SCORE)]
         values = columns.check_score[np.isin(columns.check_name, codes)]

@@ -1,4 +1,4 @@
-"""Load runs request by request, and the spread of their response times."""
+"""Draws load runs by request name, and the distribution of their response times."""
 
 from collections.abc import Sequence
 
@@ -11,21 +11,21 @@ from bot.analysis.figures import figure, judgement
 from bot.analysis.load.requests import Request
 from bot.analysis.load.timeline import averaged, cuts, samples_of
 from bot.analysis.load_metrics import BY_KEY
-from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key, tick_labels
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, legend_entries, tick_formatter
 from bot.charts.legend import COLOURS, names
 from bot.charts.load.legend import request_note, request_rows
 from storage.model.columns import Floats
 from storage.model.load import Traffic
 
-_BARS_WIDTH, _BODY, _TICKS, _LEFT = 4.7, 2.2, 0.22, 0.9
-_MARKED = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999}
+_BARS_WIDTH, _PLOT_HEIGHT, _TICKS_HEIGHT, _LEFT_MARGIN = 4.7, 2.2, 0.22, 0.9
+_PERCENTILE_TICKS = {"p50": 0.5, "p90": 0.9, "p99": 0.99, "p99.9": 0.999}
 
 Sides = Sequence[Sequence[Traffic]]
-"""Those of a drawing's runs."""
+"""The traffic of each run in a drawing, with an entry for each pooled rerun."""
 
 
 def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
-    """One metric of the worst requests, a bar for each run. `sides` are needed only for a time window."""
+    """Draws one metric of the worst requests, with a bar for each run. Only a time window needs `sides`."""
     runs, measure, rows = drawing.runs, BY_KEY[drawing.metrics[0]], request_rows(comparison, drawing)
 
     def values_of(request: Request) -> list[float | None]:
@@ -38,7 +38,7 @@ def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
     longest = max((value or 0 for values in table for value in values), default=0) or 1
     body = 0.2 * len(runs)
     foot = f"{measure.label} by request. The worst come first."
-    canvas = Canvas(run_key(names(comparison), runs), [body] * len(rows), foot)
+    canvas = Canvas(legend_entries(names(comparison), runs), [body] * len(rows), foot)
     for (title, request), values in zip(rows, table, strict=True):
         axes = canvas.axes(EDGE, canvas.panel(title, body), _BARS_WIDTH, body)
         axes.set_axis_off()
@@ -56,12 +56,12 @@ def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
 
 
 def distribution(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
-    """Response time against percentile, on a scale that gives the slow tail most of the room."""
+    """Draws response time against percentile, on a log scale that gives the slow tail most of the room."""
     foot = "A line ends where its run has too few requests to go on."
-    canvas = Canvas(run_key(names(comparison), drawing.runs), [_BODY + _TICKS], foot)
+    canvas = Canvas(legend_entries(names(comparison), drawing.runs), [_PLOT_HEIGHT + _TICKS_HEIGHT], foot)
     note = request_note(drawing.request) if drawing.request else ""
-    bottom = canvas.panel("Response time", _BODY + _TICKS, note, 1.7) + _TICKS
-    axes = canvas.axes(_LEFT, bottom, WIDTH - 2 * EDGE - _LEFT, _BODY)
+    bottom = canvas.panel("Response time", _PLOT_HEIGHT + _TICKS_HEIGHT, note, 1.7) + _TICKS_HEIGHT
+    axes = canvas.axes(_LEFT_MARGIN, bottom, WIDTH - 2 * EDGE - _LEFT_MARGIN, _PLOT_HEIGHT)
     reach = 0.0
     for run, side in zip(drawing.runs, sides, strict=True):
         if len(durations := np.concatenate([_durations(traffic, drawing) for traffic in side])):
@@ -71,12 +71,14 @@ def distribution(comparison: Comparison, drawing: Drawing, sides: Sides) -> byte
             reach = max(reach, float(nines[-1]))
     if not reach:
         axes.text(0.5, 0.5, "no requests", size=10, color=MUTED, ha="center", transform=axes.transAxes)
-    marked = {name: at for name, share in _MARKED.items() if (at := -np.log10(1 - share)) <= reach + 1e-6}
-    axes.set_xticks(list(marked.values()), list(marked))
+    ticks = {
+        name: at for name, share in _PERCENTILE_TICKS.items() if (at := -np.log10(1 - share)) <= reach + 1e-6
+    }
+    axes.set_xticks(list(ticks.values()), list(ticks))
     axes.set(xlim=(0, reach or 1), ylim=(0, None))
     axes.grid(color=BAND)
     axes.yaxis.set_major_locator(MaxNLocator(5))
-    axes.yaxis.set_major_formatter(tick_labels("ms"))
+    axes.yaxis.set_major_formatter(tick_formatter("ms"))
     return canvas.png()
 
 

@@ -1,4 +1,4 @@
-"""Load runs overlaid on the time since each one's start."""
+"""Draws load runs over time, overlaid by the time since each one's start."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -11,24 +11,26 @@ from bot.actions import Drawing
 from bot.analysis.comparison import Comparison
 from bot.analysis.load.timeline import averaged, edges_for
 from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID, PERCENTILES
-from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, run_key, tick_labels
+from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, legend_entries, tick_formatter
 from bot.charts.legend import COLOURS, drawable, names
 from bot.charts.load.legend import request_note
 from storage.model.columns import Floats
 from storage.model.load import Traffic
 
-_BODY, _TICKS, _LEFT = 0.8, 0.2, 0.9
+_PLOT_HEIGHT, _TICKS_HEIGHT, _LEFT_MARGIN = 0.8, 0.2, 0.9
 
 
 class _Lines(NamedTuple):
+    """The time series to draw. `edges` are the boundaries of the time buckets, in seconds."""
+
     edges: Floats
     values: Mapping[str, Mapping[int, Floats]]
-    """By a measure's key and then by run, a value for each step."""
+    """A value for each bucket, keyed by measure and then by run."""
     request: str | None = None
 
 
 def overlay(comparison: Comparison) -> bytes:
-    """The summary's chart, from what the comparison has stored."""
+    """Draws the summary chart from the curves that are stored in the comparison."""
     sides = comparison.load
     values = {
         key: {run: np.array(side.curves[key], np.float64) for run, side in enumerate(sides)}
@@ -40,7 +42,7 @@ def overlay(comparison: Comparison) -> bytes:
 
 
 def over_time(comparison: Comparison, drawing: Drawing, sides: Sequence[Sequence[Traffic]]) -> bytes:
-    """`sides` are those of the drawing's runs."""
+    """Draws the chosen metrics over time. `sides` holds the traffic of the drawing's runs."""
     totals = [load for run in drawing.runs if (load := comparison.runs[run].totals.load)]
     own = [one.by_request.get(drawing.request) if drawing.request else one for one in totals]
     start = drawing.start_s or 0
@@ -64,41 +66,52 @@ def over_time(comparison: Comparison, drawing: Drawing, sides: Sequence[Sequence
 def _draw(comparison: Comparison, runs: Sequence[int], lines: _Lines) -> bytes:
     windows = {candidate.window_s for candidate in comparison.candidates if candidate.run in runs}
     window = windows.pop() if len(windows) == 1 else None
-    levels = {key: _levels(comparison, lines, key) for key in lines.values}
-    foot = ["Time since the start.", *["×: stopped."] * (not comparison.endings.keys().isdisjoint(runs))]
-    foot += ["Grey: left out."] * bool(window) + ["Dashed: whole run."] * any(levels.values())
-    heights = [_BODY + _TICKS] * len(lines.values)
-    canvas = Canvas(run_key(names(comparison), runs), heights, "  ".join(foot))
+    levels = {key: _whole_run_values(comparison, lines, key) for key in lines.values}
+    foot = ["Time since the start."]
+    if any(run in comparison.endings for run in runs):
+        foot.append("×: stopped.")
+    if window:
+        foot.append("Grey: left out.")
+    if any(levels.values()):
+        foot.append("Dashed: whole run.")
+    heights = [_PLOT_HEIGHT + _TICKS_HEIGHT] * len(lines.values)
+    canvas = Canvas(legend_entries(names(comparison), runs), heights, "  ".join(foot))
     middles = (lines.edges[:-1] + lines.edges[1:]) / 2
     for key, by_run in lines.values.items():
-        note = _note(comparison, runs, key, lines.request)
-        bottom = canvas.panel(BY_KEY[key].label, _BODY + _TICKS, note, 1.45) + _TICKS
-        axes = canvas.axes(_LEFT, bottom, WIDTH - 2 * EDGE - _LEFT, _BODY)
+        note = _panel_note(comparison, runs, key, lines.request)
+        bottom = canvas.panel(BY_KEY[key].label, _PLOT_HEIGHT + _TICKS_HEIGHT, note, 1.45) + _TICKS_HEIGHT
+        axes = canvas.axes(_LEFT_MARGIN, bottom, WIDTH - 2 * EDGE - _LEFT_MARGIN, _PLOT_HEIGHT)
         known = [*levels[key].values(), *(v for own in by_run.values() for v in own[~np.isnan(own)])]
-        _scales(axes, key, lines.edges, max(known, default=0))
+        _set_scales(axes, key, lines.edges, max(known, default=0))
         if not known:
             axes.set_yticks([])
             axes.text(0.5, 0.5, "unknown", size=10, color=MUTED, ha="center", transform=axes.transAxes)
         for low, high in ((0, window[0]), (window[1], np.inf)) if window else ():
             axes.axvspan(low, min(high, max(lines.edges[-1], low)), color=BAND, alpha=0.6, linewidth=0)
         for order, (run, values) in enumerate(by_run.items()):
-            # Each line is thinner than the one under it, so that equal runs all stay in sight.
+            # Each line is thinner than the one under it, so that equal runs all stay visible.
             width = 1.3 + min(0.9, 1.8 / len(runs)) * (len(runs) - 1 - order)
-            there = ~np.isnan(values)
+            present = ~np.isnan(values)
             axes.plot(middles, values, color=COLOURS[run], linewidth=width, solid_capstyle="butt")
-            alone = there & ~np.append(there[1:], False) & ~np.append(False, there[:-1])
-            axes.plot(middles[alone], values[alone], "o", color=COLOURS[run], markersize=2 + width)
-            if run in comparison.endings and there.any() and not there[-1]:
+            isolated = present & ~np.append(present[1:], False) & ~np.append(False, present[:-1])
+            axes.plot(middles[isolated], values[isolated], "o", color=COLOURS[run], markersize=2 + width)
+            if run in comparison.endings and present.any() and not present[-1]:
                 axes.plot(
-                    middles[there][-1], values[there][-1], "X", color=COLOURS[run], ms=8, mec=INK, zorder=4
+                    middles[present][-1],
+                    values[present][-1],
+                    "X",
+                    color=COLOURS[run],
+                    ms=8,
+                    mec=INK,
+                    zorder=4,
                 )
         for run, level in levels[key].items():
             axes.axhline(level, color=COLOURS[run], linewidth=1.6, linestyle="--")
     return canvas.png()
 
 
-def _levels(comparison: Comparison, lines: _Lines, key: str) -> dict[int, float]:
-    """The whole-run figures of the runs that have none over time."""
+def _whole_run_values(comparison: Comparison, lines: _Lines, key: str) -> dict[int, float]:
+    """Returns the whole-run value for each run that has no time series of this measure."""
     found = {}
     for run, values in lines.values[key].items():
         totals = comparison.runs[run].totals.load
@@ -109,23 +122,24 @@ def _levels(comparison: Comparison, lines: _Lines, key: str) -> dict[int, float]
     return {run: value for run, value in found.items() if value is not None}
 
 
-def _note(comparison: Comparison, runs: Sequence[int], key: str, request: str | None) -> str:
+def _panel_note(comparison: Comparison, runs: Sequence[int], key: str, request: str | None) -> str:
     if key == "cpu":
-        whose = {comparison.load[run].cpu_of for run in runs} - {None}
-        name = drawable(str(whose.pop()), 30) if len(whose) == 1 else None
+        cpu_sources = {comparison.load[run].cpu_of for run in runs} - {None}
+        name = drawable(str(cpu_sources.pop()), 30) if len(cpu_sources) == 1 else None
         return f"of {name}" if name else ""
     if request and key not in OF_WHOLE_RUN:
         return request_note(request)
-    return "of the run so far" * (key in PERCENTILES and any(comparison.load[run].so_far for run in runs))
+    cumulative = key in PERCENTILES and any(comparison.load[run].so_far for run in runs)
+    return "of the run so far" if cumulative else ""
 
 
-def _scales(axes: Axes, key: str, edges: Floats, highest: float) -> None:
+def _set_scales(axes: Axes, key: str, edges: Floats, highest: float) -> None:
     unit = BY_KEY[key].unit
     top = highest * 1.12 or (0.01 if unit == "rate" else 1)
     axes.set(xlim=(edges[0], edges[-1]), ylim=(-0.05 * top, top))
     axes.grid(axis="y", color=BAND)
     axes.yaxis.set_major_locator(MaxNLocator(3, integer=unit == "count"))
-    axes.yaxis.set_major_formatter(tick_labels(unit))
+    axes.yaxis.set_major_formatter(tick_formatter(unit))
     length = edges[-1] - edges[0]
     scale, word = (3600, "h") if length >= 10800 else (60, "min") if length >= 240 else (1, "s")
     ticks = np.asarray(MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(edges[0] / scale, edges[-1] / scale))

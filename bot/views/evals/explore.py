@@ -1,4 +1,4 @@
-"""The fields of the chart form for evaluation runs, and the words that go with the picture."""
+"""Builds and parses the chart form's fields for evaluation runs, and describes the chosen chart."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,7 +11,7 @@ from bot.views import blocks
 from bot.views.blocks import Json
 from storage.text import listing, shorten
 
-_WAYS = {
+_CHART_TYPES = {
     "run": "Each run, with its change",
     "check": "Quality by check",
     "tag": "Quality by tag",
@@ -21,26 +21,28 @@ _WAYS = {
 
 def fields(comparison: Comparison, place: Place, runs: Json) -> list[Json]:
     families = {one.family for candidate in comparison.candidates for one in candidate.slices}
-    ways = [
+    chart_types = [
         blocks.option(label, key)
-        for key, label in _WAYS.items()
+        for key, label in _CHART_TYPES.items()
         if key in families or key not in ("check", "tag")
     ]
-    metrics = [blocks.option(label, str(number)) for number, (_, label) in enumerate(_offered(comparison))]
+    metrics = [
+        blocks.option(label, str(number)) for number, (_, label) in enumerate(_available_metrics(comparison))
+    ]
     usual = {panel.key for panel in legend.panels(comparison)}
-    chosen = [str(number) for number, (key, _) in enumerate(_offered(comparison)) if key in usual]
-    menu = blocks.several("multi_static_select", "metrics", metrics, chosen) | {
+    chosen = [str(number) for number, (key, _) in enumerate(_available_metrics(comparison)) if key in usual]
+    menu = blocks.multi_select("multi_static_select", "metrics", metrics, chosen) | {
         "max_selected_items": MOST_METRICS
     }
     return [
-        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
+        blocks.field("Show", blocks.select("by", chart_types, chart_types[0], "Show")),
         blocks.field("Metrics", menu, "By check and by tag always show quality.", optional=True),
         runs,
     ]
 
 
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
-    offered, (by,) = _offered(comparison), entered["by"]
+    offered, (by,) = _available_metrics(comparison), entered["by"]
     metrics = [offered[int(number)][0] for number in entered.get("metrics", ())]
     runs = tuple(sorted(map(int, entered["runs"])))
     if by == "distribution":
@@ -59,25 +61,27 @@ def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
     runs = drawing.runs or range(len(comparison.runs))
     if drawing.by in ("check", "tag"):
         what = f"quality by {drawing.by}"
-        stand_ins = [
+        placeholders = [
             f"{row.title} is {row.name}"
             for row in legend.slice_rows(comparison, drawing.by, runs)
             if row.title != row.name
         ]
     else:
-        what = listing([label for key, label in _offered(comparison) if key in drawing.metrics], MOST_METRICS)
+        what = listing(
+            [label for key, label in _available_metrics(comparison) if key in drawing.metrics], MOST_METRICS
+        )
         what = f"the spread of {what}" if drawing.by == "distribution" else what
         titles = {panel.key: panel.title for panel in legend.all_panels(comparison)}
-        stand_ins = [
+        placeholders = [
             f"{titles[m.key]} is {m.noun}"
             for m in comparison.scores
             if m.key in drawing.metrics and not legend.drawable(m.noun, 99)
         ]
-    return what, stand_ins
+    return what, placeholders
 
 
-def _offered(comparison: Comparison) -> list[tuple[str, str]]:
-    """The key and the name of each metric that some run has."""
+def _available_metrics(comparison: Comparison) -> list[tuple[str, str]]:
+    """Returns the key and the name of each metric that at least one run has."""
     return [
         (panel.key, shorten(panel.metric.noun if panel.metric else panel.title.lower(), 60))
         for panel in legend.all_panels(comparison)

@@ -1,4 +1,4 @@
-"""Every item as CSV: a row for each attempt, with the runs side by side."""
+"""Exports every item as CSV, with a row for each attempt and the runs side by side."""
 
 from collections.abc import Iterator, Sequence
 
@@ -19,7 +19,7 @@ _FIELDS = ("status", "change", "output", "error", *_FIGURES, "cached", "checks",
 
 
 def header(comparison: Comparison, checks: Sequence[str]) -> bytes:
-    """The byte order mark tells Excel that it is UTF-8."""
+    """Returns the header row, after a byte order mark that tells Excel that the file is UTF-8."""
     by_run = [
         f"{label}: {name}"
         for label in comparison.labels
@@ -43,7 +43,7 @@ def _lines(row: Row, checks: Sequence[str]) -> Iterator[list[Cell]]:
             ", ".join(item.tags),
         ]
         for run, side in enumerate(sides):
-            if side.attempts[attempt:]:
+            if attempt < len(side.attempts):
                 line += _cells(side, side.attempts[attempt], row.reviews.get(run, ()), checks)
             else:
                 line += [
@@ -69,11 +69,11 @@ def _cells(side: Side, item: Item, reviews: Sequence[Review], checks: Sequence[s
         "yes" if item.cached else "no",
         "\n".join(f"{c.name}: {result(c)}" + (f". {c.reason}" if c.reason else "") for c in item.checks),
         "\n".join(f"{tallies.WORDS[one.judgement]}: {tallies.describe(one)}" for one in reviews),
-        *(_check(named.get(name)) for name in checks),
+        *(_check_cell(named.get(name)) for name in checks),
     ]
 
 
-def _check(check: Check | None) -> Cell:
+def _check_cell(check: Check | None) -> Cell:
     if check is None:
         return None
     if check.passed is None:

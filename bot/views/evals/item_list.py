@@ -12,8 +12,8 @@ from bot.analysis.metrics import PER_ITEM
 from bot.conclusions import tallies
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
-from bot.views.evals.diff import laid_out
-from bot.views.list_modal import Frame, choice_menu, common_menus, framed
+from bot.views.evals.diff import display_text
+from bot.views.list_modal import ListHeader, choice_menu, common_menus, list_page
 from storage.model.reviews import Review
 from storage.model.runs import Item
 from storage.text import count, listing, preview, shorten
@@ -30,27 +30,29 @@ USUAL_COLUMNS = ("input", "checks")
 
 
 class Row(NamedTuple):
-    """An item with people's marks on it, by run."""
+    """An item with its position in the index and its reviews, which are keyed by run."""
 
-    place: int
+    position: int
     entry: Entry
     reviews: dict[int, list[Review]]
     earlier: dict[int, list[Review]]
-    """On the very same change, in other comparisons."""
+    """Reviews of the identical change in other comparisons."""
 
 
 class Page(NamedTuple):
+    """One page of the list. `total` counts the matching items on all pages."""
+
     rows: Sequence[Row]
     total: int
     counts: dict[str, int]
-    """By filter."""
+    """The number of items for each filter."""
     columns: Collection[str]
 
 
 def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> Json:
     options = [blocks.option(label, key) for key, label in COLUMNS.items()]
-    columns = blocks.several("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
-    frame = Frame(
+    columns = blocks.multi_select("multi_static_select", Action.REFINE.id("columns"), options, page.columns)
+    header = ListHeader(
         FILTERS[place.filter].label,
         list(_menus(comparison, index, place, page)),
         "An id, or words of any text",
@@ -58,7 +60,7 @@ def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> 
         {**columns, "placeholder": blocks.plain("Columns")},
     )
     rows = [block for row in page.rows for block in _row(comparison, place, row, page.columns)]
-    return framed(comparison, place, frame, rows, len(page.rows), page.total)
+    return list_page(comparison, place, header, rows, len(page.rows), page.total)
 
 
 def figures(item: Item, columns: Collection[str] | None = None) -> Iterator[str]:
@@ -84,8 +86,10 @@ def _menus(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -
 def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str]) -> Iterator[Json | None]:
     item = row.entry.item
     yield blocks.divider()
-    opener = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=row.place, from_list=True).value)
-    yield blocks.section(blocks.strong(shorten(item.id, 80)), opener)
+    open_button = blocks.button(
+        "Open", Action.PUSH.id("item"), place.at(entry=row.position, from_list=True).value
+    )
+    yield blocks.section(blocks.strong(shorten(item.id, 80)), open_button)
     about = {"input": item.input, "expected": item.expected, "tags": ", ".join(item.tags) or None}
     spans = [
         span(f"{'' if key == 'input' else f'{COLUMNS[key]}: '}{preview(value, 160)}\n", italic=True)
@@ -113,18 +117,19 @@ def _details(side: Side, columns: Collection[str]) -> Iterator[str]:
         return
     item = side.deciding_attempt
     yield from figures(item, columns)
-    if "checks" in columns and (why := cause(item)):
+    if "checks" in columns and (why := result_reason(item)):
         yield why
     if "output" in columns and item.output is not None:
-        yield f"“{preview(item.output if isinstance(item.output, str) else laid_out(item.output), 100)}”"
+        yield f"“{preview(item.output if isinstance(item.output, str) else display_text(item.output), 100)}”"
 
 
-def cause(item: Item) -> str:
+def result_reason(item: Item) -> str:
+    """Summarises an attempt's result: its error, else its first failed check, else its scores."""
     if item.error:
         return preview(item.error, 120)
     if failed := [check for check in item.checks if check.passed is False]:
         reason = f": {preview(failed[0].reason, 120)}" if failed[0].reason else ""
-        more = f" (and {len(failed) - 1:,} more)" if failed[1:] else ""
+        more = f" (and {len(failed) - 1:,} more)" if len(failed) > 1 else ""
         return f"{shorten(failed[0].name, 30)}{reason}{more}"
     scores = [
         f"{shorten(c.name, 30)} {c.score:.4g}"

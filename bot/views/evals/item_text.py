@@ -1,5 +1,6 @@
-"""The modals that page through all of one item's text, or all of a diff."""
+"""The modals that page through an item's full text or full diff."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,30 +10,30 @@ from bot.analysis.evals.entry import Entry, Side
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
 from bot.views.evals import diff_blocks
-from bot.views.evals.diff import Piece, laid_out, output_diff
+from bot.views.evals.diff import DiffPiece, display_text, output_diff
 from bot.views.list_modal import paging_buttons
 from storage.model.runs import Check, Item
 from storage.text import shorten
 
-_PIECES_A_PAGE = 10
-_DIFF_A_PAGE = 9000
+_PIECES_PER_PAGE = 10
+_DIFF_CHARS_PER_PAGE = 9000
 
 
 def full_text(comparison: Comparison, place: Place, entry: Entry) -> Json:
-    """Everything that one run recorded of the item."""
+    """Builds a page of everything that one run recorded for the item."""
     assert place.run is not None
     parts = [
         (name if not number else None, piece)
-        for name, value in _everything(entry.sides[place.run])
-        for number, piece in enumerate(blocks.pieces(laid_out(value)))
+        for name, value in _labelled_values(entry.sides[place.run])
+        for number, piece in enumerate(blocks.split_text(display_text(value)))
     ]
-    pages = max(-(-len(parts) // _PIECES_A_PAGE), 1)
+    pages = max(math.ceil(len(parts) / _PIECES_PER_PAGE), 1)
     page = min(place.text_page, pages - 1)
     shown = [
         blocks.rich(paragraph(span(name, bold=True)) if name else None, blocks.preformatted(piece))
-        for name, piece in parts[page * _PIECES_A_PAGE :][:_PIECES_A_PAGE]
+        for name, piece in parts[page * _PIECES_PER_PAGE :][:_PIECES_PER_PAGE]
     ]
-    return _paged(
+    return _paged_modal(
         "Full text",
         f"{shorten(entry.item.id, 80)} · {comparison.labels[place.run]}",
         place.at(text_page=page),
@@ -43,17 +44,17 @@ def full_text(comparison: Comparison, place: Place, entry: Entry) -> Json:
 
 def full_diff(comparison: Comparison, place: Place, entry: Entry) -> Json:
     assert place.run is not None
-    pages = list(diff_blocks.pages(diff_of(entry, place.run), _DIFF_A_PAGE)) or [
+    pages = list(diff_blocks.pages(diff_of(entry, place.run), _DIFF_CHARS_PER_PAGE)) or [
         [span("Both outputs are empty.")]
     ]
     page = min(place.text_page, len(pages) - 1)
     what = f"{shorten(entry.item.id, 80)} · from {comparison.labels[0]} to {comparison.labels[place.run]}"
-    shown = blocks.rich(paragraph(*diff_blocks.KEY), blocks.quote(pages[page]))
-    return _paged("Whole diff", what, place.at(text_page=page), len(pages), [shown])
+    shown = blocks.rich(paragraph(*diff_blocks.LEGEND), blocks.quote(pages[page]))
+    return _paged_modal("Whole diff", what, place.at(text_page=page), len(pages), [shown])
 
 
-def diff_of(entry: Entry, run: int) -> list[Piece]:
-    """Empty unless both runs have an output."""
+def diff_of(entry: Entry, run: int) -> list[DiffPiece]:
+    """Returns the diff from the baseline's output to this run's, or nothing if either has no output."""
     before, after = (
         side.deciding_attempt.output if side.attempts else None for side in (entry.sides[0], entry.sides[run])
     )
@@ -61,6 +62,7 @@ def diff_of(entry: Entry, run: int) -> list[Piece]:
 
 
 def question(item: Item) -> list[tuple[str, Any]]:
+    """Returns the item's input and expected answer, if recorded, as (label, value) pairs."""
     return [
         (name, value)
         for name, value in (("Input", item.input), ("Expected", item.expected))
@@ -69,18 +71,20 @@ def question(item: Item) -> list[tuple[str, Any]]:
 
 
 def answer(item: Item) -> list[tuple[str, Any]]:
+    """Returns the item's output and error as (label, value) pairs."""
     error = [("Error", item.error)] if item.error else []
     return error if error and item.output is None else [("Output", item.output), *error]
 
 
 def result(check: Check) -> str:
+    """Describes a check's verdict, score and threshold."""
     verdict = {True: "✓ passed", False: "✗ failed", None: ""}[check.passed]
     score = "" if check.score is None else f"score {check.score:.4g}"
     threshold = f" (threshold {check.threshold:.4g})" if score and check.threshold is not None else ""
     return ", ".join(filter(None, (verdict, score + threshold))) or "unscored"
 
 
-def _paged(title: str, what: str, place: Place, pages: int, shown: Sequence[Json]) -> Json:
+def _paged_modal(title: str, what: str, place: Place, pages: int, shown: Sequence[Json]) -> Json:
     page = place.text_page
     paging = paging_buttons(
         place.at(text_page=page - 1) if page else None,
@@ -90,7 +94,8 @@ def _paged(title: str, what: str, place: Place, pages: int, shown: Sequence[Json
     return blocks.modal(title, [where, *shown, blocks.actions(paging)], close="Back")
 
 
-def _everything(side: Side) -> Iterator[tuple[str, Any]]:
+def _labelled_values(side: Side) -> Iterator[tuple[str, Any]]:
+    """Yields (label, value) pairs for all of a side's attempts. An unchanged question is not repeated."""
     shown: list[tuple[str, Any]] = []
     for number, item in enumerate(side.attempts, 1):
         prefix = f"Repeat {number:,}: " if side.repeats > 1 else ""

@@ -1,4 +1,7 @@
-"""One item: its input, each run's output and checks, the diff, and the review. Nothing is cut unannounced."""
+"""Renders one item: its input, each run's output and checks, the diff and the reviews.
+
+Text that is truncated is always marked as such.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -12,8 +15,8 @@ from bot.findings.report import Reading
 from bot.views import blocks
 from bot.views.blocks import Json, Message, paragraph, span
 from bot.views.evals import diff_blocks
-from bot.views.evals.diff import laid_out
-from bot.views.evals.item_list import Row, cause, figures
+from bot.views.evals.diff import display_text
+from bot.views.evals.item_list import Row, figures, result_reason
 from bot.views.evals.item_text import answer, diff_of, question, result
 from bot.views.list_modal import paging_buttons
 from storage.model.reviews import Review
@@ -22,12 +25,12 @@ from storage.text import count, listing, one_line, preview, shorten
 
 LONGEST_NOTE = 500
 # Sized so that five runs, written wholly in emoji and escaped as JSON, stay under a view's 250 kB.
-_EXCERPT = 900
-_DIFF = 2400
-"""For all candidates together."""
-_CHECKS = 8
-_REASONS = 4000
-"""For all checks of all runs together."""
+_EXCERPT_CHARS = 900
+_DIFF_CHARS = 2400
+"""The budget for the diffs of all candidates together."""
+_CHECKS_SHOWN = 8
+_REASON_CHARS = 4000
+"""The budget for the reasons of all checks in all runs together."""
 _MARKS_SHOWN = 2
 _READINGS = {
     "wording": "a change of wording",
@@ -37,35 +40,42 @@ _READINGS = {
 
 
 class Neighbours(NamedTuple):
-    """Where the item stands in the list that it was opened from."""
+    """The item's position in the list that it was opened from, and the entries before and after it."""
 
     position: int | None
-    """None once it has left that list, as a reviewed item leaves Not reviewed."""
+    """None if the item has left that list, as a reviewed item leaves Not reviewed."""
     total: int
-    back: int | None
-    on: int | None
+    previous: int | None
+    following: int | None
 
 
 def view(
-    comparison: Comparison, place: Place, row: Row, around: Neighbours, readings: Sequence[Reading], user: str
+    comparison: Comparison,
+    place: Place,
+    row: Row,
+    neighbours: Neighbours,
+    readings: Sequence[Reading],
+    user: str,
 ) -> Json:
     entry, item = row.entry, row.entry.item
-    standing = (
-        f"{around.total:,} more"
-        if around.position is None
-        else f"{around.position + 1:,} of {around.total:,}"
+    position = (
+        f"{neighbours.total:,} more"
+        if neighbours.position is None
+        else f"{neighbours.position + 1:,} of {neighbours.total:,}"
     )
-    where = [f"{FILTERS[place.filter].label}: {standing}", listing([shorten(tag, 40) for tag in item.tags])]
+    where = [f"{FILTERS[place.filter].label}: {position}", listing([shorten(tag, 40) for tag in item.tags])]
     body = [blocks.header(shorten(item.id, 150)), blocks.context(" · ".join(filter(None, where)))]
     body += [_excerpt(name, value) for name, value in question(item)]
     for run, label in enumerate(comparison.labels):
         here = place.at(run=run)
-        body += [blocks.divider(), *_side(label, entry, here)]
-        body += [_reading(reading) for reading in readings if reading.run == run]
+        body += [blocks.divider(), *_side_blocks(label, entry, here)]
+        body += [_reading_block(reading) for reading in readings if reading.run == run]
         if entry.sides[run].marks & CHANGED:
-            body += [_marks(row, run), _review_buttons(here, row.reviews.get(run, ()), user)]
-    back, on = (None if to is None else place.at(entry=to) for to in (around.back, around.on))
-    paging = paging_buttons(back, on, "item")
+            body += [_reviews_block(row, run), _review_buttons(here, row.reviews.get(run, ()), user)]
+    previous, following = (
+        None if to is None else place.at(entry=to) for to in (neighbours.previous, neighbours.following)
+    )
+    paging = paging_buttons(previous, following, "item")
     share = blocks.button(
         "Share to the thread" if place.thread else "Send to me", Action.SHARE.id(), place.value
     )
@@ -85,7 +95,7 @@ def note_form(comparison: Comparison, place: Place, row: Row, user: str) -> Json
 
 
 def shared(comparison: Comparison, place: Place, row: Row, who: str) -> Message:
-    """Short enough for a thread, with a button to the rest."""
+    """Builds the message that shares an item in a thread: an excerpt, with a button that opens the rest."""
     entry, item = row.entry, row.entry.item
     title = f"{who} shared {shorten(item.id, 80)}"
     body: list[Json | None] = [
@@ -93,13 +103,13 @@ def shared(comparison: Comparison, place: Place, row: Row, who: str) -> Message:
         *(_excerpt(*part, 300) for part in question(item)),
     ]
     for run, (label, side) in enumerate(zip(comparison.labels, entry.sides, strict=True)):
-        why = cause(side.deciding_attempt) if side.attempts else ""
+        why = result_reason(side.deciding_attempt) if side.attempts else ""
         body.append(blocks.rich(paragraph(*_status(label, side), *([span(f" · {why}")] if why else []))))
         if side.marks & CHANGED:
-            body += [_diff(entry, run, _DIFF // len(entry.sides))[0], _marks(row, run, 1)]
-    opener = Place(place.comparison, entry=place.entry).value
+            body += [_diff_block(entry, run, _DIFF_CHARS // len(entry.sides))[0], _reviews_block(row, run, 1)]
+    target = Place(place.comparison, entry=place.entry).value
     return blocks.message(
-        title, [*body, blocks.actions([blocks.button("Open", Action.OPEN.id("item"), opener)])]
+        title, [*body, blocks.actions([blocks.button("Open", Action.OPEN.id("item"), target)])]
     )
 
 
@@ -108,7 +118,7 @@ def _status(label: str, side: Side) -> list[Json]:
     return [span(label, bold=True), span(f"   {side.status}"), *move]
 
 
-def _side(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
+def _side_blocks(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
     run = place.run or 0
     side = entry.sides[run]
     yield blocks.rich(paragraph(*_status(label, side)))
@@ -123,33 +133,35 @@ def _side(label: str, entry: Entry, place: Place) -> Iterator[Json | None]:
         if (name, value) not in question(entry.item)
     ]
     texts += answer(item)
-    length = _EXCERPT * 2 // max(len(texts), 2) * 3 // max(len(entry.sides), 3)
+    length = _EXCERPT_CHARS * 2 // max(len(texts), 2) * 3 // max(len(entry.sides), 3)
     yield from (_excerpt(name, value, length) for name, value in texts)
-    diff, more_diff = _diff(entry, run, _DIFF // (len(entry.sides) - 1)) if run else (None, False)
+    diff, more_diff = _diff_block(entry, run, _DIFF_CHARS // (len(entry.sides) - 1)) if run else (None, False)
     yield diff
-    checks, more_checks = _checks(item, _REASONS // len(entry.sides))
+    checks, more_checks = _checks_block(item, _REASON_CHARS // len(entry.sides))
     yield checks
 
     cut = (
         more_checks
-        or any(len(laid_out(value)) > _EXCERPT for _, value in question(item))
-        or any(len(laid_out(value)) > length for _, value in texts)
+        or any(len(display_text(value)) > _EXCERPT_CHARS for _, value in question(item))
+        or any(len(display_text(value)) > length for _, value in texts)
     )
-    more = {
-        "text": "Read every repeat" if side.repeats > 1 else "Read in full" * cut,
-        "diff": "Whole diff" * more_diff,
-    }
+    more = {}
+    if side.repeats > 1:
+        more["text"] = "Read every repeat"
+    elif cut:
+        more["text"] = "Read in full"
+    if more_diff:
+        more["diff"] = "Whole diff"
     yield blocks.actions(
         [
             blocks.button(label, Action.PUSH.id(show), place.at(show=show).value)
             for show, label in more.items()
-            if label
         ]
     )
 
 
-def _diff(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
-    """And whether there is more of it."""
+def _diff_block(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
+    """Returns the block with the start of the diff, and whether any of the diff was left out."""
     pieces = diff_of(entry, run)
     if all(piece.same for piece in pieces):
         same = (
@@ -157,49 +169,52 @@ def _diff(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
             if pieces
             else True
         )
-        said = "The output is the baseline's" + ("." if same else ", apart from layout or the order of keys.")
-        return blocks.context(said if pieces else ""), False
+        text = "The output is the baseline's" + ("." if same else ", apart from layout or the order of keys.")
+        return blocks.context(text if pieces else ""), False
     pages = diff_blocks.pages(pieces, length, context_only=True)
     first = next(pages, [span(" ")])
     more = next(pages, None) is not None
     title = paragraph(
         span("Changes", bold=True),
         span("  "),
-        *diff_blocks.KEY,
+        *diff_blocks.LEGEND,
         *([span("  (the first ones)", italic=True)] if more else []),
     )
     return blocks.rich(title, blocks.quote(first)), more or any("[…]" in one["text"] for one in first)
 
 
-def _checks(item: Item, room: int) -> tuple[Json | None, bool]:
-    """Failed ones first, and with most of the room for their reasons. And whether anything was cut."""
+def _checks_block(item: Item, room: int) -> tuple[Json | None, bool]:
+    """Returns the block that lists the checks, and whether anything was truncated.
+
+    Failed checks come first, and their reasons get most of the `room`.
+    """
     checks = sorted(item.checks, key=lambda check: check.passed is not False)
-    lines, cut = [], len(checks) > _CHECKS
-    for position, check in enumerate(checks[:_CHECKS]):
-        spare = 40 * (min(len(checks), _CHECKS) - position - 1)
+    lines, cut = [], len(checks) > _CHECKS_SHOWN
+    for position, check in enumerate(checks[:_CHECKS_SHOWN]):
+        spare = 40 * (min(len(checks), _CHECKS_SHOWN) - position - 1)
         length = max(room - spare if check.passed is False else min(room - spare, 200), 40)
         room -= min(len(check.reason or ""), length)
         cut = cut or len(one_line(check.reason or "")) > length
-        lines.append(_check(check, length))
-    if checks[_CHECKS:]:
-        lines.append(paragraph(span(f"and {count(len(checks) - _CHECKS, 'more check')}", italic=True)))
+        lines.append(_check_line(check, length))
+    if len(checks) > _CHECKS_SHOWN:
+        lines.append(paragraph(span(f"and {count(len(checks) - _CHECKS_SHOWN, 'more check')}", italic=True)))
     return blocks.rich(paragraph(span("Checks", bold=True)), blocks.bullets(lines)) if lines else None, cut
 
 
-def _check(check: Check, length: int) -> Json:
+def _check_line(check: Check, length: int) -> Json:
     reason = f" · {preview(check.reason, length)}" if check.reason else ""
     return paragraph(
         span(shorten(check.name, 40), bold=check.passed is False), span(f": {result(check)}{reason}")
     )
 
 
-def _reading(reading: Reading) -> Json:
-    said = f"{_READINGS[reading.kind]}. {reading.why}".strip()
-    return blocks.rich(paragraph(span("The AI's reading: ", bold=True), span(said)))
+def _reading_block(reading: Reading) -> Json:
+    text = f"{_READINGS[reading.kind]}. {reading.why}".strip()
+    return blocks.rich(paragraph(span("The AI's reading: ", bold=True), span(text)))
 
 
-def _marks(row: Row, run: int, most: int = _MARKS_SHOWN) -> Json | None:
-    """The newest, and always the one that stands."""
+def _reviews_block(row: Row, run: int, most: int = _MARKS_SHOWN) -> Json | None:
+    """Shows the review that counts in the tally, followed by the newest others."""
     own = row.reviews.get(run, [])
     reviews = own or row.earlier.get(run, [])
     shown = list(dict.fromkeys([*tallies.standing(reviews)[-1:], *reversed(reviews)]))[:most]
@@ -230,8 +245,8 @@ def _review_buttons(place: Place, reviews: Sequence[Review], user: str) -> Json 
     return blocks.actions(buttons)
 
 
-def _excerpt(name: str, value: Any, length: int = _EXCERPT) -> Json:
-    text = laid_out(value)
+def _excerpt(name: str, value: Any, length: int = _EXCERPT_CHARS) -> Json:
+    text = display_text(value)
     note = f"  (the first {length:,} of {len(text):,} characters)" if len(text) > length else ""
     if not text.strip():
         return blocks.rich(

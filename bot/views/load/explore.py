@@ -1,4 +1,4 @@
-"""The form that chooses a chart of load runs, and the words that go with the picture."""
+"""Builds and parses the chart form's fields for load tests, and describes the chosen chart."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -17,7 +17,7 @@ from bot.views.blocks import Json
 from bot.views.list_modal import ANY
 from storage.text import listing, shorten
 
-_WAYS = {
+_CHART_TYPES = {
     "time": "Over time",
     "run": "Each run, with its change",
     "request": "By request",
@@ -26,27 +26,29 @@ _WAYS = {
 _MOST_REQUESTS = 99
 _NUMBER = r"(\d{1,7}(?:\.\d+)?)"
 _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d)")
-_SPELLED = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s?)?")
+_WITH_UNITS = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s?)?")
 
 
 def fields(comparison: Comparison, place: Place, runs: Json) -> list[Json]:
-    """Opened from a request, it has that one chosen."""
+    """Returns the form's fields. If it was opened from a request, that request is preselected."""
     requests = requests_of(comparison)
     possible = {
         "time": any(side.timed for side in comparison.load),
         "request": bool(requests),
         "distribution": any(run.totals.load and run.totals.load.exact for run in comparison.runs),
     }
-    ways = [blocks.option(label, key) for key, label in _WAYS.items() if possible.get(key, True)]
-    metrics = [blocks.option(measure.label, measure.key) for measure in _offered(comparison)]
-    menu = blocks.several("multi_static_select", "metrics", metrics, OVERLAID)
+    chart_types = [
+        blocks.option(label, key) for key, label in _CHART_TYPES.items() if possible.get(key, True)
+    ]
+    metrics = [blocks.option(measure.label, measure.key) for measure in _available_measures(comparison)]
+    menu = blocks.multi_select("multi_static_select", "metrics", metrics, OVERLAID)
     entries = dict.fromkeys([*([] if place.entry is None else [place.entry]), *range(len(requests))])
     names = [blocks.option(shorten(requests[n].name, 70), str(n)) for n in list(entries)[:_MOST_REQUESTS]]
     names.insert(0, blocks.option("All requests", ANY))
     more = "For a request that is not listed, open it from the list." if requests[_MOST_REQUESTS:] else ""
-    request = blocks.select("request", names, names[place.entry is not None], "Request")
+    request = blocks.select("request", names, names[0 if place.entry is None else 1], "Request")
     return [
-        blocks.field("Show", blocks.select("by", ways, ways[0], "Show")),
+        blocks.field("Show", blocks.select("by", chart_types, chart_types[0], "Show")),
         blocks.field(
             "Metrics",
             menu | {"max_selected_items": MOST_METRICS},
@@ -69,12 +71,13 @@ def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str,
     (by,), (entry,) = entered["by"], entered["request"]
     runs, metrics = tuple(sorted(map(int, entered["runs"]))), list(entered.get("metrics", ()))
     request = None if entry == ANY else requests_of(comparison)[int(entry)].name
-    start, end = (_seconds(field, "".join(entered.get(field, ()))) for field in ("start", "end"))
+    start, end = (_parse_seconds(field, "".join(entered.get(field, ()))) for field in ("start", "end"))
     totals = [load for run in runs if (load := comparison.runs[run].totals.load)]
     if by == "request":
         metrics = [key for key in metrics if key not in OF_WHOLE_RUN][:1]
     if not metrics and by != "distribution":
-        raise FieldError("metrics", f"Choose a metric{' that a single request has' * (by == 'request')}.")
+        advice = "Choose a metric that a single request has." if by == "request" else "Choose a metric."
+        raise FieldError("metrics", advice)
     if end is not None and end <= (start or 0):
         raise FieldError("end", "The end must come after the start.")
     if start and start >= (longest := max(one.duration_s or 0 for one in totals)):
@@ -94,7 +97,7 @@ def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str,
 
 
 def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
-    """What was drawn, and what the picture's stand-ins for names mean."""
+    """Returns a description of the chart, and explanations of its placeholder names."""
     what = listing([_noun(BY_KEY[key]) for key in drawing.metrics], MOST_METRICS)
     what = "the spread of response times" if drawing.by == "distribution" else what
     if drawing.request:
@@ -114,16 +117,17 @@ def _noun(measure: Measure) -> str:
     return measure.metric.noun if measure.metric else measure.label.lower()
 
 
-def _offered(comparison: Comparison) -> list[Measure]:
-    """p95 comes first, because a chart by request takes the first that is chosen."""
+def _available_measures(comparison: Comparison) -> list[Measure]:
+    """Returns the measures that can be charted. p95 is first, because a chart by request uses the first."""
     known = [m for m in BY_KEY.values() if any(m.of(run.totals) is not None for run in comparison.runs)]
     offered = [m for m in known if m.key not in ("requests", "duration_s")] or [BY_KEY[OVERLAID[0]]]
     return sorted(offered, key=lambda measure: measure.key != OVERLAID[0])
 
 
-def _seconds(field: str, typed: str) -> float | None:
+def _parse_seconds(field: str, typed: str) -> float | None:
+    """Parses a time such as 90, 1:30 or 5m into seconds. Returns None if the field is empty."""
     if not (text := "".join(typed.lower().split())):
         return None
-    if not (match := _CLOCK.fullmatch(text) or _SPELLED.fullmatch(text)):
+    if not (match := _CLOCK.fullmatch(text) or _WITH_UNITS.fullmatch(text)):
         raise FieldError(field, "Give a time since the start, such as 90, 1:30 or 5m.")
     return sum(float(part or 0) * unit for part, unit in zip(match.groups(), (3600, 60, 1), strict=True))

@@ -1,4 +1,4 @@
-"""A load comparison's requests as CSV: a row for each, with the runs side by side."""
+"""Exports a load comparison as CSV, with a row for each request name and the runs side by side."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,10 @@ _CHANGE = ("change", "low", "high", "state")
 
 
 def csv(comparison: Comparison) -> bytes:
-    """The first row is of the whole runs. The byte order mark tells Excel that it is UTF-8."""
+    """Returns the CSV, whose first row holds the whole-run totals.
+
+    A byte order mark tells Excel it is UTF-8.
+    """
     header: list[Cell] = ["request"]
     for run, label in enumerate(comparison.labels):
         changes = [f"{metric.key} {part}" for metric in METRICS for part in _CHANGE] if run else []

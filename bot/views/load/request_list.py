@@ -1,4 +1,4 @@
-"""The modals of a load comparison: its requests, worst first, and one request in each run."""
+"""The modals of a load comparison: the list of requests, worst first, and the details of one request."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
 from bot.conclusions.cells import Cell, Row, cell_line
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
-from bot.views.list_modal import PAGE, Frame, common_menus, framed, paging_buttons
+from bot.views.list_modal import PAGE, ListHeader, common_menus, list_page, paging_buttons
 from storage.errors import NotFoundError
 from storage.text import composed, count, fold, listing, preview, shorten
 
@@ -19,33 +19,33 @@ _ERRORS_SHOWN = 8
 
 
 def view(comparison: Comparison, place: Place) -> Json:
-    """Of the list, or with `place.entry` of that request."""
+    """Builds the list of requests or, if `place.entry` is set, the details of that request."""
     requests = requests_of(comparison)
     if place.filter not in FILTERS or not 0 <= (place.entry or 0) < max(len(requests), 1):
         raise NotFoundError("unknown_item", "This button is from another runcompare. Compare the runs again.")
-    found = _found(comparison, place.search)
+    found = _search_names(comparison, place.search)
     listed = [
         entry
         for entry, request in enumerate(requests)
         if fits(request, place.filter, place.candidate) and (found is None or request.name in found)
     ]
     if place.entry is not None:
-        return _one(comparison, place, requests[place.entry], listed)
+        return _request_modal(comparison, place, requests[place.entry], listed)
     place = place.at(page=min(place.page, max(len(listed) - 1, 0) // PAGE))
     shown = listed[place.page * PAGE :][:PAGE]
     labels = {key: one.label for key, one in FILTERS.items()}
     body = [block for entry in shown for block in _row(comparison, place, entry, requests[entry])]
-    frame = Frame(
+    header = ListHeader(
         labels[place.filter],
         list(common_menus(comparison, place, labels, comparison.item_counts)),
         "A request's name, or words of an error",
         "requests",
     )
-    return framed(comparison, place, frame, body, len(shown), len(listed))
+    return list_page(comparison, place, header, body, len(shown), len(listed))
 
 
 def table_rows(request: Request) -> list[Row]:
-    """Its figures are whole-run, and its changes are as they were compared."""
+    """Returns a request's table. The figures cover whole runs, and the changes only the compared part."""
 
     def cell(outcome: Outcome, key: str) -> Cell:
         measure, change = BY_KEY[key], outcome.changes.get(key)
@@ -64,7 +64,8 @@ def table_rows(request: Request) -> list[Row]:
     return [Row(m.label, [cell(one, m.key) for one in request.outcomes]) for m in OF_A_REQUEST]
 
 
-def _found(comparison: Comparison, search: str) -> set[str] | None:
+def _search_names(comparison: Comparison, search: str) -> set[str] | None:
+    """Returns the requests whose name or error messages contain `search`, or None if it is empty."""
     if not (wanted := fold(composed(search))):
         return None
     names = {name for run in comparison.runs if run.totals.load for name in run.totals.load.by_request}
@@ -74,8 +75,8 @@ def _found(comparison: Comparison, search: str) -> set[str] | None:
 
 def _row(comparison: Comparison, place: Place, entry: int, request: Request) -> Iterator[Json]:
     yield blocks.divider()
-    opener = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=entry).value)
-    yield blocks.section(blocks.strong(shorten(request.name, 80)), opener)
+    open_button = blocks.button("Open", Action.PUSH.id("item"), place.at(entry=entry).value)
+    yield blocks.section(blocks.strong(shorten(request.name, 80)), open_button)
     spans = []
     for run, (label, outcome) in enumerate(zip(comparison.labels, request.outcomes, strict=True)):
         spans.append(span(f"{chr(10) if run else ''}{label}: {request_figures(outcome.totals)}"))
@@ -84,7 +85,7 @@ def _row(comparison: Comparison, place: Place, entry: int, request: Request) -> 
     yield blocks.rich(paragraph(*spans))
 
 
-def _one(comparison: Comparison, place: Place, request: Request, listed: Sequence[int]) -> Json:
+def _request_modal(comparison: Comparison, place: Place, request: Request, listed: Sequence[int]) -> Json:
     assert place.entry is not None
     before, after = [n for n in listed if n < place.entry], [n for n in listed if n > place.entry]
     paging = paging_buttons(
@@ -97,15 +98,15 @@ def _one(comparison: Comparison, place: Place, request: Request, listed: Sequenc
         blocks.header(request.name),
         blocks.context(f"{len(before) + 1:,} of {len(listed):,}" if place.entry in listed else ""),
         blocks.rich(paragraph(span("\n".join(moves), bold=True))) if moves else None,
-        *_runs(comparison, request),
+        *_run_blocks(comparison, request),
         blocks.context(" ".join(_notes(comparison, request))),
         blocks.actions([*paging, chart if comparison.candidates else None]),
     ]
     return blocks.modal("Request", body, close="Back", state=place.value)
 
 
-def _runs(comparison: Comparison, request: Request) -> Iterator[Json | None]:
-    """Slack shows no table in a modal."""
+def _run_blocks(comparison: Comparison, request: Request) -> Iterator[Json | None]:
+    """Yields each run's figures and errors as sections, because Slack shows no table in a modal."""
     rows = table_rows(request)
     for run, (label, outcome) in enumerate(zip(comparison.labels, request.outcomes, strict=True)):
         yield blocks.divider()
@@ -116,7 +117,7 @@ def _runs(comparison: Comparison, request: Request) -> Iterator[Json | None]:
         yield blocks.rich(paragraph(span(label, bold=True)))
         yield blocks.fields(lines)
         errors = errors_by_request(comparison.load[run]).get(request.name, [])
-        said = [
+        error_lines = [
             paragraph(
                 span(f"{number:,} × "),
                 span(preview(group.message, 200), code=True),
@@ -125,8 +126,10 @@ def _runs(comparison: Comparison, request: Request) -> Iterator[Json | None]:
             for number, group in errors[:_ERRORS_SHOWN]
         ]
         if rest := errors[_ERRORS_SHOWN:]:
-            said.append(paragraph(span(f"And {count(len(rest), 'rarer message')}. The export has all.")))
-        yield blocks.rich(blocks.bullets(said)) if said else None
+            error_lines.append(
+                paragraph(span(f"And {count(len(rest), 'rarer message')}. The export has all."))
+            )
+        yield blocks.rich(blocks.bullets(error_lines)) if error_lines else None
 
 
 def _notes(comparison: Comparison, request: Request) -> Iterator[str]:
