@@ -12,7 +12,7 @@ async def context_for_channel(context: Context, channel: str | None) -> Context:
     """Return a context whose queries find only the runs that may be shown in the channel."""
     if not context.projects.any_limited:
         return context
-    whole = context.unhidden.database
+    whole = context.with_all_projects.database
     async with whole.read() as connection:
         known = {*await runs.projects(connection), *context.projects.named}
     return replace(

@@ -22,7 +22,7 @@ class Action(StrEnum):
     """Shows a `Place` instead of the modal that was clicked."""
     REFINE = "refine"
     """Changes one field of the `Place` that the modal shows. The suffix names the field."""
-    PIN = "pin"
+    SUMMARY_MENU = "pin"
     """Is the summary's menu. It exports if the `Place` has `show="export"`, and otherwise pins its run."""
     COMMAND = "command"
     """Runs the command whose text is its value."""

@@ -53,7 +53,7 @@ class Context:
     """Entries in these two caches never change, so replicas need no cache invalidation."""
 
     @property
-    def unhidden(self) -> Self:
+    def with_all_projects(self) -> Self:
         """This context with every project visible, whichever channel it was made for."""
         return replace(self, database=self.database.hiding(()))
 
@@ -62,7 +62,7 @@ class Context:
         return self.analyst if characters > _MAX_INLINE_CHARACTERS else Inline()
 
     @asynccontextmanager
-    async def posting(self) -> AsyncIterator[AsyncConnection]:
+    async def outbox_transaction(self) -> AsyncIterator[AsyncConnection]:
         """Open a transaction that adds to the outbox. Committing it wakes this process's worker at once."""
         async with self.database.write() as connection:
             yield connection

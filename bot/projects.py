@@ -150,7 +150,7 @@ class GateOptions:
             max_regressed=read("max_regressed", _SETTING_TYPES["max_regressed"]),
         )
 
-    def over(self, policy: Policy) -> Policy:
+    def apply_to(self, policy: Policy) -> Policy:
         """Apply the options to a policy. Critical checks are added to its own, and limits replace its own."""
         limits = {name: getattr(self, name) for name in ("min_pass_rate", "max_regressed")}
         return replace(

@@ -38,11 +38,11 @@ class Model:
 
     @property
     def settings(self) -> list[object]:
-        """Returns the settings that a stored report depends on, for its cache key."""
+        """Return the settings that a stored report depends on, for its cache key."""
         return [str(self.client.base_url), self.name, self.reads_items, self.tokens, INSTRUCTIONS]
 
     async def ask(self, brief: Brief) -> Answer:
-        """Returns the model's answer. Raises ModelError for any failure, including a timeout."""
+        """Return the model's answer. Raises ModelError for any failure, including a timeout."""
         try:
             async with asyncio.timeout(self.deadline_s):
                 return _answer_of(await self._complete(brief), brief)
@@ -53,7 +53,7 @@ class Model:
             raise ModelError(cause) from None
 
     async def _complete(self, brief: Brief) -> ChatCompletion:
-        """Sends every server the same request, and repeats it without a field that the server rejects."""
+        """Send every server the same request, and repeat it without a field that the server rejects."""
         request: dict[str, Any] = {
             "model": self.name,
             "messages": [
@@ -103,7 +103,7 @@ class Model:
 
 
 def _answer_of(completion: ChatCompletion, brief: Brief) -> Answer:
-    """Parses the answer in a completion. Raises ModelError if it is filtered, truncated or malformed."""
+    """Parse the answer in a completion. Raises ModelError if it is filtered, truncated or malformed."""
     choice = completion.choices[0]
     if choice.finish_reason == "content_filter":
         raise ModelError("the server's content filter stopped the answer")

@@ -23,7 +23,7 @@ _FEWEST_FACTS, _MOST_FACTS, _MOST_THEMES = 3, 6, 4
 
 
 async def write_with(model: "Model", brief: Brief) -> Report:
-    """Returns the model's report or, if the model fails, the rule-written report with the cause."""
+    """Return the model's report or, if the model fails, the rule-written report with the cause."""
     try:
         return replace(compose(brief, await model.ask(brief)), model=model.name)
     except ModelError as error:
@@ -31,7 +31,7 @@ async def write_with(model: "Model", brief: Brief) -> Report:
 
 
 def compose(brief: Brief, answer: Answer) -> Report:
-    """Builds the report from an answer. Raises ModelError if nothing in it passes the guard."""
+    """Build the report from an answer. Raises ModelError if nothing in it passes the guard."""
     comparison, guard = brief.comparison, guard_of(brief)
     kind, rules = findings_kind(comparison), write_report(comparison)
     themes = list(dict.fromkeys(_themes(brief, answer, guard)))[:_MOST_THEMES]
@@ -64,7 +64,7 @@ def compose(brief: Brief, answer: Answer) -> Report:
 
 
 def guard_of(brief: Brief) -> Guard:
-    """Returns a guard that knows the names and item texts in this prompt."""
+    """Return a guard that knows the names and item texts in this prompt."""
     focus = brief.focus
     names = [*brief.comparison.labels, *(move.name for move in focus.check_moves)]
     names += [*(one.name for one in focus.slices), *(change.key for change in focus.config_changes)]
@@ -83,7 +83,7 @@ def _normalise_ref(text: str) -> str:
 
 
 def _select_facts(brief: Brief, answer: Answer) -> list[str]:
-    """Returns the facts to show: omitted essential ones, the model's picks, and those not sent to it."""
+    """Return the facts to show: omitted essential ones, the model's picks, and those not sent to it."""
     picked = list(dict.fromkeys(ref for ref in map(_normalise_ref, answer.facts) if ref in brief.facts))[
         :_MOST_FACTS
     ]
@@ -105,7 +105,7 @@ def _themes(brief: Brief, answer: Answer, guard: Guard) -> Iterator[str]:
 
 
 def _item_label(brief: Brief, case: Case) -> str:
-    """Returns the item's id, noting its run if that is not the focus, and whether it did not get worse."""
+    """Return the item's id, noting its run if that is not the focus, and whether it did not get worse."""
     notes = [brief.comparison.labels[case.run]] if case.run != brief.focus.run else []
     notes += [] if case.marks & WORSE else ["improved" if ItemFlag.IMPROVED in case.marks else "not worse"]
     return case.id + (f" ({', '.join(notes)})" if notes else "")
@@ -129,7 +129,7 @@ def _readings(brief: Brief, answer: Answer, guard: Guard) -> Iterator[Reading]:
 
 
 def _summarise_readings(brief: Brief, readings: tuple[Reading, ...]) -> Iterator[str]:
-    """Yields a sentence that counts how the model classified the items that got worse."""
+    """Yield a sentence that counts how the model classified the items that got worse."""
     worse = {case.entry for case in brief.cases.values() if case.marks & WORSE}
     kinds = Counter(reading.kind for reading in readings if reading.entry in worse)
     words: dict[ReadingKind, str] = {"regression": "a real regression", "wording": "a change of wording"}

@@ -30,7 +30,7 @@ class Guard:
     def __init__(
         self, items: Mapping[str, str], names: Iterable[str], texts: Iterable[str], prompt: str
     ) -> None:
-        """Builds the guard for the answer to `prompt`.
+        """Build the guard for the answer to `prompt`.
 
         `items` maps refs to item ids. The model may repeat `names` verbatim, but must not copy from `texts`.
         """
@@ -48,15 +48,15 @@ class Guard:
         self._exempt_names = re.compile(rf"(?<![\w-])(?:{alternatives})(?![\w-]|\.\w)")
 
     def description(self, text: str, about: Collection[str]) -> str:
-        """Returns up to two allowed sentences of a theme or reading. They may cite only refs in `about`."""
+        """Return up to two allowed sentences of a theme or reading. They may cite only refs in `about`."""
         return " ".join(self._allowed_sentences(text, about, action=False)[:2])
 
     def action(self, text: str) -> str:
-        """Returns up to two allowed sentences of a recommended action."""
+        """Return up to two allowed sentences of a recommended action."""
         return " ".join(self._allowed_sentences(text, self._items, action=True)[:2])
 
     def _allowed_sentences(self, text: str, about: Collection[str], *, action: bool) -> list[str]:
-        """Returns the sentences that pass, with item refs replaced by ids."""
+        """Return the sentences that pass, with item refs replaced by ids."""
         kept = []
         for part in _SENTENCE_END.split(text[:2000]):
             sentence = _FACT_REF.sub("", one_line(unicodedata.normalize("NFKC", part)))
@@ -88,7 +88,7 @@ class Guard:
         return not self._invents_name(masked) and not self._copies_item_text(sentence)
 
     def _invents_name(self, masked: str) -> bool:
-        """Tells whether the sentence has an address, or a quotation or id that is not in the prompt."""
+        """Tell whether the sentence has an address, or a quotation or id that is not in the prompt."""
         nouns = _JOINED.findall(_ADJECTIVE.sub("", masked))
         joined = [word for word in nouns if not words.COMPOUND.fullmatch(word)]
         if any("." in word or ":" in word for word in joined):
@@ -98,7 +98,7 @@ class Guard:
         return any(name not in self._prompt for name in (*joined, *quoted, *called))
 
     def _copies_item_text(self, sentence: str) -> bool:
-        """Tells whether the sentence repeats a run of words from an item, which may be a prompt injection."""
+        """Tell whether the sentence repeats a run of words from an item, which may be a prompt injection."""
         tokens = _WORD.findall(sentence)
         length = min(len(tokens), _COPIED_WORDS)
         ngrams = [

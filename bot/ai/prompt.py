@@ -84,7 +84,7 @@ NO_ITEMS = Sample([], 0)
 
 
 def sample_of(index: ItemIndex) -> Sample:
-    """Samples the changed items: those that got worse, then those that improved, then the rest."""
+    """Sample the changed items: those that got worse, then those that improved, then the rest."""
     worse, changed = selected(index.marks, WORSE), selected(index.marks, CHANGED)
     improved = np.setdiff1d(selected(index.marks, ItemFlag.IMPROVED), worse)
     order = [*worse[:MOST_ITEMS].tolist(), *improved[:MOST_ITEMS].tolist(), *changed[:MOST_ITEMS].tolist()]
@@ -94,7 +94,7 @@ def sample_of(index: ItemIndex) -> Sample:
 def build_brief(
     comparison: Comparison, sample: Sample | None, entries: Sequence[Entry], tokens: int
 ) -> Brief:
-    """Builds a prompt with as many items as fit in about `tokens`. Without a sample, it has no item text."""
+    """Build a prompt with as many items as fit in about `tokens`. Without a sample, it has no item text."""
     focus = focus_of(comparison)
     facts = {f"F{n}": fact for n, fact in enumerate(facts_of(comparison, focus), 1)}
     fact_texts = {
@@ -152,7 +152,7 @@ def _build_case(comparison: Comparison, focus: Candidate, position: int, entry: 
 
 
 def _side_json(side: Side, output: str, start: int) -> dict[str, Any]:
-    """Returns one side's result as the model sees it, with the output from offset `start`."""
+    """Return one side's result as the model sees it, with the output from offset `start`."""
     if not side.attempts:
         return {"status": "not in this run"}
     item = side.deciding_attempt

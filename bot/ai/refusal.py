@@ -50,11 +50,11 @@ class Refusal:
 
     @property
     def is_opaque(self) -> bool:
-        """Tells whether this is a bad request for which the server gave neither a code nor a known cause."""
+        """Tell whether this is a bad request for which the server gave neither a code nor a known cause."""
         return self._status == 400 and not self._codes and self._cause() == _NO_CAUSE
 
     def rejects(self, field: str) -> bool:
-        """Tells whether the server refused this field of the request as one that it does not take."""
+        """Tell whether the server refused this field of the request as one that it does not take."""
         if self._status not in (400, 422):
             return False
         named = self._error.get("param") == field
@@ -62,7 +62,7 @@ class Refusal:
         return (named and unknown) or self._message_matches(_UNKNOWN_FIELD.format(field))
 
     def describe(self, request: Mapping[str, object]) -> str:
-        """Returns the cause, with the status, the error's code and the field of `request` that it names."""
+        """Return the cause, with the status, the error's code and the field of `request` that it names."""
         details = [f"HTTP {self._status}"]
         details += [f"code {code}" for code in self._codes if not self._is_private(code.lower())][:1]
         param = re.split(r"\W", str(self._error.get("param")))[0]
@@ -78,7 +78,7 @@ class Refusal:
         return _NO_CAUSE if self._status < 500 else "the model's server failed"
 
     def _message_matches(self, pattern: str) -> bool:
-        """Tells whether the error message matches the pattern.
+        """Tell whether the error message matches the pattern.
 
         A phrase that is also in the prompt does not count, because the server may be quoting an item.
         """
@@ -89,7 +89,7 @@ class Refusal:
 
 
 def _error_in(body: object) -> Mapping[str, Any]:
-    """Extracts the error object from a response body.
+    """Extract the error object from a response body.
 
     Servers give it as an object or a string, under "error" or not, and Gemini within a list.
     """

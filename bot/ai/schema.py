@@ -38,7 +38,7 @@ class Answer(BaseModel):
 
 
 def schema_for(brief: Brief) -> dict[str, Any]:
-    """Returns the answer's JSON schema, in the subset that every server takes.
+    """Return the answer's JSON schema, in the subset that every server takes.
 
     Its enums hold refs and never a user's names. It has no bounds, since the report trims each list, and no
     field for which the brief has nothing to refer to.
@@ -56,7 +56,7 @@ def schema_for(brief: Brief) -> dict[str, Any]:
 
 
 def parse_answer(text: str) -> Answer:
-    """Finds the answer in a reply, which may have a code fence, prose or earlier drafts around it."""
+    """Find the answer in a reply, which may have a code fence, prose or earlier drafts around it."""
     decoder = json.JSONDecoder(strict=False)
     for opening in reversed(list(re.finditer(r'\{\s*"', text))):
         with suppress(ValueError, RecursionError):

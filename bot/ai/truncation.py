@@ -15,7 +15,7 @@ _SMALLEST_CONTEXT = 256
 
 
 def tokens_if_cut(prompt: str, usage: CompletionUsage | None) -> int | None:
-    """Returns the server's token count if it is too low for the whole prompt, and otherwise None."""
+    """Return the server's token count if it is too low for the whole prompt, and otherwise None."""
     # The openai package does not validate a reply, so any field may be missing or of another type.
     counted = getattr(usage, "prompt_tokens", None)
     cached = getattr(getattr(usage, "prompt_tokens_details", None), "cached_tokens", None)
@@ -28,5 +28,5 @@ def tokens_if_cut(prompt: str, usage: CompletionUsage | None) -> int | None:
 
 
 def fewest_tokens(text: str) -> int:
-    """Returns a lower bound on the number of tokens in a text, for any tokenizer."""
+    """Return a lower bound on the number of tokens in a text, for any tokenizer."""
     return int(len(_PIECE.findall(text)) * _MARGIN)

@@ -4,7 +4,7 @@ import re
 
 
 def _any_of(words: str) -> re.Pattern[str]:
-    """Compiles whitespace-separated patterns into one whole-word regex. `_` stands for a space."""
+    """Compile whitespace-separated patterns into one whole-word regex. `_` stands for a space."""
     return re.compile(rf"\b(?:{'|'.join(words.split()).replace('_', ' ')})\b")
 
 

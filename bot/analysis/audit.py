@@ -11,7 +11,7 @@ MAX_UNSCORED = 0.1
 
 
 def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
-    """Returns the warnings about the runs themselves, whether or not they are compared."""
+    """Return the warnings about the runs themselves, whether or not they are compared."""
     notices: list[Notice] = []
     for run, label in zip(runs, labels, strict=True):
         notices += _single_run_notices(run, label)
@@ -42,7 +42,7 @@ def run_notices(runs: Sequence[Run], labels: Sequence[str]) -> list[Notice]:
 
 
 def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
-    """Returns the configuration keys whose values differ between two runs, with both values."""
+    """Return the configuration keys whose values differ between two runs, with both values."""
     # Compared as text, because a value given as a flag is text where the same value in a file is a number.
     return tuple(
         ConfigChange(key, baseline.config.get(key), run.config.get(key))
@@ -52,7 +52,7 @@ def config_changes(baseline: Run, run: Run) -> tuple[ConfigChange, ...]:
 
 
 def drift(candidates: Sequence[Candidate], metrics: Sequence[Metric]) -> Iterator[Notice]:
-    """Yields a notice that names the metrics whose drift was learned from earlier runs, if any."""
+    """Yield a notice that names the metrics whose drift was learned from earlier runs, if any."""
     learned = {m.noun: runs for m in metrics for c in candidates if (runs := c.change(m).drift_runs)}
     if learned:
         source = count(max(learned.values()), "earlier run")
@@ -89,7 +89,7 @@ def _single_run_notices(run: Run, label: str) -> Iterator[Notice]:
 
 
 def scope(runs: Sequence[Run]) -> Iterator[Notice]:
-    """Yields a warning if the runs are of different projects, and one if of different datasets."""
+    """Yield a warning if the runs are of different projects, and one if of different datasets."""
     for word, names in (("project", [r.project for r in runs]), ("dataset", [r.dataset for r in runs])):
         distinct = [shorten(name, 40) for name in dict.fromkeys(names) if name]
         if len(distinct) > 1:
@@ -97,7 +97,7 @@ def scope(runs: Sequence[Run]) -> Iterator[Notice]:
 
 
 def several_settings_notices(candidate: Candidate) -> Iterator[Notice]:
-    """Yields a warning if more than one configuration key differs from the baseline's."""
+    """Yield a warning if more than one configuration key differs from the baseline's."""
     if len(keys := [preview(change.key, 30) for change in candidate.config_changes]) > 1:
         yield Notice(
             "several_settings",

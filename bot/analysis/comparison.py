@@ -67,16 +67,16 @@ class Change(Struct, frozen=True):
 
     @property
     def established(self) -> bool:
-        """Tells whether the change is statistically significant and not within the equivalence bounds."""
+        """Tell whether the change is statistically significant and not within the equivalence bounds."""
         return self.state in ("changed", "small_shift")
 
     @property
     def crosses_zero(self) -> bool:
-        """Tells whether the figure is zero or unknown in one run only, which leaves no ratio to test."""
+        """Tell whether the figure is zero or unknown in one run only, which leaves no ratio to test."""
         return self.change is None and self.baseline != self.candidate
 
     def is_(self, direction: Direction, *states: State) -> bool:
-        """Tells whether the change has this direction and one of these states."""
+        """Tell whether the change has this direction and one of these states."""
         return self.direction == direction and self.state in states
 
     @property
@@ -108,7 +108,7 @@ class Slice(Struct, frozen=True):
 
     @property
     def order(self) -> tuple[bool, bool, float, str, str]:
-        """Returns a sort key: changed slices first and untested ones last, each group by size of change."""
+        """Return a sort key: changed slices first and untested ones last, each group by size of change."""
         change = self.change
         return (
             change.state != "changed",
@@ -195,7 +195,7 @@ class Candidate(Struct, frozen=True, kw_only=True):
 
     @property
     def quality(self) -> dict[str, Change]:
-        """Returns the changes that stand for quality: the pass rate, else the scores, else the error rate."""
+        """Return the changes that stand for quality: the pass rate, else the scores, else the error rate."""
         if PASS_RATE.key not in self.metrics:
             return {ERROR_RATE.key: self.metrics[ERROR_RATE.key]}
         pass_rate = self.metrics[PASS_RATE.key]
@@ -241,19 +241,21 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def endings(self) -> dict[int, str]:
-        """Returns how each unfinished run ended, keyed by its position in `runs`."""
+        """Return how each unfinished run ended, keyed by its position in `runs`."""
         short = {run: ENDINGS["stopped"] for run, side in enumerate(self.load) if side.short}
         declared = {n: ENDINGS[run.status] for n, run in enumerate(self.runs) if run.status in ENDINGS}
         return dict(sorted((short | declared).items()))
 
     @property
     def sides(self) -> tuple[tuple[Run, ...], ...]:
-        """Returns the individual runs behind each entry of `runs`, which may be pooled."""
+        """Return the individual runs behind each entry of `runs`, which may be pooled."""
         return self.pooled or tuple((run,) for run in self.runs)
 
     @property
     def measures(self) -> list[Measure]:
-        return [replace(m, metric=m.metric and m.metric.under(self.policy)) for m in measures_of(self.kind)]
+        return [
+            replace(m, metric=m.metric and m.metric.with_policy(self.policy)) for m in measures_of(self.kind)
+        ]
 
     @property
     def scores(self) -> list[Metric]:
@@ -262,8 +264,8 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def metrics(self) -> list[Metric]:
-        """Returns the metrics with the project's margins applied, quality metrics first."""
-        first, *rest = (metric.under(self.policy) for metric in _METRICS[self.kind])
+        """Return the metrics with the project's margins applied, quality metrics first."""
+        first, *rest = (metric.with_policy(self.policy) for metric in _METRICS[self.kind])
         return [first, *self.scores, *rest]
 
     def metric(self, key: str) -> Metric:
@@ -271,7 +273,7 @@ class Comparison(Struct, frozen=True, kw_only=True):
 
     @property
     def is_news(self) -> bool:
-        """Tells whether to post the comparison to a channel that subscribed to changes only."""
+        """Tell whether to post the comparison to a channel that subscribed to changes only."""
         return (
             self.verdict != "Similar"
             or bool(self.endings)

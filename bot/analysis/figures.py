@@ -9,8 +9,8 @@ UNKNOWN = "unknown"
 MINUS = "−"
 
 
-def figure(value: float | None, unit: Unit) -> str:
-    """Formats a value with its unit."""
+def format_value(value: float | None, unit: Unit) -> str:
+    """Format a value with its unit."""
     if value is None:
         return UNKNOWN
     if unit == "rate":
@@ -34,25 +34,29 @@ def figure(value: float | None, unit: Unit) -> str:
 
 
 def size(change: float, *, relative: bool) -> str:
-    """Formats a change without its sign, for a sentence: `78%`, `0.35 points`."""
+    """Format a change without its sign, for a sentence: `78%`, `0.35 points`."""
     return _relative(change) if relative else f"{_points(change)} points"
 
 
 def signed(change: float, *, relative: bool) -> str:
-    """Formats a change with its sign, for a table: `−78%`, `+2.1 pts`."""
+    """Format a change with its sign, for a table: `−78%`, `+2.1 pts`."""
     return sign(change) + (_relative(change) if relative else f"{_points(change)} pts")
 
 
-def amount(metric: Metric, change: float) -> str:
-    """Formats a change without its sign, in the metric's unit."""
+def format_amount(metric: Metric, change: float) -> str:
+    """Format a change without its sign, in the metric's unit."""
     change /= 100 if metric.unit == "percent" else 1
-    return figure(abs(change), "score") if metric.unit == "score" else size(change, relative=metric.relative)
+    return (
+        format_value(abs(change), "score")
+        if metric.unit == "score"
+        else size(change, relative=metric.relative)
+    )
 
 
-def moved(metric: Metric, change: float) -> str:
-    """Formats a change with its sign, in the metric's unit."""
+def format_change(metric: Metric, change: float) -> str:
+    """Format a change with its sign, in the metric's unit."""
     if metric.unit == "score":
-        return sign(change) + amount(metric, change)
+        return sign(change) + format_amount(metric, change)
     return signed(change / (100 if metric.unit == "percent" else 1), relative=metric.relative)
 
 
@@ -60,16 +64,16 @@ def sign(change: float) -> str:
     return "" if change == 0 else "+" if change > 0 else MINUS
 
 
-def span(metric: Metric, change: Change) -> str | None:
-    """Formats the 95% confidence interval. Returns None if there is none."""
+def format_interval(metric: Metric, change: Change) -> str | None:
+    """Format the 95% confidence interval. Returns None if there is none."""
     if change.low is None or change.high is None:
         return None
-    low, high = (moved(metric, end) for end in (change.low, change.high))
+    low, high = (format_change(metric, end) for end in (change.low, change.high))
     return f"{low.removesuffix(' pts')} to {high}"
 
 
 def judgement(change: Change) -> str | None:
-    """Returns a word or two for the change's state and direction, such as `maybe worse`."""
+    """Return a word or two for the change's state and direction, such as `maybe worse`."""
     if change.state is None:
         return None
     return {
@@ -82,8 +86,8 @@ def judgement(change: Change) -> str | None:
 
 
 def fraction(rate: float, out_of: int) -> str:
-    """Formats a rate as a count over its denominator: `18/20`."""
-    return f"{figure(rate * out_of, 'count')}/{out_of:,}"
+    """Format a rate as a count over its denominator: `18/20`."""
+    return f"{format_value(rate * out_of, 'count')}/{out_of:,}"
 
 
 def _clock(seconds: float) -> str:
@@ -111,7 +115,7 @@ def _percent(share: float, places: int) -> str:
 
 
 def _decimals(value: float, places: int, significant: int = 1) -> str:
-    """Formats with `places` decimals, or more if needed to show `significant` digits."""
+    """Format with `places` decimals, or more if needed to show `significant` digits."""
     if value > 0:
         exponent = int(f"{value:.{significant - 1}e}".partition("e")[2])
         places = max(places, min(significant - 1 - exponent, 15))
@@ -119,5 +123,5 @@ def _decimals(value: float, places: int, significant: int = 1) -> str:
 
 
 def describe_change(metric: Metric, change: float) -> str:
-    """Returns a verb phrase to follow a run's name: `is 78% cheaper`."""
-    return (metric.rose if change > 0 else metric.fell).format(amount(metric, change))
+    """Return a verb phrase to follow a run's name: `is 78% cheaper`."""
+    return (metric.rose if change > 0 else metric.fell).format(format_amount(metric, change))

@@ -54,7 +54,7 @@ class Estimate:
     """For a rate, the mean of the squared per-item differences."""
 
     def interval(self, alpha: float) -> tuple[float, float]:
-        """Returns the two-sided confidence interval at significance level `alpha`."""
+        """Return the two-sided confidence interval at significance level `alpha`."""
         p = 1 - alpha / 2
         quantile = ndtri(p) if math.isinf(self.degrees_of_freedom) else stdtrit(self.degrees_of_freedom, p)
         half_width = float(quantile) * self.standard_error
@@ -69,13 +69,13 @@ class Estimate:
         return 2 * float(tail)
 
     def inside(self, margin: float) -> bool:
-        """Tests for equivalence: tells whether the 90% interval lies within ±`margin`."""
+        """Test for equivalence: tells whether the 90% interval lies within ±`margin`."""
         low, high = self.interval(0.10)
         return -margin < low and high < margin
 
 
 def rate_estimate(base: Floats, cand: Floats, out_of: int) -> Estimate:
-    """Estimates the paired difference between two rates.
+    """Estimate the paired difference between two rates.
 
     `base` and `cand` hold each item's count, and `out_of` is the denominator of their sums.
     """
@@ -92,7 +92,7 @@ def rate_estimate(base: Floats, cand: Floats, out_of: int) -> Estimate:
 
 
 def rate_change(metric: Metric, base: Floats, cand: Floats, out_of: int, alpha: float) -> Change:
-    """Tests the change in a rate. An unsettled result says how many items would settle it."""
+    """Test the change in a rate. An unsettled result says how many items would settle it."""
     if not len(base):
         return Change()
     estimate = rate_estimate(base, cand, out_of)
@@ -108,7 +108,7 @@ def mean_change(
     reruns: tuple[int, int],
     drift: LearnedDrift | None,
 ) -> Change:
-    """Tests the ratio of the means, over the items that have the figure in both runs.
+    """Test the ratio of the means, over the items that have the figure in both runs.
 
     `reruns` is the number of pooled runs on each side.
     """
@@ -138,7 +138,7 @@ def variance_with_drift(
     reruns: tuple[int, int],
     drift: LearnedDrift | None,
 ) -> tuple[float, float, int]:
-    """Combines the sampling variance with run-to-run drift.
+    """Combine the sampling variance with run-to-run drift.
 
     Returns the variance, its degrees of freedom, and the number of reruns that the drift was learned from (0
     if it is assumed).
@@ -157,7 +157,7 @@ def variance_with_drift(
 
 
 def paired_difference(metric: Metric, base: Floats, cand: Floats) -> Change:
-    """Returns a paired t interval with no state, for scores on a scale that has no known margin."""
+    """Return a paired t interval with no state, for scores on a scale that has no known margin."""
     n = len(base)
     before, after = exact_sum(base) / n, exact_sum(cand) / n
     value = snap_to_zero(after - before)
@@ -169,7 +169,7 @@ def paired_difference(metric: Metric, base: Floats, cand: Floats) -> Change:
 
 
 def tested_change(metric: Metric, estimate: Estimate, alpha: float) -> Change:
-    """Tests an estimate at significance level `alpha`, and returns the change with its state."""
+    """Test an estimate at significance level `alpha`, and return the change with its state."""
     low, high = estimate.interval(alpha)
     return replace(
         untested_change(metric, estimate),
@@ -180,7 +180,7 @@ def tested_change(metric: Metric, estimate: Estimate, alpha: float) -> Change:
 
 
 def holm_tested_changes(family: Sequence[tuple[Metric, Estimate]], candidates: int) -> list[Change]:
-    """Tests a family of estimates with Holm's correction.
+    """Test a family of estimates with Holm's correction.
 
     Among so many tests a suspicion means nothing, so `suspected` becomes `unresolved`.
     """
@@ -198,7 +198,7 @@ def holm_tested_changes(family: Sequence[tuple[Metric, Estimate]], candidates: i
 
 
 def untested_change(metric: Metric, estimate: Estimate) -> Change:
-    """Returns the change with its figures and 95% interval, but no state."""
+    """Return the change with its figures and 95% interval, but no state."""
     value = estimate.value
     low, high = estimate.interval(0.05)
     if metric.relative:
@@ -224,7 +224,7 @@ def direction_of(metric: Metric, value: float) -> Direction:
 
 
 def snap_to_zero(value: float) -> float:
-    """Returns 0 for a value so small that it is only floating-point error."""
+    """Return 0 for a value so small that it is only floating-point error."""
     return 0.0 if abs(value) < 1e-12 else value
 
 
@@ -242,7 +242,7 @@ def _state(metric: Metric, estimate: Estimate, significant: bool, nearly_signifi
 
 
 def _items_needed(metric: Metric, estimate: Estimate, alpha: float) -> int | None:
-    """Estimates the sample size that would settle the rate with 80% power.
+    """Estimate the sample size that would settle the rate with 80% power.
 
     It assumes that further items differ as these do. The result is rounded up to two significant digits, and
     is None if no size up to a million is enough.
@@ -264,7 +264,7 @@ def _items_needed(metric: Metric, estimate: Estimate, alpha: float) -> int | Non
 
 
 def learn_drift(steps: Sequence[float]) -> LearnedDrift | None:
-    """Estimates drift from the log ratios of successive runs. Returns None if there are too few.
+    """Estimate drift from the log ratios of successive runs. Returns None if there are too few.
 
     Successive differences are hardly affected by a slow trend or by one real change.
     """
@@ -276,7 +276,7 @@ def learn_drift(steps: Sequence[float]) -> LearnedDrift | None:
 
 
 def rate_point(rate: float, n: int) -> Point:
-    """Returns a rate with its 95% Wilson interval.
+    """Return a rate with its 95% Wilson interval.
 
     Each item counts once however many checks it has, which errs on the wide side.
     """

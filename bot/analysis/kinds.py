@@ -30,7 +30,7 @@ class Analysis(Protocol):
     def comparison(self) -> Comparison: ...
 
     def index(self) -> ItemIndex | None:
-        """Returns None for a kind that has no items."""
+        """Return None for a kind that has no items."""
 
 
 class Kind(Protocol):
@@ -46,19 +46,19 @@ class Kind(Protocol):
     def unpack(self, packed: bytes) -> Numbers: ...
 
     def analyse(self, sides: Any, policy: Policy, earlier: Any) -> Analysis:
-        """Prepares a comparison. `sides` and `earlier` hold numbers as `unpack` returns them."""
+        """Prepare a comparison. `sides` and `earlier` hold numbers as `unpack` returns them."""
 
     def trend_points(self, packed: bytes, policy: Policy) -> Points:
-        """Returns one run's own figures, each with its interval."""
+        """Return one run's own figures, each with its interval."""
 
     def cut_short(self, run: Run, beside: Run) -> bool:
-        """Tells whether a run that claims to be complete looks as if it stopped early, next to another."""
+        """Tell whether a run that claims to be complete looks as if it stopped early, next to another."""
 
     def same_test(self, one: Run, other: Run) -> bool | None:
-        """Tells from their totals whether two runs are of one test. None if only their items can tell."""
+        """Tell from their totals whether two runs are of one test. None if only their items can tell."""
 
     def may_have_reruns(self, run: Run) -> bool:
-        """Tells whether other runs with this run's configuration count as its reruns."""
+        """Tell whether other runs with this run's configuration count as its reruns."""
 
 
 KINDS: dict[str, Kind] = {"eval": evals, "load": load}
@@ -69,14 +69,14 @@ def analysis_kind(subject: Run | Comparison) -> Kind:
 
 
 def analysis_of(sides: Sequence[Side], policy: Policy, earlier: Earlier = ()) -> Analysis:
-    """Prepares the comparison of these sides, the first of which is the baseline."""
+    """Prepare the comparison of these sides, the first of which is the baseline."""
     runs = [run for side in sides for run, _ in side]
     check_kinds(runs)
     return analysis_kind(runs[0]).analyse(sides, policy, earlier)
 
 
 def check_kinds(runs: Sequence[Run]) -> None:
-    """Raises `UnusableError` if the runs mix evaluations and load tests."""
+    """Raise `UnusableError` if the runs mix evaluations and load tests."""
     first = {run.kind: run for run in reversed(runs)}
     if len(first) < 2:
         return

@@ -78,8 +78,8 @@ MEASURES = (
 BY_KEY = {measure.key: measure for measure in MEASURES}
 OF_WHOLE_RUN = ("cpu", "users", "duration_s")
 """The keys of the measures that only a whole run has, and a single request does not."""
-OF_A_REQUEST = tuple(measure for measure in MEASURES if measure.key not in OF_WHOLE_RUN)
-OVERLAID = ("p95", "throughput", "error_rate", "cpu")
+REQUEST_MEASURES = tuple(measure for measure in MEASURES if measure.key not in OF_WHOLE_RUN)
+SUMMARY_CHART_KEYS = ("p95", "throughput", "error_rate", "cpu")
 """The keys of the measures that the summary's chart plots over time."""
 
 FEWEST_REQUESTS = 100

@@ -42,14 +42,14 @@ class Metric:
 
     @property
     def relative(self) -> bool:
-        """Tells whether a change is measured as a ratio rather than as a difference."""
+        """Tell whether a change is measured as a ratio rather than as a difference."""
         return self.unit not in ("rate", "score", "percent")
 
     def word(self, change: float) -> str:
         return self.higher if change > 0 else self.lower
 
-    def under(self, policy: Policy) -> Self:
-        """Returns the metric with the project's own margin and drift, where it sets them."""
+    def with_policy(self, policy: Policy) -> Self:
+        """Return the metric with the project's own margin and drift, where it sets them."""
         key = self.key.partition(":")[0]
         scaled = math.log1p if self.relative else float
         margin, drift = policy.margins.get(key), policy.drift.get(key)
@@ -63,7 +63,7 @@ class Metric:
 
     @property
     def margins(self) -> tuple[float, float]:
-        """Returns the lower and upper margin on the scale of `Change.change`."""
+        """Return the lower and upper margin on the scale of `Change.change`."""
         if self.relative:
             return math.expm1(-self.margin), math.expm1(self.margin)
         return -self.margin, self.margin
@@ -189,7 +189,7 @@ ROUNDING = 1e-9
 
 
 def score_metric(name: str, policy: Policy) -> Metric:
-    """Returns the metric for the mean score of a check that has scores but no verdicts."""
+    """Return the metric for the mean score of a check that has scores but no verdicts."""
     short = shorten(name, 30)
     escaped = short.replace("{", "{{").replace("}", "}}")
     return Metric(
@@ -204,4 +204,4 @@ def score_metric(name: str, policy: Policy) -> Metric:
         higher=f"higher {short}",
         lower=f"lower {short}",
         quality=True,
-    ).under(policy)
+    ).with_policy(policy)

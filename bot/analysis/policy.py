@@ -42,7 +42,7 @@ class Policy(Struct, frozen=True, omit_defaults=True):
 
 
 def matching(patterns: Iterable[str], names: Sequence[str]) -> list[int]:
-    """Returns the positions of the names that match a pattern. Case is ignored, and `*` matches any text."""
+    """Return the positions of the names that match a pattern. Case is ignored, and `*` matches any text."""
     wanted = "|".join(".*".join(map(re.escape, fold(pattern).split("*"))) for pattern in patterns)
     if not wanted:
         return []

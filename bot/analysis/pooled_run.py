@@ -9,7 +9,7 @@ from storage.text import as_text, count, listing, preview
 
 
 def pooled_run(runs: Sequence[Run], totals: Totals) -> Run:
-    """Returns a run with these totals.
+    """Return a run with these totals.
 
     It keeps a branch, commit, link or pull request only if all share it.
     """

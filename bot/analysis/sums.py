@@ -8,6 +8,6 @@ from storage.model.columns import Floats
 
 
 def exact_sum(values: Floats) -> float:
-    """Returns the correctly rounded sum, which is the same in any order."""
+    """Return the correctly rounded sum, which is the same in any order."""
     # Iterating over a memoryview is several times faster than over an array.
     return math.fsum(np.asarray(values, np.float64).data)

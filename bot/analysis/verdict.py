@@ -6,7 +6,7 @@ from bot.analysis.comparison import Candidate, Confidence, Verdict
 
 
 def decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:
-    """Returns the verdict and its confidence, which is Low if `capped`. See docs/verdict.md."""
+    """Return the verdict and its confidence, which is Low if `capped`. See docs/verdict.md."""
     verdict, confidence = _uncapped(candidates)
     return verdict, "Low" if capped else confidence
 

@@ -46,14 +46,14 @@ class Canvas:
         self.write(EDGE, FOOT / 2 + 0.04, foot, 9.5, MUTED)
 
     def panel(self, title: str, height: float, note: str = "", note_at: float = 2.4) -> float:
-        """Writes the next panel's title, and returns the y position of the panel's bottom edge."""
+        """Write the next panel's title, and return the y position of the panel's bottom edge."""
         self.write(EDGE, self._top - TITLE / 2, title, 11, INK, "bold")
         self.write(note_at, self._top - TITLE / 2, note, 10, MUTED)
         self._top -= TITLE + height + GAP
         return self._top + GAP
 
     def axes(self, left: float, bottom: float, width: float, height: float) -> Axes:
-        """Adds axes with muted tick labels, and a spine only along the bottom."""
+        """Add axes with muted tick labels, and a spine only along the bottom."""
         added = self._figure.add_axes(
             (left / WIDTH, bottom / self._height, width / WIDTH, height / self._height)
         )
@@ -100,12 +100,12 @@ class Canvas:
 
 
 def legend_entries(names: Sequence[str], runs: Sequence[int]) -> list[tuple[str, str]]:
-    """Returns the legend entries for these runs. A run has the same colour in every chart."""
+    """Return the legend entries for these runs. A run has the same colour in every chart."""
     return [(names[run], COLOURS[run]) for run in runs]
 
 
 def tick_formatter(unit: Unit) -> FuncFormatter:
-    """Returns a formatter that writes tick values with their unit."""
+    """Return a formatter that writes tick values with their unit."""
     before, after, scale = _TICK_UNITS.get(unit, ("", "", 1))
     return FuncFormatter(
         lambda value, _: (

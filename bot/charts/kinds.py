@@ -11,10 +11,10 @@ from bot.charts.load import kind as load
 
 class Kind(Protocol):
     def summary(self, comparison: Comparison) -> bytes:
-        """Draws the summary's chart as a PNG."""
+        """Draw the summary's chart as a PNG."""
 
     def chosen(self, comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
-        """Draws a chart that a user chose. `packed` holds the numbers of its runs, if it needs them."""
+        """Draw a chart that a user chose. `packed` holds the numbers of its runs, if it needs them."""
 
 
 _KINDS: dict[str, Kind] = {"eval": evals, "load": load}

@@ -44,13 +44,13 @@ class SliceRow(NamedTuple):
 
 
 def panels(comparison: Comparison) -> list[Panel]:
-    """Returns the panels of the summary's chart."""
+    """Return the panels of the summary's chart."""
     keys = conclusions_kind(comparison).charted_keys(comparison)
     return [panel for panel in all_panels(comparison) if panel.key in keys]
 
 
 def all_panels(comparison: Comparison) -> list[Panel]:
-    """Returns a panel for every measure and score that can be charted."""
+    """Return a panel for every measure and score that can be charted."""
     totals = [run.totals for run in comparison.runs]
     first, *rest = (
         Panel(
@@ -67,7 +67,7 @@ def all_panels(comparison: Comparison) -> list[Panel]:
 
 
 def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list[SliceRow]:
-    """Returns the checks or tags that changed most in these runs."""
+    """Return the checks or tags that changed most in these runs."""
     chosen = [
         candidate for candidate in comparison.candidates if candidate.run in runs
     ] or comparison.candidates
@@ -84,13 +84,13 @@ def slice_rows(comparison: Comparison, family: str, runs: Sequence[int]) -> list
 
 
 def drawable(text: str, length: int) -> str | None:
-    """Returns the text shortened to `length`, or None if the chart's font lacks any of its characters."""
+    """Return the text shortened to `length`, or None if the chart's font lacks any of its characters."""
     short = shorten(text, length)
     return short if _DRAWABLE.fullmatch(short.replace("…", ".")) else None
 
 
 def names(comparison: Comparison) -> tuple[str, ...]:
-    """Returns the runs' labels, or A to E if one is too long or in a script that the font lacks."""
+    """Return the runs' labels, or A to E if one is too long or in a script that the font lacks."""
     labels = comparison.labels
     if all(len(label) <= _LONGEST_LABEL and _DRAWABLE.fullmatch(label) for label in labels):
         return labels
@@ -98,7 +98,7 @@ def names(comparison: Comparison) -> tuple[str, ...]:
 
 
 def key(comparison: Comparison) -> str:
-    """Returns a line that says which run each letter stands for, or "" if the chart uses no letters."""
+    """Return a line that says which run each letter stands for, or "" if the chart uses no letters."""
     pairs = [
         f"{n} is {label}" for n, label in zip(names(comparison), comparison.labels, strict=True) if n != label
     ]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure, judgement, moved
+from bot.analysis.figures import format_change, format_value, judgement
 from bot.analysis.metrics import Metric
 from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, legend_entries
 from bot.charts.legend import COLOURS, Panel, all_panels, names, panels
@@ -28,7 +28,7 @@ class Style(NamedTuple):
 def draw(
     comparison: Comparison, style: Style, metrics: Sequence[str] = (), runs: Sequence[int] = ()
 ) -> bytes:
-    """Draws these metrics and runs as a PNG. The defaults are the summary's metrics and all runs."""
+    """Draw these metrics and runs as a PNG. The defaults are the summary's metrics and all runs."""
     shown = [panel for panel in all_panels(comparison) if panel.key in metrics] or panels(comparison)
     runs = runs or range(len(comparison.runs))
     body = LINE * len(runs)
@@ -65,13 +65,13 @@ def _draw_bars(axes: Axes, comparison: Comparison, panel: Panel, runs: Sequence[
         length = max(value or 0, 0) / longest
         if value is not None:
             axes.barh(row, max(length, 0.01), height=0.72, color=COLOURS[run])
-        text = ("≥" if panel.partial[run] else "") + figure(value, panel.unit)
+        text = ("≥" if panel.partial[run] else "") + format_value(value, panel.unit)
         colour = MUTED if value is None else INK
         axes.text(length + 0.05, row, text, size=10.5, color=colour, va="center_baseline", parse_math=False)
 
 
 def _draw_changes(axes: Axes, comparison: Comparison, metric: Metric, runs: Sequence[int]) -> None:
-    """Draws each candidate's interval on the left of the panel, and its label on the right."""
+    """Draw each candidate's interval on the left of the panel, and its label on the right."""
     changes = {run: comparison.candidates[run - 1].change(metric) for run in runs if run}
     ends = [end for change in changes.values() for end in (change.low, change.high) if end is not None]
     # A range that is symmetric around zero aligns "no change" across all the panels.
@@ -94,7 +94,7 @@ def _draw_changes(axes: Axes, comparison: Comparison, metric: Metric, runs: Sequ
             change.change, row, "o", color=colour, markersize=7, markeredgecolor=INK, markeredgewidth=0.7
         )
         weight = "bold" if change.established else "normal"
-        step, word = moved(metric, change.change), judgement(change)
+        step, word = format_change(metric, change.change), judgement(change)
         # With one candidate the baseline's line is free, so the figure and the word each get one.
         for line, text in [(0, step), (1, word)] if list(runs) == [0, run] else [(row, word or step)]:
             axes.text(words_at, line, text or "", size=10, color=INK, weight=weight, va="center_baseline")

@@ -4,11 +4,11 @@ from bot.commands.arguments import Arguments, Word
 from bot.commands.request import Request, queue_answer, subscribed_projects
 from bot.context import Context
 from bot.jobs import Summary
-from bot.runs.source_sync import choose_anywhere
+from bot.runs.source_sync import resolve_or_fetch
 
 
 async def compare(context: Context, request: Request, arguments: Arguments) -> None:
-    sides = await choose_anywhere(context, arguments.names, await subscribed_projects(context, request))
+    sides = await resolve_or_fetch(context, arguments.names, await subscribed_projects(context, request))
     await queue_answer(
         context,
         request,

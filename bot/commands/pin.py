@@ -7,14 +7,14 @@ from bot.comparisons.store import load_comparison
 from bot.context import Context
 from bot.jobs import Note
 from bot.runs.catalogue import require_run
-from bot.runs.resolve import choose_one
+from bot.runs.resolve import resolve_one
 from storage.database import runs
 from storage.errors import UserError
 from storage.model.runs import Run
 
 
 async def pin(context: Context, request: Request, arguments: Arguments) -> None:
-    run = await choose_one(context, arguments.names[0], await subscribed_projects(context, request))
+    run = await resolve_one(context, arguments.names[0], await subscribed_projects(context, request))
     await _pin(context, request, run)
 
 
@@ -33,7 +33,7 @@ async def _pin(context: Context, request: Request, run: Run) -> None:
             f"{describe_run(run)} is from a pull request or a side branch, so it cannot be the baseline. "
             f"Pin a run from {' or '.join(context.main_branches)}.",
         )
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await require_run(connection, run.key)
         before = await runs.pin_of(connection, run.series)
         await runs.pin(connection, run)

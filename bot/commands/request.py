@@ -30,7 +30,7 @@ class Request:
 
 async def queue_answer(context: Context, request: Request, job: Answer) -> None:
     """Queue the answer in a transaction of its own."""
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await enqueue_answer(connection, request, job)
 
 

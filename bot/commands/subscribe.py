@@ -46,7 +46,7 @@ async def subscribe(context: Context, request: Request, arguments: SubscribeArgu
     changes_only, branch = arguments.changes_only, arguments.branch
     project = read_labels({"project": arguments.names[0]}).get("project", "default")
     check_project(context, project, request.channel)
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         known = await runs.projects(connection)
         project = match_project(project, known) or project
         await subscriptions.put(connection, Subscription(request.channel, project, changes_only, branch))

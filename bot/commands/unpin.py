@@ -5,14 +5,14 @@ from bot.commands.arguments import Arguments
 from bot.commands.request import Request, enqueue_answer, subscribed_projects
 from bot.context import Context
 from bot.jobs import Note
-from bot.runs.resolve import choose_one
+from bot.runs.resolve import resolve_one
 from storage.database import runs
 from storage.errors import NotFoundError
 
 
 async def unpin(context: Context, request: Request, arguments: Arguments) -> None:
-    run = await choose_one(context, arguments.names[0], await subscribed_projects(context, request))
-    async with context.posting() as connection:
+    run = await resolve_one(context, arguments.names[0], await subscribed_projects(context, request))
+    async with context.outbox_transaction() as connection:
         pinned = await runs.pin_of(connection, run.series)
         if pinned is None:
             raise NotFoundError(

@@ -12,7 +12,7 @@ from storage.text import listing, shorten
 
 async def unsubscribe(context: Context, request: Request, arguments: Arguments) -> None:
     project = arguments.names[0]
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         current = await subscriptions.projects_of(connection, request.channel)
         found = match_project(project, current)
         if found is None:

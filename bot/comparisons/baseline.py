@@ -26,7 +26,7 @@ class Baseline(NamedTuple):
 
 
 async def with_baseline(context: Context, sides: Sides) -> Sides:
-    """Adds the baseline if only one side was named. Raises NotFoundError if there is none."""
+    """Add the baseline if only one side was named. Raises NotFoundError if there is none."""
     if len(sides) > 1:
         return sides
     chosen = sides[0]
@@ -40,7 +40,7 @@ async def with_baseline(context: Context, sides: Sides) -> Sides:
 
 
 async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
-    """Returns the pinned run of the side's series, or else the previous main-line run, if there is one."""
+    """Return the pinned run of the side's series, or else the previous main-line run, if there is one."""
     run = min(side, key=_finish_order)
     async with context.database.read() as connection:
         pin = await runs.pin_of(connection, run.series)
@@ -58,7 +58,7 @@ async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
 
 
 async def same_workload(context: Context, one: Run, other: Run) -> bool:
-    """Tells whether two runs of one series used the same dataset or load test.
+    """Tell whether two runs of one series used the same dataset or load test.
 
     Runs without a dataset label all share a series, so their contents have to be compared.
     """
@@ -70,13 +70,13 @@ async def same_workload(context: Context, one: Run, other: Run) -> bool:
 
 
 async def reruns_before(context: Context, sides: Sides) -> list[Run]:
-    """Returns the main-line runs that share a configuration with a compared run, oldest first.
+    """Return the main-line runs that share a configuration with a compared run, oldest first.
 
     Only the oldest of the compared runs can be included, so that the difference under test is not counted as
     noise.
     """
     compared = sorted((run for side in sides for run in side), key=_finish_order)
-    settings = {run.setting for run in compared if analysis_kind(run).may_have_reruns(run)}
+    settings = {run.config_key for run in compared if analysis_kind(run).may_have_reruns(run)}
     if not settings or len(sides) < 2:
         return []
     async with context.database.read() as connection:
@@ -84,9 +84,9 @@ async def reruns_before(context: Context, sides: Sides) -> list[Run]:
             connection, compared[-1], context.main_branches, 3 * _MOST_RERUNS
         )
     earlier = [run for run in earlier if not analysis_kind(run).cut_short(run, compared[-1])]
-    reruns = [run for run in earlier if run.setting in settings and run not in compared[1:]][:_MOST_RERUNS]
-    runs_per_setting = Counter(run.setting for run in reruns)
-    return [run for run in reversed(reruns) if runs_per_setting[run.setting] > 1]
+    reruns = [run for run in earlier if run.config_key in settings and run not in compared[1:]][:_MOST_RERUNS]
+    runs_per_setting = Counter(run.config_key for run in reruns)
+    return [run for run in reversed(reruns) if runs_per_setting[run.config_key] > 1]
 
 
 def _finish_order(run: Run) -> tuple[float, int]:

@@ -9,10 +9,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bot.actions import Drawing, Place
-from bot.analysis.evals.entry import SOME_ATTEMPTS
+from bot.analysis.evals.entry import MAX_LISTED_ATTEMPTS
 from bot.analysis.evals.item_index import CHANGED, FILTERS, UNREVIEWED, ItemIndex
-from bot.comparisons.findings import written_by_ai
-from bot.comparisons.items import entries_at, index_of
+from bot.comparisons.findings import latest_ai_report
+from bot.comparisons.items import entries_at, load_item_index
 from bot.comparisons.search import search_entries
 from bot.comparisons.store import Stored, load_comparison
 from bot.conclusions import tallies
@@ -31,8 +31,8 @@ from storage.model.columns import Ints
 from storage.model.reviews import Review
 
 
-async def view_of(context: Context, place: Place, user: str) -> Json:
-    """Returns the modal that `place` points to, as `user` sees it."""
+async def build_modal(context: Context, place: Place, user: str) -> Json:
+    """Return the modal that `place` points to, as `user` sees it."""
     stored = await load_comparison(context, place.comparison)
     if place.show == "explore":
         return await _runner(context, stored).run(explore.form, stored.comparison, place)
@@ -42,7 +42,7 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
         raise NotFoundError(
             "unknown_filter", "This button is from a newer runcompare. Compare the runs again."
         )
-    index = await index_of(context, stored)
+    index = await load_item_index(context, stored)
     async with context.database.read() as connection:
         all_reviews = await reviews.of_comparison(connection, stored.id)
         columns = await reviews.columns_of(connection, user)
@@ -56,7 +56,7 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
 
     listed = await _matching_entries(context, stored, index, place, all_reviews)
     place = place.at(page=min(place.page, max(len(listed) - 1, 0) // PAGE))
-    rows = await rows_at(context, stored, listed[place.page * PAGE :][:PAGE].tolist())
+    rows = await load_rows(context, stored, listed[place.page * PAGE :][:PAGE].tolist())
     counts = dict(stored.comparison.item_counts)
     if all_reviews or UNREVIEWED not in counts:
         counts[UNREVIEWED] = len(
@@ -67,7 +67,7 @@ async def view_of(context: Context, place: Place, user: str) -> Json:
 
 
 async def drawing_of(context: Context, place: Place, entered: Mapping[str, Sequence[str]]) -> Drawing:
-    """Parses a submitted chart form.
+    """Parse a submitted chart form.
 
     It runs in a thread, because the wait for a worker process could exceed Slack's three-second deadline.
     """
@@ -80,16 +80,19 @@ def _runner(context: Context, stored: Stored) -> Runner:
 
 
 async def choose_columns(context: Context, user: str, columns: list[str]) -> None:
-    """Saves the columns that a user wants in the item list."""
+    """Save the columns that a user wants in the item list."""
     async with context.database.write() as connection:
         await reviews.set_columns(connection, user, columns)
 
 
-async def rows_at(
-    context: Context, stored: Stored, positions: Sequence[int], most_attempts: int | None = SOME_ATTEMPTS
+async def load_rows(
+    context: Context,
+    stored: Stored,
+    positions: Sequence[int],
+    most_attempts: int | None = MAX_LISTED_ATTEMPTS,
 ) -> list[Row]:
-    """Returns the items at these positions of the index, with their reviews."""
-    index = await index_of(context, stored)
+    """Return the items at these positions of the index, with their reviews."""
+    index = await load_item_index(context, stored)
     if not all(0 <= position < len(index.marks) for position in positions):
         raise NotFoundError("unknown_item", "This item is no longer in the list. Open the list again.")
     entries = await entries_at(context, stored, index, positions, most_attempts)
@@ -125,7 +128,7 @@ async def _item_modal(
 ) -> Json:
     assert place.entry is not None
     comparison = stored.comparison
-    (row,) = await rows_at(context, stored, [place.entry], None)
+    (row,) = await load_rows(context, stored, [place.entry], None)
     runner = context.runner_for(row.entry.size)
     if place.show == "note":
         return item_view.note_form(comparison, place, row, user)
@@ -141,7 +144,7 @@ async def _item_modal(
         int(listed[before - 1]) if before else None,
         int(listed[after]) if after < len(listed) else None,
     )
-    report = await written_by_ai(context, stored.id)
+    report = await latest_ai_report(context, stored.id)
     readings = [one for one in report.readings if one.entry == place.entry] if report else []
     return await runner.run(item_view.view, comparison, place, row, neighbours, readings, user)
 
@@ -149,11 +152,11 @@ async def _item_modal(
 async def _matching_entries(
     context: Context, stored: Stored, index: ItemIndex, place: Place, all_reviews: list[Review]
 ) -> Ints:
-    """Returns the index positions of the items that match the place's filter, menus and search."""
+    """Return the index positions of the items that match the place's filter, menus and search."""
     listed = index.entries(place.filter, place.candidate, place.check, place.tag)
     if place.filter == UNREVIEWED and all_reviews:
         runs = [place.candidate] if place.candidate else range(1, index.marks.shape[1])
-        listed = listed[~np.isin(listed, tallies.settled_entries(index, all_reviews, runs))]
+        listed = listed[~np.isin(listed, tallies.fully_reviewed_entries(index, all_reviews, runs))]
     if place.search:
         listed = listed[np.isin(listed, await search_entries(context, stored, index, place.search))]
     return listed

@@ -21,11 +21,11 @@ ANALYSIS_VERSION = 2
 
 
 async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None = None) -> Stored:
-    """Returns the comparison of these sides, computing and storing it if needed.
+    """Return the comparison of these sides, computing and storing it if needed.
 
     A finished run never changes, so a stored comparison of the same runs under the same policy is reused.
     """
-    policy = (gate or GateOptions()).over(context.projects.policy_for([side[0] for side in sides]))
+    policy = (gate or GateOptions()).apply_to(context.projects.policy_for([side[0] for side in sides]))
     earlier = await reruns_before(context, sides)
     ids = ",".join("+".join(str(run.id) for run in side) for side in sides)
     key = f"{ANALYSIS_VERSION}:{ids}:{short_hash(msgspec.to_builtins([policy, [r.id for r in earlier]]), 16)}"
@@ -45,7 +45,7 @@ async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None 
 async def inputs_of(
     context: Context, sides: Sides, policy: Policy, earlier: Sequence[Run]
 ) -> worker_calls.Inputs:
-    """Loads the packed columns that a worker process needs to compare these sides."""
+    """Load the packed columns that a worker process needs to compare these sides."""
     packed = [list(zip(side, await columns_of(context, side), strict=True)) for side in sides]
     past = [
         (run, b"" if analysis_kind(run).LEARNS_FROM_TOTALS else (await columns_of(context, [run]))[0])

@@ -8,12 +8,12 @@ from bot.runs.catalogue import columns_of
 
 
 async def overview(context: Context, comparison: Comparison) -> bytes:
-    """Renders the summary chart as a PNG."""
+    """Render the summary chart as a PNG."""
     return await context.analyst.run(worker_calls.draw, comparison)
 
 
 async def draw(context: Context, comparison: Comparison, drawing: Drawing) -> bytes:
-    """Renders a chart that a user chose as a PNG, loading the runs' columns only if it needs them."""
+    """Render a chart that a user chose as a PNG, loading the runs' columns only if it needs them."""
     runs = drawing.runs or tuple(range(len(comparison.runs)))
     wanted = runs if drawing.by in ("distribution", "time") or drawing.has_window else ()
     packed = [await columns_of(context, comparison.sides[run]) for run in wanted]

@@ -9,9 +9,9 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.evals.item_index import ItemIndex
 from bot.analysis.kinds import analysis_kind
 from bot.comparisons import worker_calls
-from bot.comparisons.browse import rows_at
-from bot.comparisons.findings import written_by_ai
-from bot.comparisons.items import index_of
+from bot.comparisons.browse import load_rows
+from bot.comparisons.findings import latest_ai_report
+from bot.comparisons.items import load_item_index
 from bot.comparisons.review import reviews_of
 from bot.comparisons.store import Stored
 from bot.context import Context
@@ -69,13 +69,13 @@ class Exporter:
 
 
 async def exporter_of(context: Context, stored: Stored) -> Exporter:
-    """Returns an exporter that reads the comparison's items from the database."""
-    report = await written_by_ai(context, stored.id)
+    """Return an exporter that reads the comparison's items from the database."""
+    report = await latest_ai_report(context, stored.id)
     return Exporter(
         stored.comparison,
         report or (write_report(stored.comparison) if stored.comparison.candidates else None),
         await reviews_of(context, stored.id),
-        await index_of(context, stored) if analysis_kind(stored.comparison).HAS_ITEMS else None,
-        lambda positions: rows_at(context, stored, positions, None),
+        await load_item_index(context, stored) if analysis_kind(stored.comparison).HAS_ITEMS else None,
+        lambda positions: load_rows(context, stored, positions, None),
         context.importer,
     )

@@ -3,7 +3,7 @@
 import msgspec
 
 from bot.analysis.kinds import analysis_kind
-from bot.comparisons.items import entries_at, index_of
+from bot.comparisons.items import entries_at, load_item_index
 from bot.comparisons.store import Stored
 from bot.context import Context
 from bot.findings.report import Report
@@ -14,7 +14,7 @@ from storage.text import short_hash
 
 
 async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Report | None:
-    """Returns the comparison's report, or None while another job is asking the model for it.
+    """Return the comparison's report, or None while another job is asking the model for it.
 
     A cached failure is retried if it is older than this job.
     """
@@ -38,7 +38,7 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
     sample, entries = NO_ITEMS if model.reads_items else None, []
     if model.reads_items and analysis_kind(stored.comparison).HAS_ITEMS:
         try:
-            index = await index_of(context, stored)
+            index = await load_item_index(context, stored)
             sample = sample_of(index)
             entries = await entries_at(context, stored, index, sample.entries)
         except NotFoundError:
@@ -50,8 +50,8 @@ async def report_for(context: Context, stored: Stored, job: outbox.Job) -> Repor
     return report
 
 
-async def written_by_ai(context: Context, comparison_id: str) -> Report | None:
-    """Returns the newest stored AI report, if there is one. It never calls the model."""
+async def latest_ai_report(context: Context, comparison_id: str) -> Report | None:
+    """Return the newest stored AI report, if there is one. It never calls the model."""
     async with context.database.read() as connection:
         found = [
             msgspec.json.decode(json, type=Report) for json in await reports.newest(connection, comparison_id)

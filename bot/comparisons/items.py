@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.analysis.evals.entry import SOME_ATTEMPTS, Entry, entries_from
+from bot.analysis.evals.entry import MAX_LISTED_ATTEMPTS, Entry, entries_from
 from bot.analysis.evals.item_index import ItemIndex
 from bot.comparisons import worker_calls
 from bot.comparisons.compare import inputs_of
@@ -15,8 +15,8 @@ from storage.database import comparisons, contents, runs
 from storage.model.runs import Item, Run
 
 
-async def index_of(context: Context, stored: Stored) -> ItemIndex:
-    """Returns the comparison's item index, building and storing it on first use.
+async def load_item_index(context: Context, stored: Stored) -> ItemIndex:
+    """Return the comparison's item index, building and storing it on first use.
 
     That normally happens just after the summary is posted, unless a click comes first.
     """
@@ -40,9 +40,9 @@ async def entries_at(
     stored: Stored,
     index: ItemIndex,
     wanted: Sequence[int],
-    most_attempts: int | None = SOME_ATTEMPTS,
+    most_attempts: int | None = MAX_LISTED_ATTEMPTS,
 ) -> list[Entry]:
-    """Loads the entries at the `wanted` positions of the index, with up to `most_attempts` per side."""
+    """Load the entries at the `wanted` positions of the index, with up to `most_attempts` per side."""
     items = []
     async with context.database.read() as connection:
         for position, side in enumerate(stored.comparison.sides):
@@ -54,7 +54,7 @@ async def entries_at(
 async def _load_items(
     connection: AsyncConnection, side: Sequence[Run], rows: Sequence[int]
 ) -> dict[int, Item]:
-    """Returns a side's items by row number. In a pooled side, the numbers continue from run to run."""
+    """Return a side's items by row number. In a pooled side, the numbers continue from run to run."""
     found: dict[int, Item] = {}
     offset = 0
     for run in side:

@@ -5,7 +5,7 @@ import time
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.actions import Place
-from bot.comparisons.browse import rows_at
+from bot.comparisons.browse import load_rows
 from bot.comparisons.store import load_comparison
 from bot.context import Context
 from bot.jobs import Asker, edit_again
@@ -18,28 +18,28 @@ _MOST_SUMMARIES_UPDATED = 20
 
 
 async def mark(context: Context, place: Place, person: Asker, judgement: Judgement) -> None:
-    """Records a person's judgement of one item's change in one run."""
+    """Record a person's judgement of one item's change in one run."""
     key = _, entry, run, _ = _review_key(place, person)
     stored = await load_comparison(context, place.comparison)
-    (row,) = await rows_at(context, stored, [entry])
+    (row,) = await load_rows(context, stored, [entry])
     change_key = row.entry.change_key(run, stored.comparison.runs[run].project)
     review = Review(
         *key, person.name, judgement, "", time.time(), int(row.entry.sides[run].marks), change_key
     )
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await reviews.put(connection, review)
         await _update_tallies(connection, stored.id)
 
 
 async def undo(context: Context, place: Place, person: Asker) -> None:
-    """Removes a person's mark."""
-    async with context.posting() as connection:
+    """Remove a person's mark."""
+    async with context.outbox_transaction() as connection:
         await reviews.remove(connection, _review_key(place, person))
         await _update_tallies(connection, place.comparison)
 
 
 async def write_note(context: Context, place: Place, person: Asker, note: str) -> None:
-    """Sets the note on a person's mark. Raises NotFoundError if the mark has been removed."""
+    """Set the note on a person's mark. Raises NotFoundError if the mark has been removed."""
     async with context.database.write() as connection:
         if not await reviews.set_note(connection, _review_key(place, person), one_line(note)):
             raise NotFoundError("no_mark", "Your mark has been undone. Go back and mark the item again.")

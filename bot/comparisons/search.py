@@ -16,7 +16,7 @@ from storage.text import composed, fold
 
 
 async def search_entries(context: Context, stored: Stored, index: ItemIndex, search: str) -> Ints:
-    """Returns the index positions of the items that contain `search` in any run, ignoring case.
+    """Return the index positions of the items that contain `search` in any run, ignoring case.
 
     It searches the id, input, expected answer, output, error, tags and checks.
     """

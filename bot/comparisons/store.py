@@ -36,7 +36,7 @@ async def load_comparison(context: Context, comparison_id: str) -> Stored:
 
 
 async def check_comparison(context: Context, comparison_id: str, channel: str | None) -> None:
-    """Raises an error if the comparison has a run whose project may not be shown in the channel.
+    """Raise an error if the comparison has a run whose project may not be shown in the channel.
 
     A button may predate the project's restriction, or be in a message that someone forwarded.
     """

@@ -33,7 +33,7 @@ class Plan(NamedTuple):
 
 
 async def plan(context: Context, job: Summary, on_compared: Callable[[Comparison], None]) -> Plan | None:
-    """Returns the plan for a summary job, or None if there is nothing to post.
+    """Return the plan for a summary job, or None if there is nothing to post.
 
     An announcement calls `on_compared` before it analyses the main line's history, which is slow.
     """
@@ -54,7 +54,7 @@ async def plan(context: Context, job: Summary, on_compared: Callable[[Comparison
 
 
 async def _plan_reply(context: Context, chosen: Sides, asker: Asker) -> Plan:
-    """Plans the reply to a person who asked for a comparison."""
+    """Plan the reply to a person who asked for a comparison."""
     notes = [f"Asked by {shorten(asker.name, 40)}"] if asker.name else []
     if len(chosen) == 1:
         chosen, basis = await _against_baseline(context, chosen[0])
@@ -67,7 +67,7 @@ async def _plan_reply(context: Context, chosen: Sides, asker: Asker) -> Plan:
 async def _plan_announcement(
     context: Context, subjects: list[Run], named: Run | None, on_compared: Callable[[Comparison], None]
 ) -> Plan:
-    """Plans the automatic post for new runs. `named` is the baseline that their upload specified."""
+    """Plan the automatic post for new runs. `named` is the baseline that their upload specified."""
     first = subjects[0]
     standings, any_news = await _rank_runs(context, subjects) if len(subjects) > 1 else ([], False)
     new_sides = [
@@ -105,7 +105,7 @@ async def _plan_announcement(
 
 
 def _runs_to_compare(subjects: list[Run], standings: Sequence[matrix.Standing], room: int) -> list[Run]:
-    """Returns the runs to compare. If there are too many, the best variants or the last runs come first."""
+    """Return the runs to compare. If there are too many, the best variants or the last runs come first."""
     if len(subjects) <= MAX_RUNS:
         return subjects
     ranked = [one.run for one in standings]
@@ -113,14 +113,14 @@ def _runs_to_compare(subjects: list[Run], standings: Sequence[matrix.Standing], 
 
 
 async def _rank_runs(context: Context, subjects: list[Run]) -> tuple[list[matrix.Standing], bool]:
-    """Ranks a file's runs and compares each with its baseline. Also returns whether any result is news."""
+    """Rank a file's runs and compare each with its baseline. Also return whether any result is news."""
     standings, any_news = [], False
     for run in matrix.ranked(subjects):
         standing, news = matrix.Standing(_without_details(run)), True
         if baseline := await baseline_of(context, [run]):
             with suppress(UnusableError):
                 comparison = (await compare_runs(context, [[baseline.run], [run]])).comparison
-                gist = ", ".join(headline.gist_of(comparison, comparison.candidates[0]))
+                gist = ", ".join(headline.title_phrases(comparison, comparison.candidates[0]))
                 previous = _without_details(baseline.run)
                 standing = replace(
                     standing, previous=previous, gist=gist, worse=bool(gate.failures(comparison))
@@ -132,7 +132,7 @@ async def _rank_runs(context: Context, subjects: list[Run]) -> tuple[list[matrix
 
 
 def _without_details(run: Run) -> Run:
-    """Returns the run without its details, because the message stores the run and shows only its totals."""
+    """Return the run without its details, because the message stores the run and shows only its totals."""
     load = run.totals.load and replace(run.totals.load, by_request={})
     return replace(run, config={}, warnings=(), totals=replace(run.totals, load=load))
 
@@ -148,7 +148,7 @@ def _off_main_line_notes(context: Context, baseline: Run) -> list[str]:
 
 
 async def _against_baseline(context: Context, side: Sequence[Run]) -> tuple[Sides, str]:
-    """Returns the sides to compare, and a note on which baseline was used or why there is none."""
+    """Return the sides to compare, and a note on which baseline was used or why there is none."""
     run = side[0]
     if not run.totals.items:
         return [side], "It has no items to compare"

@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import pairwise
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import moved
+from bot.analysis.figures import format_change
 from bot.analysis.kinds import analysis_kind
 from bot.analysis.points import Points
 from bot.analysis.run_names import describe_run, describe_series
@@ -13,11 +13,11 @@ from bot.comparisons import worker_calls
 from bot.comparisons.baseline import Sides, same_workload
 from bot.comparisons.compare import compare_runs
 from bot.conclusions import gate
-from bot.conclusions.moves import moves
+from bot.conclusions.moves import changes_in_states
 from bot.conclusions.trend import FEWEST_RUNS, POOLED, RUNS, Trend, trend_of
 from bot.context import Context
 from bot.runs.catalogue import columns_of, no_such_project
-from bot.runs.resolve import choose_one, match_project
+from bot.runs.resolve import match_project, resolve_one
 from storage.database import runs
 from storage.errors import Choice, NotFoundError, UnusableError, UserError
 from storage.model.runs import Run
@@ -25,7 +25,7 @@ from storage.text import listing
 
 
 async def series_head(context: Context, name: str | None, subscribed: Sequence[str]) -> Run:
-    """Returns the newest main-line run of the series that a project name or a run name refers to."""
+    """Return the newest main-line run of the series that a project name or a run name refers to."""
     async with context.database.read() as connection:
         heads = await runs.series_heads(connection, context.main_branches)
         projects = await runs.projects(connection)
@@ -39,7 +39,7 @@ async def series_head(context: Context, name: str | None, subscribed: Sequence[s
         heads, what = [run for run in heads if run.project == project], f"No series of {project}"
     else:
         try:
-            run = await choose_one(context, name, subscribed)
+            run = await resolve_one(context, name, subscribed)
         except NotFoundError:
             raise NotFoundError("unknown_project", no_such_project(name, projects)) from None
         heads, what = (
@@ -54,7 +54,7 @@ async def series_head(context: Context, name: str | None, subscribed: Sequence[s
 
 
 async def trend(context: Context, head: Run) -> Trend:
-    """Computes the trend of the main-line runs that end with `head`."""
+    """Compute the trend of the main-line runs that end with `head`."""
     line, pin = await _recent_main_line(context, head)
     *points, pinned = [await _trend_points(context, run) for run in (*line, pin or head)]
     ends = await _compare_ends(context, line)
@@ -68,14 +68,14 @@ async def trend(context: Context, head: Run) -> Trend:
 
 
 async def other_series(context: Context, head: Run) -> list[Run]:
-    """Returns the newest main-line run of each other series in the project."""
+    """Return the newest main-line run of each other series in the project."""
     async with context.database.read() as connection:
         heads = await runs.series_heads(connection, context.main_branches, head.project)
     return [run for run in heads if run.series != head.series]
 
 
 async def problem_status(context: Context, run: Run) -> tuple[str, bool]:
-    """Says whether a new main-line run starts, continues or ends a problem, or else shows slow drift.
+    """Say whether a new main-line run starts, continues or ends a problem, or else shows slow drift.
 
     Returns the sentence, which may be empty, and whether it is news: a new problem or a recovery. The recent
     runs are replayed in order, each against the pinned run, or else against the last run that had no problem.
@@ -116,23 +116,23 @@ async def problem_status(context: Context, run: Run) -> tuple[str, bool]:
 
 
 def _is_inconclusive(comparison: Comparison, *, ongoing: bool) -> bool:
-    """Tells whether a run without failures has unknown quality, or falls short of ending an open problem."""
+    """Tell whether a run without failures has unknown quality, or falls short of ending an open problem."""
     (candidate,) = comparison.candidates
     return not candidate.quality_known or (ongoing and gate.judge(comparison).result != "pass")
 
 
 async def _describe_drift(context: Context, line: Sequence[Run]) -> str:
-    """Describes the metrics that got worse over these runs though no single step did, or returns ""."""
+    """Describe the metrics that got worse over these runs though no single step did, or return ""."""
     if not (ends := await _compare_ends(context, line)):
         return ""
-    found = moves(ends, ends.candidates[0], "changed")
+    found = changes_in_states(ends, ends.candidates[0], "changed")
     steps = (
         [step for a, b in pairwise(line) if (step := await _try_compare(context, [[a], [b]]))]
         if found
         else []
     )
     slow = [
-        f"{metric.noun} {moved(metric, value)}"
+        f"{metric.noun} {format_change(metric, value)}"
         for metric, value, change in found
         if change.direction == "worse"
         and len(steps) == len(line) - 1
@@ -149,7 +149,7 @@ async def _describe_drift(context: Context, line: Sequence[Run]) -> str:
 
 
 async def _recent_main_line(context: Context, head: Run) -> tuple[list[Run], Run | None]:
-    """Returns the last main-line runs up to `head`, oldest first, and the pinned run."""
+    """Return the last main-line runs up to `head`, oldest first, and the pinned run."""
     async with context.database.read() as connection:
         earlier = await runs.main_line_before(connection, head, context.main_branches, RUNS - 1)
         pin = await runs.pin_of(connection, head.series)
@@ -162,12 +162,12 @@ async def _recent_main_line(context: Context, head: Run) -> tuple[list[Run], Run
 
 
 async def _compare_ends(context: Context, line: Sequence[Run]) -> Comparison | None:
-    """Compares the newest runs, pooled, with the oldest. Returns None if there are too few."""
+    """Compare the newest runs, pooled, with the oldest. Returns None if there are too few."""
     return await _try_compare(context, [line[:POOLED], line[-POOLED:]]) if len(line) >= FEWEST_RUNS else None
 
 
 async def _try_compare(context: Context, sides: Sides) -> Comparison | None:
-    """Returns the comparison, or None if the runs cannot be compared."""
+    """Return the comparison, or None if the runs cannot be compared."""
     with suppress(UnusableError):
         return (await compare_runs(context, sides)).comparison
     return None
@@ -181,7 +181,7 @@ async def _trend_points(context: Context, run: Run) -> Points:
 
 
 def draw(trend: Trend) -> bytes:
-    """Renders the trend chart as a PNG. Call it in a worker process, because it imports matplotlib."""
+    """Render the trend chart as a PNG. Call it in a worker process, because it imports matplotlib."""
     from bot.charts.trend import draw
 
     return draw(trend)

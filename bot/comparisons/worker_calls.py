@@ -32,7 +32,7 @@ def compare(inputs: Inputs) -> Comparison:
 
 
 def index_items(inputs: Inputs) -> bytes:
-    """Builds and packs the item index. The runs must be of a kind that has items."""
+    """Build and pack the item index. The runs must be of a kind that has items."""
     sides, earlier = _unpack(inputs)
     index = analysis_of(sides, inputs.policy, earlier).index()
     assert index
@@ -40,7 +40,7 @@ def index_items(inputs: Inputs) -> bytes:
 
 
 def same_dataset(pair: Sequence[bytes]) -> bool:
-    """Tells from two runs' packed columns whether they ran the same dataset."""
+    """Tell from two runs' packed columns whether they ran the same dataset."""
     ours, theirs = (Items(Columns.from_bytes(packed)) for packed in pair)
     return Pairing(ours, theirs).same_dataset
 
@@ -50,21 +50,21 @@ def trend_points(run: Run, packed: bytes, policy: Policy) -> Points:
 
 
 def draw(comparison: Comparison) -> bytes:
-    """Renders the summary chart as a PNG."""
+    """Render the summary chart as a PNG."""
     from bot.charts.kinds import charts_kind
 
     return charts_kind(comparison).summary(comparison)
 
 
 def draw_chosen(comparison: Comparison, drawing: Drawing, packed: Sequence[Sequence[bytes]]) -> bytes:
-    """Renders a chart that a user chose as a PNG."""
+    """Render a chart that a user chose as a PNG."""
     from bot.charts.kinds import charts_kind
 
     return charts_kind(comparison).chosen(comparison, drawing, packed)
 
 
 def warm_up() -> None:
-    """Imports SciPy and matplotlib, so that the first request does not wait for them."""
+    """Import SciPy and matplotlib, so that the first request does not wait for them."""
     import bot.analysis.intervals
     import bot.charts.kinds  # noqa: F401
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from bot.analysis.comparison import Candidate, Change
-from bot.analysis.figures import figure, fraction, judgement, moved, sign, signed
+from bot.analysis.figures import format_change, format_value, fraction, judgement, sign, signed
 from bot.analysis.metrics import ERROR_RATE, PASS_RATE, Measure, Metric
 from storage.model.runs import Totals
 
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def whole_change(measure: Measure, base: Totals, cand: Totals) -> float | None:
-    """Returns the change in a whole-run total. None if it is not fully known, or is a ratio to zero."""
+    """Return the change in a whole-run total. None if it is not fully known, or is a ratio to zero."""
     before, after = measure.of(base), measure.of(cand)
     if before is None or after is None or measure.total in base.missing | cand.missing:
         return None
@@ -47,21 +47,21 @@ def change_text(measure: Measure, base: Totals, cand: Totals) -> str:
         return ""
     if measure.metric is ERROR_RATE:
         return f"{sign(change)}{abs(change):,.0f}"
-    return moved(measure.metric, change) if measure.metric else signed(change, relative=True)
+    return format_change(measure.metric, change) if measure.metric else signed(change, relative=True)
 
 
 def with_judgement(cell: Cell, change: Change, metric: Metric) -> Cell:
-    """Adds the test's result, such as "worse", to a cell, unless it is for errors and there are none."""
+    """Add the test's result, such as "worse", to a cell, unless it is for errors and there are none."""
     no_errors = metric.key == ERROR_RATE.key and not change.baseline and not change.candidate
     return cell if no_errors else cell._replace(word=judgement(change) or "", established=change.established)
 
 
 def matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = "") -> Row:
-    """Returns a row of a metric's figures on the data that each candidate shares with the baseline."""
+    """Return a row of a metric's figures on the data that each candidate shares with the baseline."""
 
     def text(value: float | None, change: Change) -> str:
         counted = metric.unit == "rate" and value is not None and not label
-        return fraction(value or 0, change.out_of) if counted else figure(value, metric.unit)
+        return fraction(value or 0, change.out_of) if counted else format_value(value, metric.unit)
 
     changes = [candidate.change(metric) for candidate in candidates]
     befores = [text(change.baseline, change) for change in changes]
@@ -70,7 +70,7 @@ def matched_row(metric: Metric, candidates: Sequence[Candidate], label: str = ""
     cells = [Cell(befores[0] if one_baseline else "")]
     for before, change in zip(befores, changes, strict=True):
         after = text(change.candidate, change)
-        step = "" if change.change is None else moved(metric, change.change)
+        step = "" if change.change is None else format_change(metric, change.change)
         if not one_baseline and change.candidate is not None:
             after = "" if metric.relative and step else f"{before} → {after}"
         cells.append(with_judgement(Cell(after, step), change, metric))

@@ -11,11 +11,11 @@ from bot.analysis.evals.audit import (
     most_inputs_changed,
     quality_unknown,
 )
-from bot.analysis.figures import amount, figure, fraction, signed
+from bot.analysis.figures import format_amount, format_value, fraction, signed
 from bot.analysis.metrics import ERROR_RATE, PASS_RATE, Measure, Metric
 from bot.analysis.policy import Policy
 from bot.conclusions.cells import Cell, Row, change_text, matched_row, with_judgement
-from bot.conclusions.moves import leading_scores, moves, quality_states
+from bot.conclusions.moves import changes_in_states, leading_scores, quality_states
 from bot.conclusions.tallies import Tally
 from storage.model.runs import Totals
 from storage.text import count
@@ -80,13 +80,13 @@ def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
         what = f"the {metric.noun} is" if len(candidates[0].quality) == 1 else "each score is"
         return (
             f"On what both runs scored, {what} equal to within "
-            f"{amount(metric, metric.margin).replace('.0 ', ' ')}."
+            f"{format_amount(metric, metric.margin).replace('.0 ', ' ')}."
         )
     if states <= {"equivalent", "unresolved"}:
         largest, items = max((max(-(c.low or 0), c.high or 0), c.items) for _, c in changes)
         return (
             f"No quality difference is established: with {count(items, 'item')}, "
-            f"a change of up to {amount(metric, largest)} is still possible. {more}"
+            f"a change of up to {format_amount(metric, largest)} is still possible. {more}"
         ).strip()
     return more if "changed" not in states else ""
 
@@ -97,7 +97,7 @@ def shared_uncertainty(comparison: Comparison) -> str | None:
 
 
 def total_text(measure: Measure, totals: Totals) -> str:
-    text = figure(value := measure.of(totals), measure.unit)
+    text = format_value(value := measure.of(totals), measure.unit)
     if measure.unit == "rate" and value is not None:
         return f"{text} ({fraction(value, totals.checks_total or totals.items_judged)})"
     return f"at least {text}" if measure.total in totals.missing and measure.unit != "seconds" else text
@@ -163,7 +163,7 @@ def baseline_doubt(comparison: Comparison, rivals: Sequence[Candidate]) -> str |
 def candidate_doubt(comparison: Comparison, candidate: Candidate, tally: Tally) -> str | None:
     if (errors := candidate.new_errors - tally.errors_accepted) > 0:
         return f"It has new errors on {count(errors, 'item')} that nobody has accepted."
-    for metric, _, change in moves(comparison, candidate, "suspected"):
+    for metric, _, change in changes_in_states(comparison, candidate, "suspected"):
         if metric.quality and change.direction == "worse":
             more = f": about {change.items_needed:,} items would settle this" if change.items_needed else ""
             return f"Its {metric.noun} may be worse{more}."
@@ -174,7 +174,7 @@ def candidate_doubt(comparison: Comparison, candidate: Candidate, tally: Tally) 
 
 
 def _totals_agree(measure: Measure, metric: Metric, base: Totals, cand: Totals, change: Change) -> bool:
-    """Tells whether the whole-run figures show the same change as the matched ones."""
+    """Tell whether the whole-run figures show the same change as the matched ones."""
     if change.change is None or change.baseline is None or change.candidate is None:
         return True
     if metric.relative:

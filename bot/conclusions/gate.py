@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.figures import amount, describe_change, figure, span
+from bot.analysis.figures import describe_change, format_amount, format_interval, format_value
 from bot.conclusions.kinds import conclusions_kind
-from bot.conclusions.moves import moves, suspicions, unscaled_score_changes, zero_moves
+from bot.conclusions.moves import changes_in_states, suspicions, unscaled_score_changes, zero_changes
 from bot.conclusions.requirements import Miss, misses
 
 Result = Literal["pass", "fail", "inconclusive"]
@@ -21,7 +21,7 @@ class Gate(NamedTuple):
 
 
 def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
-    """Returns the gate's result. With `strict`, an unresolved change makes it inconclusive."""
+    """Return the gate's result. With `strict`, an unresolved change makes it inconclusive."""
     failed = failures(comparison)
     doubts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
     doubts += [miss.text for miss in missed(comparison) if not miss.certain]
@@ -41,51 +41,53 @@ def judge(comparison: Comparison, *, strict: bool = False) -> Gate:
 
 
 def failures(comparison: Comparison) -> list[str]:
-    """Returns a sentence for each reason to fail: missed requirements, then changes for the worse."""
+    """Return a sentence for each reason to fail: missed requirements, then changes for the worse."""
     worse = [text for candidate in comparison.candidates for text in _failures(comparison, candidate)]
     return [*(miss.text for miss in missed(comparison) if miss.certain), *worse]
 
 
 def missed(comparison: Comparison) -> list[Miss]:
-    """Returns the requirements missed by the candidates, or by the only run if there are none."""
+    """Return the requirements missed by the candidates, or by the only run if there are none."""
     judged = [candidate.run for candidate in comparison.candidates] or [0]
     return [miss for run in judged for miss in misses(comparison, run)]
 
 
 def gaps(comparison: Comparison, candidate: Candidate) -> list[str]:
-    """Returns a sentence for each thing that a pass needs and that was not measured."""
+    """Return a sentence for each thing that a pass needs and that was not measured."""
     return [*conclusions_kind(comparison).gaps(comparison, candidate), *candidate.unverified]
 
 
 def _failures(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label = comparison.labels[candidate.run]
     yield from (signal.text for signal in candidate.signals if signal.fails)
-    for metric, value, change in moves(comparison, candidate, "changed"):
+    for metric, value, change in changes_in_states(comparison, candidate, "changed"):
         if change.direction == "worse":
-            yield f"{label} {describe_change(metric, value)} (95% interval {span(metric, change)})."
+            interval = format_interval(metric, change)
+            yield f"{label} {describe_change(metric, value)} (95% interval {interval})."
 
 
 def _unresolved(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label = comparison.labels[candidate.run]
-    for metric, _, change in moves(comparison, candidate, "unresolved", "suspected"):
+    for metric, _, change in changes_in_states(comparison, candidate, "unresolved", "suspected"):
         if not change.is_("worse", "suspected") and change.low is not None and change.high is not None:
             worst = min(change.low, 0) if metric.higher_is_better else max(change.high, 0)
-            hidden = f"could still be worse by up to {amount(metric, worst)}" if worst else "is not settled"
-            yield f"{label}'s {metric.noun} {hidden}."
-    for metric, change in zero_moves(comparison, candidate):
-        if not change.baseline:
-            yield (
-                f"{label}'s {metric.noun} rose from zero to {figure(change.candidate, metric.unit)}, which "
-                "cannot be tested."
+            hidden = (
+                f"could still be worse by up to {format_amount(metric, worst)}" if worst else "is not settled"
             )
+            yield f"{label}'s {metric.noun} {hidden}."
+    for metric, change in zero_changes(comparison, candidate):
+        if not change.baseline:
+            after = format_value(change.candidate, metric.unit)
+            yield f"{label}'s {metric.noun} rose from zero to {after}, which cannot be tested."
     yield from (signal.text for signal in candidate.signals if signal.direction == "none")
     yield from unscaled_score_changes(comparison, candidate, "worse")
 
 
 def _within_margin(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
     label = comparison.labels[candidate.run]
-    for metric, value, change in moves(comparison, candidate, "small_shift", "equivalent"):
+    for metric, value, change in changes_in_states(comparison, candidate, "small_shift", "equivalent"):
         if change.is_("worse", "small_shift"):
             yield f"{label} {describe_change(metric, value)}, which is less than the margin."
         elif change.state == "equivalent" and metric.key in candidate.quality:
-            yield f"{label}'s {metric.noun} is within {amount(metric, metric.margins[1])} of the baseline's."
+            margin = format_amount(metric, metric.margins[1])
+            yield f"{label}'s {metric.noun} is within {margin} of the baseline's."

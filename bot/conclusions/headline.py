@@ -3,9 +3,9 @@
 from collections import Counter
 
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.figures import describe_change, figure, moved
+from bot.analysis.figures import describe_change, format_change, format_value
 from bot.conclusions.kinds import conclusions_kind
-from bot.conclusions.moves import moves, unscaled_score_changes, zero_moves
+from bot.conclusions.moves import changes_in_states, unscaled_score_changes, zero_changes
 from storage.text import listing
 
 
@@ -15,9 +15,9 @@ def title(comparison: Comparison) -> str:
     if not candidates:
         return endings[0] if endings else conclusions_kind(comparison).single_run_title(comparison)
     if len(candidates) == 1:
-        text = f"{labels[1]} vs {labels[0]}: {', '.join(gist_of(comparison, candidates[0]))}"
+        text = f"{labels[1]} vs {labels[0]}: {', '.join(title_phrases(comparison, candidates[0]))}"
     else:
-        gists = [gist_of(comparison, candidate) for candidate in candidates]
+        gists = [title_phrases(comparison, candidate) for candidate in candidates]
         occurrences = Counter(word for gist in gists for word in gist)
         first = conclusions_kind(comparison).first_in_title(candidates)
         words = sorted(occurrences, key=lambda w: (w not in first, not any(gist.get(w) for gist in gists)))
@@ -32,7 +32,7 @@ def rating(comparison: Comparison) -> str:
 
 
 def lines(comparison: Comparison) -> list[str]:
-    """Returns the headline: warnings about unfinished runs, then a few sentences for each candidate."""
+    """Return the headline: warnings about unfinished runs, then a few sentences for each candidate."""
     parts = [warning.text for warning in comparison.warnings if warning.code == "incomplete"]
     kind, candidates = conclusions_kind(comparison), comparison.candidates
     if not candidates:
@@ -47,22 +47,22 @@ def lines(comparison: Comparison) -> list[str]:
 
 
 def lead(comparison: Comparison, candidate: Candidate) -> str:
-    """Returns the paragraph that says how a candidate differs from the baseline."""
+    """Return the paragraph that says how a candidate differs from the baseline."""
     label = comparison.labels[candidate.run]
     return conclusions_kind(comparison).join_sentences(label, sentences(comparison, candidate))
 
 
 def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
-    """Returns the sentences about a candidate, most important first."""
+    """Return the sentences about a candidate, most important first."""
     name = comparison.labels[candidate.run]
     established = [
         describe_change(metric, value)
-        for metric, value, _ in moves(comparison, candidate, "changed", "small_shift")
+        for metric, value, _ in changes_in_states(comparison, candidate, "changed", "small_shift")
     ]
     suspected = listing(
         [
-            f"{metric.word(value)} ({moved(metric, value)})"
-            for metric, value, _ in moves(comparison, candidate, "suspected")
+            f"{metric.word(value)} ({format_change(metric, value)})"
+            for metric, value, _ in changes_in_states(comparison, candidate, "suspected")
         ]
     )
     parts = [signal.text for signal in candidate.signals if signal.fails]
@@ -77,9 +77,9 @@ def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
     parts += [signal.text for signal in candidate.signals if not signal.fails]
     parts += [
         f"{name}'s {metric.noun}{conclusions_kind(comparison).PER_ITEM} went from "
-        f"{figure(change.baseline, metric.unit)} to "
-        f"{figure(change.candidate, metric.unit)}; with a zero, that cannot be tested."
-        for metric, change in zero_moves(comparison, candidate)
+        f"{format_value(change.baseline, metric.unit)} to "
+        f"{format_value(change.candidate, metric.unit)}; with a zero, that cannot be tested."
+        for metric, change in zero_changes(comparison, candidate)
     ]
     parts += [
         *unscaled_score_changes(comparison, candidate, "worse"),
@@ -89,14 +89,16 @@ def sentences(comparison: Comparison, candidate: Candidate) -> list[str]:
 
 
 def flips(comparison: Comparison, candidate: Candidate) -> str:
-    """Says which items regressed or improved or, for load tests, which errors are new."""
+    """Say which items regressed or improved or, for load tests, which errors are new."""
     return conclusions_kind(comparison).flips(candidate)
 
 
-def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
-    """Returns short phrases for the title, bad news first, each mapped to whether it is bad news."""
+def title_phrases(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
+    """Return short phrases for the title, bad news first, each mapped to whether it is bad news."""
     words = {signal.gist: True for signal in candidate.signals if signal.fails}
-    for metric, value, change in moves(comparison, candidate, "changed", "small_shift", "suspected"):
+    for metric, value, change in changes_in_states(
+        comparison, candidate, "changed", "small_shift", "suspected"
+    ):
         hedge = {"changed": "", "small_shift": "slightly ", "suspected": "maybe "}[str(change.state)]
         words[hedge + metric.word(value)] = change.direction == "worse"
     for signal in candidate.signals:
@@ -108,6 +110,6 @@ def gist_of(comparison: Comparison, candidate: Candidate) -> dict[str, bool]:
         ]
         if f"maybe {signal.gist}" not in words and signal.direction not in {c.direction for c in quality}:
             words[signal.gist] = signal.direction != "better"
-    for metric, change in zero_moves(comparison, candidate):
+    for metric, change in zero_changes(comparison, candidate):
         words[f"{metric.noun} {'up from' if change.candidate else 'down to'} zero"] = bool(change.candidate)
     return dict(sorted(words.items(), key=lambda word: not word[1])) or {"no difference detected": False}

@@ -9,7 +9,7 @@ from bot.analysis.kinds import analysis_kind
 from bot.analysis.metrics import Metric
 from bot.conclusions import gate
 from bot.conclusions.kinds import conclusions_kind
-from bot.conclusions.moves import moves, zero_moves
+from bot.conclusions.moves import changes_in_states, zero_changes
 from bot.conclusions.requirements import misses
 from bot.conclusions.tallies import UNREVIEWED, Tallies, Tally
 from storage.text import count, listing
@@ -50,7 +50,7 @@ class _Choice:
         return self._explain_baseline([run for run in best if run], disqualified, deciding_metric)
 
     def _disqualification(self, run: int) -> str | None:
-        """Returns why a run is ruled out regardless of the other runs, or None."""
+        """Return why a run is ruled out regardless of the other runs, or None."""
         comparison, label = self._comparison, self._labels[run]
         if ending := comparison.endings.get(run):
             return f"{label} {ending}."
@@ -73,7 +73,7 @@ class _Choice:
     def _quality_changes(self, candidate: Candidate, direction: str) -> list[str]:
         return [
             describe_change(metric, value)
-            for metric, value, change in moves(self._comparison, candidate, "changed")
+            for metric, value, change in changes_in_states(self._comparison, candidate, "changed")
             if metric.quality and change.direction == direction
         ]
 
@@ -81,13 +81,13 @@ class _Choice:
         return 0 < candidate.got_worse <= self._tallies[candidate.run].acceptable
 
     def _beaten(self, run: int, eligible: list[int]) -> bool:
-        """Tells whether another eligible run has measurably better quality."""
+        """Tell whether another eligible run has measurably better quality."""
         if run:
             return not set(self._candidates[run].beaten_by).isdisjoint(eligible)
         return any(other and self._quality_changes(self._candidates[other], "better") for other in eligible)
 
     def _preferred(self, runs: list[int]) -> tuple[int, Metric | None]:
-        """Returns the best run by cost and speed, and the metric that first narrowed the choice.
+        """Return the best run by cost and speed, and the metric that first narrowed the choice.
 
         Only established differences count.
         """
@@ -107,15 +107,15 @@ class _Choice:
         return max(runs, key=self._slightly_better), deciding_metric
 
     def _slightly_better(self, run: int) -> bool:
-        """Tells whether quality is better by less than the margin.
+        """Tell whether quality is better by less than the margin.
 
         This only breaks ties in cost and speed.
         """
-        found = moves(self._comparison, self._candidates[run], "small_shift") if run else []
+        found = changes_in_states(self._comparison, self._candidates[run], "small_shift") if run else []
         return {change.direction for metric, _, change in found if metric.quality} == {"better"}
 
     def _penalty(self, run: int, metric: Metric) -> float:
-        """Returns a run's established change as a log ratio, signed so that higher is worse. Otherwise 0."""
+        """Return a run's established change as a log ratio, signed so that higher is worse. Otherwise 0."""
         change = self._candidates[run].change(metric) if run else None
         if not change or not change.established or change.change is None:
             return 0.0
@@ -147,14 +147,14 @@ class _Choice:
         return Keep(0, " ".join([f"{label}.", *reasons]))
 
     def _zero_notes(self, candidate: Candidate) -> list[str]:
-        """Returns notes on figures that are zero in one run.
+        """Return notes on figures that are zero in one run.
 
         These may be unrecorded, so they decide nothing.
         """
         return [
             f"{metric.noun.capitalize()} is left out: it is zero in "
             f"{self._labels[0 if change.candidate else candidate.run]} only."
-            for metric, change in zero_moves(self._comparison, candidate)
+            for metric, change in zero_changes(self._comparison, candidate)
         ]
 
     def _explain_candidate(
@@ -164,7 +164,9 @@ class _Choice:
         better = self._quality_changes(candidate, "better")
         gains = better + [
             describe_change(metric, value)
-            for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
+            for metric, value, change in changes_in_states(
+                self._comparison, candidate, "changed", "small_shift"
+            )
             if change.direction == "better" and not (metric.quality and change.state == "changed")
         ]
         merit = f"{label} {listing(gains, 3)}." if gains else disqualified.get(0, "")
@@ -189,7 +191,9 @@ class _Choice:
             choice = f"{label}."
         losses = [
             describe_change(metric, value)
-            for metric, value, change in moves(self._comparison, candidate, "changed", "small_shift")
+            for metric, value, change in changes_in_states(
+                self._comparison, candidate, "changed", "small_shift"
+            )
             if change.direction == "worse"
         ]
         sentences = [choice, f"It {listing(gains, 3)}." if gains else merit]
@@ -204,7 +208,7 @@ class _Choice:
         return Keep(candidate.run, " ".join(filter(None, sentences)))
 
     def _doubt(self, candidate: Candidate, *, on_quality: bool) -> str | None:
-        """Returns the reason to hold back a run that would otherwise be kept, or None."""
+        """Return the reason to hold back a run that would otherwise be kept, or None."""
         comparison, tally = self._comparison, self._tallies[candidate.run]
         unknown = [miss.text for miss in misses(comparison, candidate.run)]
         if gap := next(iter([*gate.gaps(comparison, candidate), *unknown]), None):

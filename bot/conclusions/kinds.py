@@ -18,28 +18,28 @@ class Kind(Protocol):
     """The suffix for a metric's noun when the figure is a mean per item."""
 
     def single_run_title(self, comparison: Comparison) -> str:
-        """Returns the title of a run that has no baseline."""
+        """Return the title of a run that has no baseline."""
 
     def single_run_text(self, comparison: Comparison) -> str:
-        """Describes a run that has no baseline."""
+        """Describe a run that has no baseline."""
 
     def first_in_title(self, candidates: Sequence[Candidate]) -> set[str]:
-        """Returns the phrases that go ahead of all other bad news in a title of several candidates."""
+        """Return the phrases that go ahead of all other bad news in a title of several candidates."""
 
     def leading_changes(self, comparison: Comparison, candidate: Candidate) -> list[Change]:
-        """Returns the changes that keep a signal in the same direction out of the title."""
+        """Return the changes that keep a signal in the same direction out of the title."""
 
     def join_sentences(self, label: str, sentences: Sequence[str]) -> str:
-        """Joins the sentences about the run with this label into a paragraph."""
+        """Join the sentences about the run with this label into a paragraph."""
 
     def flips(self, candidate: Candidate) -> str:
-        """Says which items regressed or improved, or which errors are new."""
+        """Say which items regressed or improved, or which errors are new."""
 
     def uncertainty(self, comparison: Comparison, candidates: Sequence[Candidate]) -> str:
-        """Says what the comparison could still hide, for candidates whose quality is in the same state."""
+        """Say what the comparison could still hide, for candidates whose quality is in the same state."""
 
     def shared_uncertainty(self, comparison: Comparison) -> str | None:
-        """Returns one `uncertainty` text for all candidates, or None if each needs its own."""
+        """Return one `uncertainty` text for all candidates, or None if each needs its own."""
 
     # The table and the chart.
     def total_text(self, measure: Measure, totals: Totals) -> str: ...
@@ -47,33 +47,33 @@ class Kind(Protocol):
     def tested_rows(
         self, measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison
     ) -> list[Row]:
-        """Adds the test's result to the whole-run `cells`, in a second row if the two disagree."""
+        """Add the test's result to the whole-run `cells`, in a second row if the two disagree."""
 
     def charted_keys(self, comparison: Comparison) -> set[str]:
-        """Returns the keys of the figures that the summary's chart shows."""
+        """Return the keys of the figures that the summary's chart shows."""
 
     # The gate.
     REQUIREMENTS: tuple[str, ...]
     """The fields of `Policy` that apply, in the order in which misses are reported."""
 
     def gaps(self, comparison: Comparison, candidate: Candidate) -> Iterator[str]:
-        """Says what was not measured, besides `Candidate.unverified`."""
+        """Say what was not measured, besides `Candidate.unverified`."""
 
     def policy_notes(self, policy: Policy) -> list[str]:
-        """Warns of settings that do not apply."""
+        """Warn of settings that do not apply."""
 
     # The run to keep.
     EQUAL_QUALITY: str
     """The subject of "… is unproven"."""
 
     def disqualifying_changes(self, comparison: Comparison, candidate: Candidate) -> list[str]:
-        """Describes the changes that rule a candidate out, unless its quality is better."""
+        """Describe the changes that rule a candidate out, unless its quality is better."""
 
     def baseline_doubt(self, comparison: Comparison, rivals: Sequence[Candidate]) -> str | None:
-        """Returns the reason not to keep the baseline by default, or None."""
+        """Return the reason not to keep the baseline by default, or None."""
 
     def candidate_doubt(self, comparison: Comparison, candidate: Candidate, tally: Tally) -> str | None:
-        """Returns the reason to hold back a candidate that would otherwise be kept, or None."""
+        """Return the reason to hold back a candidate that would otherwise be kept, or None."""
 
 
 _KINDS: dict[str, Kind] = {"eval": evals, "load": load}

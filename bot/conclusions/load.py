@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import amount, describe_change, figure, moved
+from bot.analysis.figures import describe_change, format_amount, format_change, format_value
 from bot.analysis.load.words import error_text, load_text, threshold_text
-from bot.analysis.load_metrics import OVERLAID, P95
+from bot.analysis.load_metrics import P95, SUMMARY_CHART_KEYS
 from bot.analysis.metrics import ERROR_RATE, Measure, Metric
 from bot.analysis.policy import Policy
 from bot.conclusions.cells import Cell, Row, matched_row, whole_change, with_judgement
-from bot.conclusions.moves import moves, quality_states, suspicions
+from bot.conclusions.moves import changes_in_states, quality_states, suspicions
 from bot.conclusions.tallies import Tally
 from storage.model.runs import Totals
 from storage.text import count, listing
@@ -39,8 +39,8 @@ def single_run_text(comparison: Comparison) -> str:
     sentences = [f"It breached {listing(breached, 3)}."] if breached else []
     requests = "Requests" if totals.requests is None else count(totals.requests, "request")
     errors = "an unknown number of errors" if totals.errors is None else count(totals.errors, "error")
-    length = f" in {figure(totals.duration_s, 'clock')}" if totals.duration_s else ""
-    sentences.append(f"{requests}{length}, with {errors} and a p95 of {figure(totals.p95_ms, 'ms')}.")
+    length = f" in {format_value(totals.duration_s, 'clock')}" if totals.duration_s else ""
+    sentences.append(f"{requests}{length}, with {errors} and a p95 of {format_value(totals.p95_ms, 'ms')}.")
     if side.errors:
         sentences.append(f"The most frequent error is {error_text(side.errors[0])}.")
     return " ".join(sentences)
@@ -51,11 +51,11 @@ def first_in_title(candidates: Sequence[Candidate]) -> set[str]:
 
 
 def leading_changes(comparison: Comparison, candidate: Candidate) -> list[Change]:
-    return [change for *_, change in moves(comparison, candidate, "changed")]
+    return [change for *_, change in changes_in_states(comparison, candidate, "changed")]
 
 
 def join_sentences(label: str, sentences: Sequence[str]) -> str:
-    """Replaces the run's label with "It" after the first sentence, since many signals start with it."""
+    """Replace the run's label with "It" after the first sentence, since many signals start with it."""
     name, (first, *rest) = f"{label} ", sentences
     return " ".join(
         [first, *(f"It {one.removeprefix(name)}" if one.startswith(name) else one for one in rest)]
@@ -73,7 +73,7 @@ def uncertainty(comparison: Comparison, candidates: Sequence[Candidate]) -> str:
         return ""
     if any(change.state not in ("unresolved", "suspected") for change in changes):
         return ""
-    largest = amount(P95, max(max(change.high or 0, 0) for change in changes))
+    largest = format_amount(P95, max(max(change.high or 0, 0) for change in changes))
     return f"A p95 up to {largest} higher is still possible; pooled reruns would narrow that."
 
 
@@ -91,7 +91,7 @@ def total_text(measure: Measure, totals: Totals) -> str:
 
 
 def tested_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], comparison: Comparison) -> list[Row]:
-    """Adds a second row only for a sizeable difference, since cutting ramps moves every figure a little."""
+    """Add a second row only for a sizeable difference, since cutting ramps moves every figure a little."""
     base, tested = comparison.runs[0].totals, [cells[0]]
     for candidate in comparison.candidates:
         change, cell = candidate.change(metric), cells[candidate.run]
@@ -99,19 +99,19 @@ def tested_rows(measure: Measure, metric: Metric, cells: Sequence[Cell], compari
         if whole is not None and change.change is not None:
             if abs(whole - change.change) > _NEAR * metric.margin * (1 + whole if metric.relative else 1):
                 return [Row(measure.label, cells), matched_row(metric, comparison.candidates, "as compared")]
-            cell = with_judgement(cell._replace(change=moved(metric, change.change)), change, metric)
+            cell = with_judgement(cell._replace(change=format_change(metric, change.change)), change, metric)
         tested.append(cell)
     return [Row(measure.label, tested)]
 
 
 def charted_keys(comparison: Comparison) -> set[str]:
-    usual = [measure for measure in comparison.measures if measure.key in (*OVERLAID, "p50")]
+    usual = [measure for measure in comparison.measures if measure.key in (*SUMMARY_CHART_KEYS, "p50")]
     known = [one for one in usual if any(one.of(run.totals) is not None for run in comparison.runs)]
     return {measure.key for measure in known or usual}
 
 
 def gaps(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
-    """Yields nothing, since the analysis puts all gaps in `Candidate.unverified`."""
+    """Yield nothing, since the analysis puts all gaps in `Candidate.unverified`."""
     yield from ()
 
 
@@ -122,7 +122,7 @@ def policy_notes(policy: Policy) -> list[str]:
 
 
 def disqualifying_changes(comparison: Comparison, candidate: Candidate) -> list[str]:
-    changed = moves(comparison, candidate, "changed")
+    changed = changes_in_states(comparison, candidate, "changed")
     return [
         describe_change(metric, value) for metric, value, change in changed if change.direction == "worse"
     ]

@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import describe_change, moved
+from bot.analysis.figures import describe_change, format_change
 from bot.analysis.metrics import Metric
 
 _SCORES_SHOWN = 3
 
 
-def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tuple[Metric, float, Change]]:
-    """Returns (metric, change.change, change) for the voting metrics in these states, bad news first."""
+def changes_in_states(
+    comparison: Comparison, candidate: Candidate, *states: str
+) -> list[tuple[Metric, float, Change]]:
+    """Return (metric, change.change, change) for the voting metrics in these states, bad news first."""
     found = [
         (metric, change.change, change)
         for metric in comparison.metrics
@@ -20,7 +22,7 @@ def moves(comparison: Comparison, candidate: Candidate, *states: str) -> list[tu
 
 
 def unscaled_score_changes(comparison: Comparison, candidate: Candidate, direction: str) -> list[str]:
-    """Returns a sentence for each score whose interval excludes zero, on a scale with no known margin."""
+    """Return a sentence for each score whose interval excludes zero, on a scale with no known margin."""
     return [
         f"{comparison.labels[candidate.run]} {describe_change(metric, change.change)}, whose scale has no "
         "margin to judge by."
@@ -32,24 +34,24 @@ def unscaled_score_changes(comparison: Comparison, candidate: Candidate, directi
     ]
 
 
-def zero_moves(comparison: Comparison, candidate: Candidate) -> list[tuple[Metric, Change]]:
-    """Returns the metrics that are zero in one run only, and so have no ratio to test."""
+def zero_changes(comparison: Comparison, candidate: Candidate) -> list[tuple[Metric, Change]]:
+    """Return the metrics that are zero in one run only, and so have no ratio to test."""
     found = [(m, change) for m in comparison.metrics if (change := candidate.change(m)).crosses_zero]
     return [(m, change) for m, change in found if None not in (change.baseline, change.candidate)]
 
 
 def suspicions(comparison: Comparison, candidate: Candidate) -> Iterator[str]:
-    """Yields a sentence for each suspected worsening, and each bad signal that does not fail the gate."""
+    """Yield a sentence for each suspected worsening, and each bad signal that does not fail the gate."""
     label = comparison.labels[candidate.run]
-    for metric, value, change in moves(comparison, candidate, "suspected"):
+    for metric, value, change in changes_in_states(comparison, candidate, "suspected"):
         if change.direction == "worse":
             more = f" About {change.items_needed:,} items would settle this." if change.items_needed else ""
-            yield f"{label} may be worse in {metric.noun} ({moved(metric, value)}).{more}"
+            yield f"{label} may be worse in {metric.noun} ({format_change(metric, value)}).{more}"
     yield from (one.text for one in candidate.signals if one.direction == "worse" and not one.fails)
 
 
 def leading_scores(comparison: Comparison) -> list[Metric]:
-    """Returns the few score metrics that changed most, established changes first."""
+    """Return the few score metrics that changed most, established changes first."""
 
     def weight(metric: Metric) -> tuple[bool, bool, float]:
         changes = [candidate.change(metric) for candidate in comparison.candidates]

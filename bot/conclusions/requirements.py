@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.metrics import ROUNDING, Unit
 from bot.conclusions.kinds import conclusions_kind
 from storage.text import count
@@ -39,7 +39,7 @@ _ON_TOTALS = {
 
 
 def misses(comparison: Comparison, run: int) -> list[Miss]:
-    """Returns the requirements that the run at this position missed, or that could not be checked."""
+    """Return the requirements that the run at this position missed, or that could not be checked."""
     return [*_totals(comparison, run), *_regressions(comparison, run)]
 
 
@@ -50,7 +50,7 @@ def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
         if limit is None or key not in _ON_TOTALS:
             continue
         requirement, is_minimum = _ON_TOTALS[key], key.startswith("min_")
-        wanted = f"the {'minimum' if is_minimum else 'maximum'} of {figure(limit, requirement.unit)}"
+        wanted = f"the {'minimum' if is_minimum else 'maximum'} of {format_value(limit, requirement.unit)}"
         value = totals.figure(requirement.total)
         noun = f"{requirement.noun} a run" if requirement.is_sum and reruns > 1 else requirement.noun
         if value is None:
@@ -58,8 +58,8 @@ def _totals(comparison: Comparison, run: int) -> Iterator[Miss]:
             continue
         value /= reruns if requirement.is_sum else 1
         if (limit - value if is_minimum else value - limit) > ROUNDING * max(limit, 1e-6):
-            shown = figure(value, requirement.unit)
-            side = ("just " if shown == figure(limit, requirement.unit) else "") + (
+            shown = format_value(value, requirement.unit)
+            side = ("just " if shown == format_value(limit, requirement.unit) else "") + (
                 "below" if is_minimum else "above"
             )
             yield Miss(f"{label}'s {noun} is {shown}, {side} {wanted}.", True)

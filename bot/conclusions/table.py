@@ -8,7 +8,7 @@ from bot.conclusions.moves import leading_scores
 
 
 def rows(comparison: Comparison) -> list[Row]:
-    """Returns the table's rows.
+    """Return the table's rows.
 
     A word such as `better` appears only beside a change measured on matched data.
     """

@@ -30,15 +30,15 @@ Tallies = Mapping[int, Tally]
 UNREVIEWED: Tallies = MappingProxyType({})
 
 
-def standing(reviews: Iterable[Review]) -> list[Review]:
-    """Returns the review that counts for each change: the latest, but Real regression beats Acceptable."""
+def effective_reviews(reviews: Iterable[Review]) -> list[Review]:
+    """Return the review that counts for each change: the latest, but Real regression beats Acceptable."""
     ordered = sorted(reviews, key=lambda review: (review.judgement == "regression", review.marked_at))
     return list({(review.entry, review.run): review for review in ordered}.values())
 
 
 def tallies(reviews: Iterable[Review]) -> Tallies:
     counts: dict[int, Counter[str]] = {}
-    for review in standing(reviews):
+    for review in effective_reviews(reviews):
         tally, flags = counts.setdefault(review.run, Counter()), ItemFlag(review.marks)
         if review.judgement == "regression":
             tally["real"] += 1
@@ -50,8 +50,8 @@ def tallies(reviews: Iterable[Review]) -> Tallies:
 
 
 def tally_text(comparison: Comparison, reviews: Sequence[Review]) -> str:
-    """Summarises the progress of the review. Returns an empty string if nothing has been reviewed."""
-    if not (marks := standing(reviews)):
+    """Summarise the progress of the review. Returns an empty string if nothing has been reviewed."""
+    if not (marks := effective_reviews(reviews)):
         return ""
     real = sum(review.judgement == "regression" for review in marks)
     worse = sum(candidate.got_worse for candidate in comparison.candidates)
@@ -61,8 +61,8 @@ def tally_text(comparison: Comparison, reviews: Sequence[Review]) -> str:
     return f"{len(marks) - real:,} acceptable, {count(real, 'real regression')}, {rest}. By {people}."
 
 
-def settled_entries(index: ItemIndex, reviews: Iterable[Review], runs: Sequence[int]) -> list[int]:
-    """Returns the reviewed entries that have a review for each of `runs` in which they got worse."""
+def fully_reviewed_entries(index: ItemIndex, reviews: Iterable[Review], runs: Sequence[int]) -> list[int]:
+    """Return the reviewed entries that have a review for each of `runs` in which they got worse."""
     marked = {(review.entry, review.run) for review in reviews}
     return [
         entry
@@ -72,7 +72,7 @@ def settled_entries(index: ItemIndex, reviews: Iterable[Review], runs: Sequence[
 
 
 def describe(review: Review, *, earlier: bool = False) -> str:
-    """Returns a review's author, time and note. `earlier` says that it comes from another comparison."""
+    """Return a review's author, time and note. `earlier` says that it comes from another comparison."""
     moment = datetime.fromtimestamp(review.marked_at, UTC)
     where = ", on the same change in another comparison" if earlier else ""
     note = f": “{preview(review.note, 500)}”" if review.note else ""

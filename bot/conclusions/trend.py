@@ -11,7 +11,7 @@ from bot.analysis.comparison import Change, Comparison
 from bot.analysis.figures import describe_change
 from bot.analysis.metrics import Metric
 from bot.analysis.points import Points
-from bot.conclusions.moves import moves
+from bot.conclusions.moves import changes_in_states
 from storage.model.runs import Run
 
 Label = Literal["Stable", "SomeIssues", "Degrading"]
@@ -51,11 +51,11 @@ def trend_of(
     steps: Sequence[Comparison | None],
     metrics: Sequence[Metric],
 ) -> Trend:
-    """Builds the trend and its label.
+    """Build the trend and its label.
 
     `ends` compares the newest runs, pooled, with the oldest. `steps[n]` compares run n + 1 with run n.
     """
-    moved = moves(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
+    moved = changes_in_states(ends, ends.candidates[0], "changed", "small_shift", "suspected") if ends else []
     moved = [move for move in moved if move[2].state == "changed" or move[2].direction == "worse"]
     lines, onsets = [], []
     for metric, value, change in moved:
@@ -110,16 +110,16 @@ def _name(run: Run) -> str:
 
 
 def _plural(phrase: str) -> str:
-    """Makes a verb phrase plural: `is slower` becomes `are slower`."""
+    """Make a verb phrase plural: `is slower` becomes `are slower`."""
     verb, _, rest = phrase.partition(" ")
     return f"{ {'is': 'are', 'has': 'have'}.get(verb, verb.removesuffix('s')) } {rest}"
 
 
 def _jumps(step: Comparison) -> list[tuple[Metric, float]]:
-    """Returns the metrics that clearly got worse from one run to the next, each with its change."""
+    """Return the metrics that clearly got worse from one run to the next, each with its change."""
     return [
         (metric, value)
-        for metric, value, change in moves(step, step.candidates[0], "changed")
+        for metric, value, change in changes_in_states(step, step.candidates[0], "changed")
         if change.direction == "worse" and _survives_correction(metric, change)
     ]
 
@@ -134,7 +134,7 @@ def _survives_correction(metric: Metric, change: Change) -> bool:
 
 
 def _onset(metric: Metric, points: Sequence[Points]) -> int | None:
-    """Returns the position of the change point that fits best, or None if a straight line fits better."""
+    """Return the position of the change point that fits best, or None if a straight line fits better."""
     known = [
         n
         for n, one in enumerate(points)

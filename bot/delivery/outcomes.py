@@ -103,7 +103,7 @@ async def _fail(
             await attempt.slack.post_ephemeral(job.channel, payload.asker, replies.note(text))
         except SlackError as undelivered:
             log.warning("Cannot tell the asker of job %s: %s", job.id, undelivered)
-    async with attempt.context.posting() as connection:
+    async with attempt.context.outbox_transaction() as connection:
         await outbox.end(connection, job, "failed", error)
         if isinstance(payload, Summary) and not payload.asker and channel_works:
             note = Note(f"Run r{payload.run_ids[0]} has finished and is stored, but has no summary. {text}")
@@ -121,7 +121,7 @@ async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
         direct = await attempt.slack.direct_channel(payload.asker.user)
     except SlackError:
         return False
-    async with attempt.context.posting() as connection:
+    async with attempt.context.outbox_transaction() as connection:
         run_ids = payload.run_ids if isinstance(payload, Summary) else [payload.run_id]
         named = [await runs.get(connection, run_id) for run_id in run_ids]
         if direct == attempt.job.channel or not all(

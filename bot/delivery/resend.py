@@ -46,7 +46,7 @@ async def resend_failed(context: Context, run_id: int | None, channel: str | Non
     check_channel_id(channel)
     if channel and run_id is None:
         raise UserError("usage", "Name the run whose post is to go to that channel.")
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         if channel and run_id:
             check_project(context, (await require_run(connection, run_id)).project, channel)
         failed = await unreported_failures(connection, await _upload_key(connection, run_id))

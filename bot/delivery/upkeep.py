@@ -55,7 +55,7 @@ async def _report_silence(context: Context, started: float) -> None:
     for project in (*known, *awaited):
         if not (hours := context.projects.get(project).expect_every_hours):
             continue
-        async with context.posting() as connection:
+        async with context.outbox_transaction() as connection:
             last = await runs.last_finished(connection, [project], None)
             if time.time() - ((last and last.finished_at) or started) < hours * 3600:
                 continue

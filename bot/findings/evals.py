@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Candidate, Change, Comparison
-from bot.analysis.figures import figure, moved, signed, size, span
+from bot.analysis.figures import format_change, format_interval, format_value, signed, size
 from bot.analysis.metrics import ERROR_RATE, MEASURES, PASS_RATE, Metric
 from bot.charts.legend import panels
 from bot.conclusions import headline
 from bot.conclusions.cells import whole_change
-from bot.conclusions.moves import leading_scores, moves
+from bot.conclusions.moves import changes_in_states, leading_scores
 from bot.findings.report import STATE_DESCRIPTIONS, Fact, Part, Suggestion
 from storage.text import count, listing, shorten
 
@@ -47,7 +47,7 @@ def actions(comparison: Comparison, focus: Candidate) -> list[str]:
     key, quality = max(focus.quality.items(), key=lambda pair: pair[1].items_needed or 0)
     slower = [
         m.noun
-        for m, _, c in moves(comparison, focus, "changed", "suspected")
+        for m, _, c in changes_in_states(comparison, focus, "changed", "suspected")
         if m.relative and c.direction == "worse"
     ]
     found = []
@@ -74,7 +74,7 @@ def actions(comparison: Comparison, focus: Candidate) -> list[str]:
             if quality.items_needed
             else "Add items"
         )
-        found.append(f"{grow}: the true change in {metric.noun} could be {span(metric, quality)}.")
+        found.append(f"{grow}: the true change in {metric.noun} could be {format_interval(metric, quality)}.")
     if codes & {"low_overlap", "unmatched", "inputs_changed"}:
         found.append("Run both on the same version of the dataset.")
     if codes & {"many_unscored", "unscored", "checks_in_one_run", "other_thresholds"}:
@@ -108,7 +108,7 @@ def explore(
 
 
 def _metric_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    """Yields a fact for each metric that has an interval, the most certain changes first."""
+    """Yield a fact for each metric that has an interval, the most certain changes first."""
     order = list(STATE_DESCRIPTIONS)
     minor = {m.key for m in comparison.scores} - {m.key for m in leading_scores(comparison)}
     measured = [
@@ -132,21 +132,22 @@ def _metric_text(metric: Metric, change: Change, candidate: Candidate) -> str:
         basis = f"on {count(change.items, 'matched item')}"
     noun = f"Mean {metric.noun}" if metric.unit == "score" else metric.noun.capitalize()
     return (
-        f"{noun} {basis}: {figure(change.baseline, metric.unit)} to {figure(change.candidate, metric.unit)} "
-        f"({moved(metric, change.change)}; 95% interval {span(metric, change)}). "
+        f"{noun} {basis}: {format_value(change.baseline, metric.unit)} to "
+        f"{format_value(change.candidate, metric.unit)} "
+        f"({format_change(metric, change.change)}; 95% interval {format_interval(metric, change)}). "
         f"{STATE_DESCRIPTIONS[change.state]}."
     )
 
 
 def _whole_run_rate_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
-    """Yields a fact if the change in the whole-run pass rate differs from that on the shared checks."""
+    """Yield a fact if the change in the whole-run pass rate differs from that on the shared checks."""
     base, cand = comparison.runs[0].totals, comparison.runs[focus.run].totals
     whole, matched = whole_change(MEASURES[0], base, cand), focus.change(PASS_RATE).change
     if whole and matched is not None and signed(whole, relative=False) != signed(matched, relative=False):
         yield Fact(
             f"Percentage passed, whole runs: {size(whole, relative=False)} "
-            f"{'higher' if whole > 0 else 'lower'} ({figure(base.pass_rate, 'rate')} to "
-            f"{figure(cand.pass_rate, 'rate')}), but the two do not count the same checks."
+            f"{'higher' if whole > 0 else 'lower'} ({format_value(base.pass_rate, 'rate')} to "
+            f"{format_value(cand.pass_rate, 'rate')}), but the two do not count the same checks."
         )
 
 
@@ -160,13 +161,15 @@ def _tag_facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
             else f"{count(change.items, 'item')}, too few to test"
         )
         metric = comparison.metric(one.metric)
-        parts.append(f"{shorten(one.name, 30)} {metric.noun} {moved(metric, change.change or 0)} ({test})")
+        parts.append(
+            f"{shorten(one.name, 30)} {metric.noun} {format_change(metric, change.change or 0)} ({test})"
+        )
     if parts:
         yield Fact(f"By tag: {'; '.join(parts)}.", without_items="")
 
 
 def _describe_interval(metric: Metric, change: Change) -> str:
-    """Describes where a change's interval lies relative to the margin in the chart."""
+    """Describe where a change's interval lies relative to the margin in the chart."""
     assert change.low is not None
     assert change.high is not None
     below, above = metric.margins

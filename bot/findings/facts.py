@@ -5,17 +5,17 @@ The model can choose among them, but cannot write its own.
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.conclusions import headline
-from bot.conclusions.moves import moves
+from bot.conclusions.moves import changes_in_states
 from bot.findings.kinds import findings_kind
 from bot.findings.report import Fact
 from storage.text import listing, preview
 
 
 def focus_of(comparison: Comparison) -> Candidate:
-    """Returns the candidate that most needs attention, which the report is about."""
+    """Return the candidate that most needs attention, which the report is about."""
 
     def priority(candidate: Candidate) -> tuple[bool, bool, bool, int, int]:
-        found = moves(comparison, candidate, "changed", "small_shift", "suspected")
+        found = changes_in_states(comparison, candidate, "changed", "small_shift", "suspected")
         worse = [change for *_, change in found if change.direction == "worse"]
         fails = any(signal.fails for signal in candidate.signals)
         return (
@@ -30,12 +30,12 @@ def focus_of(comparison: Comparison) -> Candidate:
 
 
 def facts_of(comparison: Comparison, focus: Candidate) -> list[Fact]:
-    """Returns the report's facts, the most important first."""
+    """Return the report's facts, the most important first."""
     return [*findings_kind(comparison).facts(comparison, focus), *_context_facts(comparison, focus)]
 
 
 def _context_facts(comparison: Comparison, focus: Candidate) -> list[Fact]:
-    """Returns the facts about configuration changes and about the other candidates."""
+    """Return the facts about configuration changes and about the other candidates."""
     facts = []
     if focus.config_changes:
         keys = [preview(change.key, 30) for change in focus.config_changes]

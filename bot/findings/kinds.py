@@ -15,20 +15,20 @@ class Kind(Protocol):
     """How many of the headline's sentences open the findings. None means all."""
 
     def facts(self, comparison: Comparison, focus: Candidate) -> Iterable[Fact]:
-        """Returns the facts, the most important first."""
+        """Return the facts, the most important first."""
 
     def urgent_actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]:
-        """Returns the actions that are always included, ahead of the model's."""
+        """Return the actions that are always included, ahead of the model's."""
 
     def actions(self, comparison: Comparison, focus: Candidate) -> Iterable[str]: ...
 
     def advice(self, comparison: Comparison, focus: Candidate) -> str | None:
-        """Returns the first sentence of the recommendations, if this kind has one of its own."""
+        """Return the first sentence of the recommendations, if this kind has one of its own."""
 
     def explore(
         self, comparison: Comparison, focus: Candidate, wanted: Sequence[str]
     ) -> tuple[Part, Suggestion | None]:
-        """Suggests a chart of the `wanted` metrics, or else of those that moved."""
+        """Suggest a chart of the `wanted` metrics, or else of those that moved."""
 
 
 _KINDS: dict[str, Kind] = {"eval": evals, "load": load}

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from bot.analysis.comparison import Candidate, Comparison
-from bot.analysis.figures import figure, moved, span
+from bot.analysis.figures import format_change, format_interval, format_value
 from bot.analysis.load.words import MOVES, changed_names, error_text, quoted, slice_text
-from bot.analysis.load_metrics import BY_KEY, OVERLAID, P50, P95
+from bot.analysis.load_metrics import BY_KEY, P50, P95, SUMMARY_CHART_KEYS
 from bot.conclusions import headline
-from bot.conclusions.moves import moves
+from bot.conclusions.moves import changes_in_states
 from bot.findings.report import STATE_DESCRIPTIONS, Fact, Part, Suggestion
 from storage.text import count, listing
 
@@ -36,9 +36,10 @@ def facts(comparison: Comparison, focus: Candidate) -> Iterator[Fact]:
     for metric, change in sorted(measured, key=lambda pair: order.index(pair[1].state)):
         if change.baseline or change.candidate:
             yield Fact(
-                f"{BY_KEY[metric.key].label}: {figure(change.baseline, metric.unit)} to "
-                f"{figure(change.candidate, metric.unit)} ({moved(metric, change.change or 0)}; 95% interval "
-                f"{span(metric, change)}). {STATE_DESCRIPTIONS[change.state]}.",
+                f"{BY_KEY[metric.key].label}: {format_value(change.baseline, metric.unit)} to "
+                f"{format_value(change.candidate, metric.unit)} "
+                f"({format_change(metric, change.change or 0)}; 95% interval "
+                f"{format_interval(metric, change)}). {STATE_DESCRIPTIONS[change.state]}.",
                 change.is_("worse", "changed", "small_shift", "suspected"),
             )
     if not kinds and (errors := comparison.load[focus.run].errors):
@@ -52,7 +53,7 @@ def urgent_actions(comparison: Comparison, focus: Candidate) -> Iterator[str]:
         yield "Run both under the same load: the same users, rate and mix of requests."
     if focus.error_kinds:
         first, name = focus.error_kinds[0], comparison.labels[focus.run]
-        when = "" if first.began_s is None else f" at {figure(first.began_s, 'clock')} into {name}"
+        when = "" if first.began_s is None else f" at {format_value(first.began_s, 'clock')} into {name}"
         where = f" for {listing(list(map(quoted, first.by_request)), 2)}" if first.by_request else ""
         yield f"Read the server's logs{where}{when}, to find the cause of the new errors."
 
@@ -80,13 +81,15 @@ def explore(
     comparison: Comparison, focus: Candidate, wanted: Sequence[str]
 ) -> tuple[Part, Suggestion | None]:
     pair, runs = f"{comparison.labels[focus.run]} against {comparison.labels[0]}", (0, focus.run)
-    shifted = [m.key for m, _, _ in moves(comparison, focus, "changed", "small_shift", "suspected")]
+    shifted = [
+        m.key for m, _, _ in changes_in_states(comparison, focus, "changed", "small_shift", "suspected")
+    ]
     shifted += [signal.code for signal in focus.signals if signal.code in BY_KEY]
     shifted += [P50.key for signal in focus.signals if signal.code == "step"]
     shifted += [
         one.metric for one in focus.slices if one.family == "request" and one.change.state == "changed"
     ]
-    usual = [key for key in OVERLAID if focus.metrics[key].candidate is not None]
+    usual = [key for key in SUMMARY_CHART_KEYS if focus.metrics[key].candidate is not None]
     keys = tuple(dict.fromkeys(wanted or shifted or usual))[:4]
     if not keys:
         return Part(f"The chart has no change to show for {pair}.", ("They share no figure.",)), None
@@ -94,7 +97,7 @@ def explore(
     nouns = listing([comparison.metric(key).noun for key in keys])
     points = []
     if began := [group.began_s for group in focus.error_kinds if group.began_s is not None]:
-        points.append(f"Errors: the new ones begin at {figure(min(began), 'clock')}.")
+        points.append(f"Errors: the new ones begin at {format_value(min(began), 'clock')}.")
     if worst := focus.worst_items:
         points.append(f"One request: in Explore chart, choose {' or '.join(map(quoted, worst[:2]))}.")
     if timed:

@@ -2,7 +2,7 @@
 
 from bot.analysis.comparison import Candidate, Comparison
 from bot.conclusions import gate, headline
-from bot.conclusions.moves import moves, zero_moves
+from bot.conclusions.moves import changes_in_states, zero_changes
 from bot.conclusions.requirements import misses
 from bot.findings.facts import facts_of, focus_of
 from bot.findings.kinds import findings_kind
@@ -29,11 +29,11 @@ def write_report(comparison: Comparison) -> Report:
 
 
 def _advice(comparison: Comparison, focus: Candidate) -> str:
-    """Returns the first sentence of the recommendations, which is about the most serious problem."""
+    """Return the first sentence of the recommendations, which is about the most serious problem."""
     name = comparison.labels[focus.run]
 
     def worse(*states: str) -> list[str]:
-        return [m.noun for m, _, c in moves(comparison, focus, *states) if c.direction == "worse"]
+        return [m.noun for m, _, c in changes_in_states(comparison, focus, *states) if c.direction == "worse"]
 
     if failures := [signal for signal in focus.signals if signal.fails]:
         what = {"threshold": "breached threshold", "verdicts": "failing items"}.get(
@@ -50,7 +50,7 @@ def _advice(comparison: Comparison, focus: Candidate) -> str:
         return own
     if focus.got_worse:
         return f"Read the items that {name} made worse before adopting it."
-    if zeros := [metric.noun for metric, _ in zero_moves(comparison, focus)]:
+    if zeros := [metric.noun for metric, _ in zero_changes(comparison, focus)]:
         return f"Check that the zero in {listing(zeros)} is real, and not a figure that went unrecorded."
     if worse("suspected"):
         return f"Confirm or rule out what is suspected of {name} before adopting it."

@@ -17,7 +17,7 @@ from storage.model.runs import Run
 async def queue_announcements(
     context: Context, connection: AsyncConnection, finished: Sequence[Run], upload: Upload
 ) -> list[str]:
-    """Queues a summary for the subscribed channels and the upload's own, and returns those channels.
+    """Queue a summary for the subscribed channels and the upload's own, and return those channels.
 
     Call it in the transaction that finishes the runs.
     """

@@ -17,7 +17,7 @@ from storage.text import shorten
 
 
 async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
-    """Adds a chunk of items to a running run. Sending the same chunk under the same key changes nothing."""
+    """Add a chunk of items to a running run. Sending the same chunk under the same key changes nothing."""
     async with context.database.read() as connection:
         run = await require_run(connection, run_id)
     chunk, digest = await context.importer.run(read_files.prepare_chunk, run, path, context.limits)
@@ -35,7 +35,7 @@ async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
             raise ConflictError(
                 "run_finished", f"{describe_run(run)} has ended, and takes no more items. Start a new run."
             )
-        read_files.check_room(run, chunk.run, context.limits)
+        read_files.check_item_limit(run, chunk.run, context.limits)
         notices = {notice.code: notice for notice in (*chunk.run.warnings, *run.warnings)}
         run = replace(run, totals=progress(run.totals, chunk.run.totals), warnings=tuple(notices.values()))
         await uploads.add_chunk(connection, run_id, key, digest)
@@ -45,7 +45,7 @@ async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
 
 
 async def complete(context: Context, run_id: int, status: Status | None) -> Run:
-    """Ends a running run. It is idempotent, and safe to call concurrently with `add_chunk` or itself."""
+    """End a running run. It is idempotent, and safe to call concurrently with `add_chunk` or itself."""
     while True:
         async with context.database.read() as connection:
             run = await require_run(connection, run_id)
@@ -64,13 +64,13 @@ async def complete(context: Context, run_id: int, status: Status | None) -> Run:
 
 
 async def _try_finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
-    """Stores the finished run and queues its announcements, unless it has changed since it was read."""
+    """Store the finished run and queue its announcements, unless it has changed since it was read."""
     ended, columns, batches = await context.importer.run(
         read_files.prepare_batch, replace(run, status=status), parts
     )
     content_id = await contents.stage(context.database, columns, batches)
     try:
-        async with context.posting() as connection:
+        async with context.outbox_transaction() as connection:
             if await runs.get(connection, run.key) == run:
                 await runs.save_progress(connection, ended, content_id)
                 await uploads.remove_parts(connection, run.key)

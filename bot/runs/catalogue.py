@@ -38,7 +38,7 @@ async def get_run(context: Context, run_id: int) -> Run:
 
 
 async def find_runs(context: Context, names: Sequence[str]) -> list[Run]:
-    """Resolves names to stored runs, without checking that they can be compared."""
+    """Resolve names to stored runs, without checking that they can be compared."""
     async with context.database.read() as connection:
         return await Resolver(connection, context.main_branches).all(names)
 
@@ -56,7 +56,7 @@ async def delete_run(context: Context, run_id: int) -> None:
 
 
 async def recent_runs(context: Context, channel: str, project: str | None = None) -> Recent:
-    """Returns the newest runs of the named project, else of the channel's subscriptions, else of all."""
+    """Return the newest runs of the named project, else of the channel's subscriptions, else of all."""
     async with context.database.read() as connection:
         known = await runs.projects(connection)
         if project is None:
@@ -77,14 +77,14 @@ async def search_runs(context: Context, text: str) -> list[Run]:
 
 
 def no_such_project(typed: str, known: list[str]) -> str:
-    """Returns the error message for an unknown project, with suggestions."""
+    """Return the error message for an unknown project, with suggestions."""
     others = [shorten(name, 40) for name in similar_names(typed, known) or known]
     advice = f"There are runs of {listing(others)}." if others else "Send one with runcompare push."
     return f"No run of a project called “{shorten(typed, 60)}” is stored yet. {advice}"
 
 
 async def columns_of(context: Context, chosen: Sequence[Run]) -> list[bytes]:
-    """Returns each run's packed columns. Raises NotFoundError if a run has been deleted."""
+    """Return each run's packed columns. Raises NotFoundError if a run has been deleted."""
     found = []
     async with context.database.read() as connection:
         for run in chosen:

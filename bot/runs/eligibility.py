@@ -22,7 +22,7 @@ def check_count(number: int, advice: str = "") -> None:
 
 
 def check_sides(sides: Sequence[Sequence[Run]]) -> None:
-    """Raises an error unless the runs are finished, distinct, of one kind and within the pooling limit."""
+    """Raise an error unless the runs are finished, distinct, of one kind and within the pooling limit."""
     seen: list[Run] = []
     for side in sides:
         if len(side) > MAX_POOLED:
@@ -32,7 +32,7 @@ def check_sides(sides: Sequence[Sequence[Run]]) -> None:
         for run in side:
             check_finished(run)
             if run.id and run in seen:
-                raise repeated(run)
+                raise repeated_error(run)
             seen.append(run)
     check_kinds(seen)
 
@@ -46,5 +46,5 @@ def check_finished(run: Run) -> None:
         )
 
 
-def repeated(run: Run) -> UserError:
+def repeated_error(run: Run) -> UserError:
     return UserError("repeated_run", f"{describe_run(run)} is named twice. Name each run once.")

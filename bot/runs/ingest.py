@@ -16,7 +16,7 @@ from bot.analysis.evals.totals import progress
 from bot.context import Context
 from bot.runs import read_files
 from bot.runs.announce import queue_announcements
-from bot.runs.resolve import choose_one
+from bot.runs.resolve import resolve_one
 from storage.database import contents, runs, subscriptions, uploads
 from storage.database.uploads import Upload
 from storage.errors import StorageError, UserError
@@ -34,7 +34,7 @@ _KEY_REUSED = Notice(
 
 
 @dataclass(frozen=True)
-class Intake:
+class UploadOptions:
     """The options of an upload: everything except its files."""
 
     labels: Labels
@@ -71,7 +71,7 @@ class Receipt:
     warnings: list[Notice] = field(default_factory=list)
     upload_keys: list[str] = field(default_factory=list)
     baseline_id: int | None = None
-    """The run that `Intake.baseline` resolved to."""
+    """The run that `UploadOptions.baseline` resolved to."""
 
 
 @dataclass
@@ -83,16 +83,16 @@ class _PendingUpload:
     content_ids: list[int | None] = field(default_factory=list)
 
 
-async def store_files(context: Context, files: Sequence[ResultFile], intake: Intake) -> Receipt:
-    """Stores the runs of all the files in one transaction, and queues their announcements."""
+async def store_files(context: Context, files: Sequence[ResultFile], options: UploadOptions) -> Receipt:
+    """Store the runs of all the files in one transaction, and queue their announcements."""
     pending_uploads = [
-        await _parse_upload(context, file, position, intake) for position, file in enumerate(files)
+        await _parse_upload(context, file, position, options) for position, file in enumerate(files)
     ]
     try:
         while True:
             for pending in pending_uploads:
-                await _stage_contents(context, pending, intake)
-            async with context.posting() as connection:
+                await _stage_contents(context, pending, options)
+            async with context.outbox_transaction() as connection:
                 # An upload that was known a moment ago may have been deleted since, and then needs staging.
                 ready = [
                     one.content_ids or await uploads.get(connection, one.upload.key)
@@ -101,7 +101,7 @@ async def store_files(context: Context, files: Sequence[ResultFile], intake: Int
                 if all(ready):
                     receipt = Receipt()
                     for pending in pending_uploads:
-                        await _commit_upload(context, connection, pending, intake, receipt)
+                        await _commit_upload(context, connection, pending, options, receipt)
                     return receipt
     finally:
         # This deletes staged contents that no run uses. If it fails, the periodic cleanup deletes them.
@@ -110,21 +110,23 @@ async def store_files(context: Context, files: Sequence[ResultFile], intake: Int
             await contents.discard(context.database, staged)
 
 
-async def _parse_upload(context: Context, file: ResultFile, position: int, intake: Intake) -> _PendingUpload:
-    """Parses a file, and derives the key by which a repeat of the upload is recognised."""
+async def _parse_upload(
+    context: Context, file: ResultFile, position: int, options: UploadOptions
+) -> _PendingUpload:
+    """Parse a file, and derive the key by which a repeat of the upload is recognised."""
     prepared, digest = await context.importer.run(
-        read_files.prepare_file, context.projects.mapped(file, intake.labels), intake.labels, context.limits
+        read_files.prepare_file, context.projects.mapped(file, options.labels), options.labels, context.limits
     )
     for one in prepared:
-        if intake.channel:
-            check_project(context, one.run.project, intake.channel)
-        if intake.require_finished and any(
+        if options.channel:
+            check_project(context, one.run.project, options.channel)
+        if options.require_finished and any(
             notice.code in ("unfinished", "cut_off") for notice in one.run.warnings
         ):
             raise NotFinishedError("run_not_finished", f"{shorten(one.run.name, 60)} is still being written.")
     identity: list[object]
-    if intake.idempotency_key:
-        identity = [intake.idempotency_key, position]
+    if options.idempotency_key:
+        identity = [options.idempotency_key, position]
     elif prepared[0].run.status == "running":
         identity = [secrets.token_hex(16)]
     else:
@@ -132,22 +134,22 @@ async def _parse_upload(context: Context, file: ResultFile, position: int, intak
             digest,
             file.run_name,
             file.pick,
-            intake.labels,
-            intake.announce,
-            intake.channel,
-            intake.baseline,
+            options.labels,
+            options.announce,
+            options.channel,
+            options.baseline,
         ]
     key = sha256(msgspec.json.encode(identity, order="sorted")).hexdigest()
-    return _PendingUpload(Upload(key, digest, intake.channel, None), prepared)
+    return _PendingUpload(Upload(key, digest, options.channel, None), prepared)
 
 
-async def _stage_contents(context: Context, pending: _PendingUpload, intake: Intake) -> None:
-    """Writes the runs' contents ahead of the transaction, unless they are already staged or stored."""
+async def _stage_contents(context: Context, pending: _PendingUpload, options: UploadOptions) -> None:
+    """Write the runs' contents ahead of the transaction, unless they are already staged or stored."""
     async with context.database.read() as connection:
         if pending.content_ids or await uploads.get(connection, pending.upload.key):
             return
-    if intake.baseline:
-        baseline = await choose_one(context, intake.baseline, like=pending.prepared[0].run)
+    if options.baseline:
+        baseline = await resolve_one(context, options.baseline, like=pending.prepared[0].run)
         pending.upload = pending.upload._replace(baseline_id=baseline.id)
     for run, columns, batches in pending.prepared:
         running = run.status == "running"
@@ -157,9 +159,13 @@ async def _stage_contents(context: Context, pending: _PendingUpload, intake: Int
 
 
 async def _commit_upload(
-    context: Context, connection: AsyncConnection, pending: _PendingUpload, intake: Intake, receipt: Receipt
+    context: Context,
+    connection: AsyncConnection,
+    pending: _PendingUpload,
+    options: UploadOptions,
+    receipt: Receipt,
 ) -> None:
-    """Adds the upload and its runs in the caller's transaction, and records them in `receipt`."""
+    """Add the upload and its runs in the caller's transaction, and record them in `receipt`."""
     upload = pending.upload
     receipt.upload_keys.append(upload.key)
     if known := await uploads.get(connection, upload.key):
@@ -178,12 +184,12 @@ async def _commit_upload(
             await uploads.add_parts(connection, stored.key, batches)
         else:
             stored = await runs.add(
-                connection, replace(run, finished_at=intake.finished_at), upload.key, content_id
+                connection, replace(run, finished_at=options.finished_at), upload.key, content_id
             )
             finished.append(stored)
         receipt.runs.append(stored)
     receipt.created, receipt.baseline_id = True, upload.baseline_id
     await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
-    if finished and intake.announce:
+    if finished and options.announce:
         channels = await queue_announcements(context, connection, finished, upload)
         receipt.channels = sorted({*receipt.channels, *channels})

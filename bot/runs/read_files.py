@@ -13,11 +13,11 @@ from bot.analysis.kinds import Numbers
 from bot.analysis.load import totals as load_totals
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, check_items
-from storage.formats.common.progress import Progress, unwatched
+from storage.formats.common.progress import Progress, ignore_progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import files
-from storage.formats.evals.native_stream import NotStreamedError, Stream
-from storage.formats.labelling import labelled, naming, picked
+from storage.formats.evals.native_stream import NativeStream, NotStreamedError
+from storage.formats.labelling import build_run, errors_naming_file, select_runs
 from storage.formats.load import files as load_files
 from storage.model.columns import Columns
 from storage.model.item_batches import batch_items, pack_items
@@ -55,36 +55,36 @@ class Prepared(NamedTuple):
 
 
 def read(
-    file: ResultFile, labels: Labels, limits: Limits, *, with_text: bool, progress: Progress = unwatched
+    file: ResultFile, labels: Labels, limits: Limits, *, with_text: bool, progress: Progress = ignore_progress
 ) -> tuple[list[Loaded], str]:
-    """Returns the file's runs, and a digest of its content."""
+    """Return the file's runs, and a digest of its content."""
     runs, digest = _read(file, labels, limits, list if with_text else _discard_items, progress)
     return [Loaded(*one) for one in runs], digest
 
 
 def measure(run: Run, items: list[Item]) -> tuple[Run, Columns]:
-    """Returns the run with its totals filled in, and the columns of its items."""
+    """Return the run with its totals filled in, and the columns of its items."""
     columns = Columns.of(items)
     return _with_totals(run, columns), columns
 
 
 def prepare_file(
-    file: ResultFile, labels: Labels, limits: Limits, progress: Progress = unwatched
+    file: ResultFile, labels: Labels, limits: Limits, progress: Progress = ignore_progress
 ) -> tuple[list[Prepared], str]:
-    """Returns the file's runs packed for storage, and a digest of its content."""
+    """Return the file's runs packed for storage, and a digest of its content."""
     runs, digest = _read(file, labels, limits, _pack, progress)
     return [Prepared(run, numbers.to_bytes(), batches) for run, numbers, batches in runs], digest
 
 
 def prepare_chunk(run: Run, path: Path, limits: Limits) -> tuple[Prepared, str]:
-    """Returns one chunk of a running run packed for storage, and a digest of its content."""
+    """Return one chunk of a running run packed for storage, and a digest of its content."""
     found, digest = files.read_chunk(path, limits)
     chunk, columns = measure(replace(run, warnings=found.warnings), found.items)
     return Prepared(chunk, columns.to_bytes(), _pack(found.items)), digest
 
 
-def check_room(run: Run, chunk: Run, limits: Limits) -> None:
-    """Raises an error if the chunk would take the run over the item limit.
+def check_item_limit(run: Run, chunk: Run, limits: Limits) -> None:
+    """Raise an error if the chunk would take the run over the item limit.
 
     Call it only for a new chunk, because one that is sent again adds no items.
     """
@@ -92,7 +92,7 @@ def check_room(run: Run, chunk: Run, limits: Limits) -> None:
 
 
 def prepare_batch(run: Run, batches: list[bytes]) -> Prepared:
-    """Merges the chunks of a run that has ended, and packs it for storage."""
+    """Merge the chunks of a run that has ended, and pack it for storage."""
     columns, packed = _read_blocks(map(batch_items, batches), _pack)
     return Prepared(_with_totals(run, columns), columns.to_bytes(), packed)
 
@@ -110,8 +110,8 @@ def _read(
 def _read_evals(
     file: ResultFile, labels: Labels, limits: Limits, keep: _Keep[_Kept], progress: Progress
 ) -> tuple[list[tuple[Run, Columns, list[_Kept]]], str]:
-    with suppress(NotStreamedError), naming(file):
-        stream = Stream(file, limits, progress)
+    with suppress(NotStreamedError), errors_naming_file(file):
+        stream = NativeStream(file, limits, progress)
         columns, kept = _read_blocks(stream, keep)
         return [(stream.run(labels), columns, kept)], stream.digest
     contents = files.read_file(file, labels, limits)
@@ -121,22 +121,22 @@ def _read_evals(
 def _read_load(
     file: ResultFile, labels: Labels, limits: Limits, progress: Progress
 ) -> tuple[list[tuple[Run, Traffic]], str]:
-    with naming(file):
+    with errors_naming_file(file):
         if labels.get("status") == "running":
             raise UnusableError(
                 "bad_label", "A load test is sent whole, once it has ended. Leave out the status."
             )
         contents, runs = load_files.read_load(file, file.companions, limits, progress), []
-        for found in picked(contents.runs, file.pick):
+        for found in select_runs(contents.runs, file.pick):
             load = load_totals.totals_of(found.traffic)
             totals = Totals(items=load.requests or 0, errors=load.errors or 0, load=load)
-            run = labelled(found, contents.format, file, labels, limits)
+            run = build_run(found, contents.format, file, labels, limits)
             runs.append((replace(run, kind="load", totals=totals), found.traffic))
     return runs, contents.digest
 
 
 def _read_blocks(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns, list[_Kept]]:
-    """Builds the columns and applies `keep` in one pass, holding only one block's text at a time."""
+    """Build the columns and applies `keep` in one pass, holding only one block's text at a time."""
     parts = [Columns.of([])]
 
     def items() -> Iterator[Item]:

@@ -19,10 +19,10 @@ _SHORT_ID = re.compile(r"(?:r|id:)(\d{1,9})", re.IGNORECASE)
 _MOST_CHOICES = 5
 
 
-async def choose(
+async def resolve_sides(
     context: Context, names: Sequence[str], projects: Sequence[str] = (), like: Run | None = None
 ) -> list[list[Run]]:
-    """Resolves names to sides, and checks that they can be compared.
+    """Resolve names to sides, and checks that they can be compared.
 
     `like` is a new run that they will be compared with.
     """
@@ -33,11 +33,11 @@ async def choose(
     return sides
 
 
-async def choose_one(
+async def resolve_one(
     context: Context, name: str, projects: Sequence[str] = (), like: Run | None = None
 ) -> Run:
-    """Resolves a name to one finished run, and refuses pooled reruns."""
-    ((run, *pooled),) = await choose(context, [name], projects, like)
+    """Resolve a name to one finished run, and refuses pooled reruns."""
+    ((run, *pooled),) = await resolve_sides(context, [name], projects, like)
     if pooled:
         raise UserError("usage", "Only a comparison can pool reruns. Name one run here.")
     return run
@@ -64,7 +64,7 @@ class Resolver:
         self._resolved = [like] if like else []
 
     async def sides(self, names: Sequence[str]) -> list[list[Run]]:
-        """Resolves each name to a side. `a1+a2` pools two runs, unless a run has exactly that name."""
+        """Resolve each name to a side. `a1+a2` pools two runs, unless a run has exactly that name."""
         parts = [await self._split_pooled(name) for name in names]
         found = iter(await self.all([part for side in parts for part in side]))
         return [[next(found) for _ in side] for side in parts]
@@ -76,7 +76,7 @@ class Resolver:
         return [typed] if len(parts) == 1 or not all(parts) or (await self._matches(name, None))[0] else parts
 
     async def all(self, names: Sequence[str]) -> list[Run]:
-        """Resolves the names, the most specific first, and returns the runs in the order given."""
+        """Resolve the names, the most specific first, and return the runs in the order given."""
         found: dict[int, Run] = {}
         ambiguous = []
         for position in sorted(range(len(names)), key=lambda n: _vagueness(names[n])):
@@ -91,7 +91,7 @@ class Resolver:
         return [found[position] for position in range(len(names))]
 
     async def one(self, typed: str) -> Run:
-        """Resolves one name, including a `~N` suffix."""
+        """Resolve one name, including a `~N` suffix."""
         name, suffix = one_line(typed), ""
         back = _STEPS_BACK.fullmatch(name)
         if back and not await runs.named(self._connection, name):
@@ -106,7 +106,7 @@ class Resolver:
         return run
 
     async def _matches(self, name: str, project: str | None) -> tuple[list[Run], bool]:
-        """Returns the runs that `name` may refer to, and whether they matched by their own name."""
+        """Return the runs that `name` may refer to, and whether they matched by their own name."""
 
         def within(found: Sequence[Run | None]) -> list[Run]:
             return [run for run in found if run and project in (None, run.project)]
@@ -133,7 +133,7 @@ class Resolver:
         return within(await runs.named(self._connection, name, any_case=True)), True
 
     async def _main_line(self, name: str | None) -> list[Run]:
-        """Returns the previous main-line run of the new run's series, with this name if one is given.
+        """Return the previous main-line run of the new run's series, with this name if one is given.
 
         An upload's baseline is looked up there first, because a pull request's run often has the same name.
         """
@@ -170,7 +170,7 @@ class Resolver:
         return pins
 
     def _preferred(self, matches: list[Run], typed: str, suffix: str) -> Run:
-        """Narrows the matches to one by project. Raises an error with choices if several remain."""
+        """Narrow the matches to one by project. Raises an error with choices if several remain."""
         for projects in (self._projects, [run.project for run in self._resolved]):
             matches = [run for run in matches if run.project in projects] or matches
         if len(matches) == 1:
@@ -187,7 +187,7 @@ class Resolver:
         )
 
     async def _step_back(self, run: Run, steps: int, by_name: bool) -> Run:
-        """Steps back through the runs of the same name or, if there are none, along the main line."""
+        """Step back through the runs of the same name or, if there are none, along the main line."""
         if not steps:
             return run
         before = (
@@ -219,13 +219,13 @@ class Resolver:
 
 
 def match_project(typed: str, known: Sequence[str]) -> str | None:
-    """Returns the known project of this name, ignoring case if that is unambiguous."""
+    """Return the known project of this name, ignoring case if that is unambiguous."""
     alike = [project for project in known if fold(project) == fold(typed)]
     return typed if typed in known else alike[0] if len(alike) == 1 else None
 
 
 def similar_names(typed: str, known: Sequence[str]) -> list[str]:
-    """Returns the known names that resemble or contain `typed`, as suggestions."""
+    """Return the known names that resemble or contain `typed`, as suggestions."""
     by_fold = {fold(name): name for name in reversed(known)}
     wanted = fold(typed)[:100]
     containing = [name for name in known if len(wanted) > 2 and wanted in fold(name)]
@@ -234,6 +234,6 @@ def similar_names(typed: str, known: Sequence[str]) -> list[str]:
 
 
 def _vagueness(name: str) -> int:
-    """Returns a sort key that puts `latest` and `pinned` last, because they depend on the other names."""
+    """Return a sort key that puts `latest` and `pinned` last, because they depend on the other names."""
     word = name.lower().rsplit("/", 1)[-1].split("~")[0]
     return {"latest": 1, "pinned": 2}.get(word, 0)

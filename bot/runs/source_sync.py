@@ -12,13 +12,14 @@ from tempfile import TemporaryDirectory
 from bot import monitoring
 from bot.context import Context, Source
 from bot.jobs import Fetch, enqueue
-from bot.runs.ingest import Intake, store_files
-from bot.runs.resolve import choose
+from bot.runs.ingest import UploadOptions, store_files
+from bot.runs.resolve import resolve_sides
 from bot.views.picker import SourceOnlyRun
 from storage.database import runs, source_runs
 from storage.database.outbox import Priority
-from storage.database.source_runs import Listed
+from storage.database.source_runs import ListedRun
 from storage.errors import NotFoundError, UserError
+from storage.formats.common.secret_filter import without_secrets
 from storage.model.labels import read_labels
 from storage.model.runs import Run
 from storage.sources.source import SourceRun
@@ -35,7 +36,7 @@ _LONGEST_ID = 2000
 
 
 async def poll_forever(context: Context, name: str) -> None:
-    """Polls a source at its interval. With polling off, lists it once, so that its history is known."""
+    """Poll a source at its interval. With polling off, lists it once, so that its history is known."""
     interval_s = context.sources[name].poll_s
     while True:
         try:
@@ -50,7 +51,7 @@ async def poll_forever(context: Context, name: str) -> None:
 
 
 async def poll(context: Context, name: str) -> None:
-    """Records the source's finished runs and, if polling is on, queues a fetch for each new one."""
+    """Record the source's finished runs and, if polling is on, queues a fetch for each new one."""
     source = context.sources[name]
     try:
         found = await source.reader.list_finished(_MOST_LISTED)
@@ -58,7 +59,7 @@ async def poll(context: Context, name: str) -> None:
         monitoring.SOURCE_UP.labels(name).set(0)
         raise
     monitoring.SOURCE_UP.labels(name).set(1)
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         horizon = await source_runs.horizon(connection, name)
         if horizon is None:
             await source_runs.connect(connection, name, max((run.finished_at for run in found), default=0))
@@ -81,7 +82,7 @@ async def poll(context: Context, name: str) -> None:
 
 
 async def notify(context: Context, name: str, run_id: str) -> None:
-    """Validates a notification that a source has a new run, and queues its fetch."""
+    """Validate a notification that a source has a new run, and queue its fetch."""
     if name not in context.sources:
         known = (
             f"There are {listing(list(context.sources), 20)}."
@@ -100,14 +101,14 @@ async def notify(context: Context, name: str, run_id: str) -> None:
         raise UserError(
             "bad_run", "A notification names a run inside its source: not a URL, nor a path out of it."
         )
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await enqueue(
             connection, f"notified:{secrets.token_hex(12)}", "", Fetch(name, run_id, True), Priority.FETCH
         )
 
 
 async def fetch(context: Context, job: Fetch) -> list[Run]:
-    """Downloads and stores a run. It is stored and announced once, however often it is requested."""
+    """Download and store a run. It is stored and announced once, however often it is requested."""
     if (source := context.sources.get(job.source)) is None:
         raise NotFoundError("unknown_source", f"The source {job.source} is no longer in runcompare.toml.")
     with TemporaryDirectory(prefix="runcompare-") as folder:
@@ -119,14 +120,18 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
         still_writing = bool(
             listed and not job.notified and time.time() - listed.finished_at < context.stop_after_s
         )
-        intake = Intake(
-            read_labels({**fetched.labels, **({"project": source.project} if source.project else {})}),
+        # Another package's source may not have filtered the configuration.
+        labels = {**fetched.labels, "config": without_secrets(fetched.labels.get("config"))}
+        if source.project:
+            labels["project"] = source.project
+        upload_options = UploadOptions(
+            read_labels(labels),
             announce=not is_history,
             idempotency_key=f"\0{job.source}\0{fetched.id}",
             finished_at=listed.finished_at if listed and is_history else None,
             require_finished=still_writing,
         )
-        receipt = await store_files(context, fetched.files, intake)
+        receipt = await store_files(context, fetched.files, upload_options)
     async with context.database.write() as connection:
         if not await source_runs.with_keys(connection, job.source, [fetched.id]):
             run = SourceRun(fetched.id, receipt.runs[0].name, time.time())
@@ -135,23 +140,23 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
     return receipt.runs
 
 
-async def choose_anywhere(
+async def resolve_or_fetch(
     context: Context, names: Sequence[str], projects: Sequence[str] = ()
 ) -> list[list[Run]]:
-    """Resolves names to sides like `choose`, and fetches the runs that are not stored from the sources.
+    """Resolve names to sides like `resolve_sides`, and fetch the runs that are not stored from the sources.
 
     Sources are asked only if a name is not found, so one that is down does not affect stored runs.
     """
     try:
-        return await choose(context, names, projects)
+        return await resolve_sides(context, names, projects)
     except NotFoundError:
         if not context.sources:
             raise
-    return await choose(context, await _fetch_missing(context, names), projects)
+    return await resolve_sides(context, await _fetch_missing(context, names), projects)
 
 
 async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
-    """Fetches the named runs that exist only in a source, and returns the names with ids in their place."""
+    """Fetch the named runs that exist only in a source, and return the names with ids in their place."""
     resolved: list[str] = []
     polled = False
     for name in names:
@@ -162,14 +167,16 @@ async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
                 await asyncio.gather(*(_poll_now(context, source) for source in context.sources))
                 listed = await _find_unstored(context, one_line(part))
             # Channel restrictions are lifted, so that what is stored does not depend on who asked first.
-            stored = await fetch(context.unhidden, Fetch(listed.source, listed.key)) if listed else []
+            stored = (
+                await fetch(context.with_all_projects, Fetch(listed.source, listed.key)) if listed else []
+            )
             sides.append([f"id:{run.id}" for run in stored] or [part])
         resolved += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
     return resolved
 
 
 async def search(context: Context, text: str) -> list[SourceOnlyRun]:
-    """Returns the runs that match `text` and are listed by a source, but not stored."""
+    """Return the runs that match `text` and are listed by a source, but not stored."""
     async with context.database.read() as connection:
         found = await source_runs.search(
             connection, list(context.sources), one_line(text), _MOST_SEARCH_RESULTS
@@ -189,7 +196,7 @@ async def search(context: Context, text: str) -> list[SourceOnlyRun]:
     ]
 
 
-async def _find_unstored(context: Context, name: str) -> Listed | None:
+async def _find_unstored(context: Context, name: str) -> ListedRun | None:
     async with context.database.read() as connection:
         if await runs.named(connection, name):
             return None
@@ -199,11 +206,11 @@ async def _find_unstored(context: Context, name: str) -> Listed | None:
 async def _poll_now(context: Context, name: str) -> None:
     with suppress(UserError, TimeoutError):
         async with asyncio.timeout(_POLL_TIMEOUT_S):
-            await poll(context.unhidden, name)
+            await poll(context.with_all_projects, name)
 
 
-def _to_listed(name: str, source: Source, run: SourceRun, is_history: bool) -> Listed:
-    return Listed(
+def _to_listed(name: str, source: Source, run: SourceRun, is_history: bool) -> ListedRun:
+    return ListedRun(
         name,
         run.id,
         one_line(run.name),

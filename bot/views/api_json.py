@@ -52,7 +52,7 @@ def report_json(
     *,
     strict: bool = False,
 ) -> Json:
-    """Returns a comparison as JSON. Without a `report`, rules write the findings.
+    """Return a comparison as JSON. Without a `report`, rules write the findings.
 
     For a single run, the findings and the run to keep are null.
     """

@@ -27,13 +27,13 @@ class Message(NamedTuple):
 
     @property
     def fields(self) -> Json:
-        """Returns the fields to send by any route, set so that Slack links, styles and unfurls nothing."""
+        """Return the fields to send by any route, set so that Slack links, styles and unfurls nothing."""
         switches = dict.fromkeys(("mrkdwn", "link_names", "unfurl_links", "unfurl_media"), False)
         return {"text": self.text, "blocks": self.blocks, "parse": "none", **switches}
 
 
 def message(text: str, blocks: Sequence[Json | None]) -> Message:
-    """Builds a message within Slack's size limits, leaving out the blocks that are None."""
+    """Build a message within Slack's size limits, leaving out the blocks that are None."""
     # Clip before escaping, so that no entity is cut. Escaping makes the text at most five times as long,
     # and an edit allows 4,000 characters.
     escaped = clip(text, 790).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -41,7 +41,7 @@ def message(text: str, blocks: Sequence[Json | None]) -> Message:
 
 
 def _fit_view(blocks: list[Json]) -> list[Json]:
-    """Clips the blocks to a view's size limit, which is in bytes of JSON, where one emoji takes twelve."""
+    """Clip the blocks to a view's size limit, which is in bytes of JSON, where one emoji takes twelve."""
     if (excess := len(json.dumps(blocks)) - _VIEW_BYTES) <= 0:
         return blocks
     texts = [node["text"] for node in _text_nodes(blocks)]
@@ -51,7 +51,7 @@ def _fit_view(blocks: list[Json]) -> list[Json]:
 
 
 def _fit_texts(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
-    """Clips the longest texts in place until all of them fit in `room` UTF-16 units.
+    """Clip the longest texts in place until all of them fit in `room` UTF-16 units.
 
     Slack refuses a message over a total length that it does not publish.
     """
@@ -67,7 +67,7 @@ def _fit_texts(blocks: list[Json], room: int = _MESSAGE_LIMIT) -> list[Json]:
 
 
 def _text_nodes(value: Any) -> Iterator[Json]:
-    """Yields every nested object that has a text string."""
+    """Yield every nested object that has a text string."""
     if isinstance(value, dict) and isinstance(value.get("text"), str):
         yield value
     elif isinstance(value, dict | list):
@@ -76,7 +76,7 @@ def _text_nodes(value: Any) -> Iterator[Json]:
 
 
 def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state: str = "") -> Json:
-    """Builds a modal. Slack sends `state` back with every interaction in it."""
+    """Build a modal. Slack sends `state` back with every interaction in it."""
     return {
         "type": "modal",
         "title": plain(title, 24),
@@ -87,7 +87,7 @@ def modal(title: str, blocks: Sequence[Json | None], close: str = "Close", state
 
 
 def form(view: Json, callback_id: str, submit: str) -> Json:
-    """Adds a submit button to a modal."""
+    """Add a submit button to a modal."""
     return {**view, "callback_id": callback_id, "submit": plain(submit, 24)}
 
 
@@ -96,7 +96,7 @@ def home(blocks: Sequence[Json | None]) -> Json:
 
 
 def clip(text: str, limit: int) -> str:
-    """Cleans the text of control characters and truncates it to `limit`.
+    """Clean the text of control characters and truncate it to `limit`.
 
     The result is never empty, which Slack refuses. Length is in UTF-16 units, the stricter reading of Slack's
     limits.
@@ -109,7 +109,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def split_text(text: str) -> Iterator[str]:
-    """Splits the text into parts that each fit one element, at a line break if one is near."""
+    """Split the text into parts that each fit one element, at a line break if one is near."""
     most = TEXT_LIMIT // 2
     start = 0
     while len(text) - start > most:
@@ -124,7 +124,7 @@ def plain(text: str, limit: int = TEXT_LIMIT) -> Json:
 
 
 def strong(text: str) -> Json:
-    """Returns bold text, or plain text if it could be read as markup, which mrkdwn cannot escape."""
+    """Return bold text, or plain text if it could be read as markup, which mrkdwn cannot escape."""
     if len(text) <= 200 and _NO_MARKUP.fullmatch(text):
         return {"type": "mrkdwn", "text": f"*{text}*", "verbatim": True}
     return plain(text, 200)
@@ -139,7 +139,7 @@ def section(text: Json, accessory: Json | None = None) -> Json:
 
 
 def fields(texts: Sequence[str]) -> Json:
-    """Builds a section of up to ten texts in two columns."""
+    """Build a section of up to ten texts in two columns."""
     return {"type": "section", "fields": [plain(text, 2000) for text in texts]}
 
 
@@ -156,7 +156,7 @@ def image(file_id: str, alt_text: str) -> Json:
 
 
 def span(text: str, **styles: bool) -> Json:
-    """Builds a rich-text element. The styles are bold, italic, code and strike."""
+    """Build a rich-text element. The styles are bold, italic, code and strike."""
     style = {name: True for name, on in styles.items() if on}
     return {"type": "text", "text": clip(text, TEXT_LIMIT), **({"style": style} if style else {})}
 
@@ -179,12 +179,12 @@ def bullets(paragraphs: Sequence[Json], *, numbered: bool = False) -> Json | Non
 
 
 def rich(*parts: Json | None) -> Json:
-    """Builds a rich-text block, leaving out the parts that are None."""
+    """Build a rich-text block, leaving out the parts that are None."""
     return {"type": "rich_text", "elements": [part for part in parts if part]}
 
 
 def table(rows: Sequence[Sequence[Sequence[Json]]], left: Container[int] = (0,)) -> Json:
-    """Builds a table in which each cell is a list of spans. Columns not in `left` are right-aligned."""
+    """Build a table in which each cell is a list of spans. Columns not in `left` are right-aligned."""
     return {
         "type": "table",
         "column_settings": [
@@ -195,7 +195,7 @@ def table(rows: Sequence[Sequence[Sequence[Json]]], left: Container[int] = (0,))
 
 
 def actions(elements: Sequence[Json | None], block_id: str = "") -> Json | None:
-    """Builds an actions block, or returns None if it would be empty.
+    """Build an actions block, or return None if it would be empty.
 
     Slack keeps a menu's selection for as long as its block has the same id.
     """
@@ -239,7 +239,7 @@ def overflow(action_id: str, options: Sequence[Json]) -> Json | None:
 
 
 def multi_select(kind: str, action_id: str, options: Sequence[Json], chosen: Container[str]) -> Json:
-    """Builds `checkboxes` or a `multi_static_select`, with the values in `chosen` selected."""
+    """Build `checkboxes` or a `multi_static_select`, with the values in `chosen` selected."""
     initial = [one for one in options if one["value"] in chosen]
     return {
         "type": kind,
@@ -250,7 +250,7 @@ def multi_select(kind: str, action_id: str, options: Sequence[Json], chosen: Con
 
 
 def external_select(action_id: str, placeholder: str, most: int = 1) -> Json:
-    """Builds a menu whose options the bot supplies as the user types."""
+    """Build a menu whose options the bot supplies as the user types."""
     kind = (
         {"type": "external_select"}
         if most == 1
@@ -271,6 +271,6 @@ def text_box(action_id: str, text: str, longest: int, placeholder: str, *, lines
 
 
 def field(label: str, element: Json, hint: str = "", **settings: Any) -> Json:
-    """Builds an input block. Its id is the element's action id, unless `settings` override it."""
+    """Build an input block. Its id is the element's action id, unless `settings` override it."""
     named = {"block_id": element["action_id"], **({"hint": plain(hint, 2000)} if hint else {})}
     return {"type": "input", "label": plain(label, 2000), "element": element, **named, **settings}

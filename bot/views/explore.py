@@ -28,7 +28,7 @@ def form(comparison: Comparison, place: Place) -> Json:
 
 
 def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]) -> Drawing:
-    """Parses the submitted form. Raises FieldError for a choice that cannot be drawn."""
+    """Parse the submitted form. Raises FieldError for a choice that cannot be drawn."""
     return views_kind(comparison).chosen_chart(comparison_id, comparison, entered)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.charts import legend
 from bot.conclusions import headline, keep, tallies
 from bot.conclusions.table import rows as table_rows
@@ -56,7 +56,7 @@ def page(contents: Contents) -> bytes:
             headline=headline,
             marks=tallies,
             item_text=item_text,
-            figure=figure,
+            figure=format_value,
             preview=preview,
             text=_text,
             diff=_diff,
@@ -83,6 +83,6 @@ def _text(value: Any) -> str:
 
 
 def _diff(row: Row, run: int) -> list[DiffPiece]:
-    """Returns the diff from the baseline's output, or nothing if they are equal or too long to show whole."""
+    """Return the diff from the baseline's output, or nothing if they are equal or too long to show whole."""
     pieces = item_text.diff_of(row.entry, run) if row.entry.size <= 2 * _LONGEST_TEXT else []
     return [] if all(piece.same for piece in pieces) else pieces

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from bot.analysis.run_names import typeable
+from bot.analysis.run_names import name_to_type
 from bot.views import blocks
 from bot.views.blocks import Message, paragraph, span
 from bot.views.replies import NO_RUNS
@@ -51,6 +51,10 @@ def _example_names(recent: Sequence[Run]) -> dict[str, str]:
     elif old.name == new.name:
         old_name = str(old.short_id)
     else:
-        old_name = typeable(old)
+        old_name = name_to_type(old)
     project = shorten(new.project, 300)
-    return {"old": old_name, "new": typeable(new), "project": f'"{project}"' if " " in project else project}
+    return {
+        "old": old_name,
+        "new": name_to_type(new),
+        "project": f'"{project}"' if " " in project else project,
+    }

@@ -20,25 +20,25 @@ class Kind(Protocol):
     """Renders the list modal from the comparison alone. None where it needs the items' text."""
 
     def text_size(self, comparison: Comparison) -> int:
-        """Estimates how many characters are processed to render a modal from the comparison alone."""
+        """Estimate how many characters are processed to render a modal from the comparison alone."""
 
     def key_figures(self, run: Run) -> list[str]:
-        """Returns a few totals, for the run's line in a list."""
+        """Return a few totals, for the run's line in a list."""
 
     def breakdown(self, run: Run) -> list[list[str]]:
-        """Returns the headings and rows of a table of the run's parts, or nothing."""
+        """Return the headings and rows of a table of the run's parts, or nothing."""
 
     # The chart form.
     def chart_fields(self, comparison: Comparison, place: Place, runs: Json) -> list[Json]:
-        """Returns the form's fields. `runs` is the one that all kinds share."""
+        """Return the form's fields. `runs` is the one that all kinds share."""
 
     def chosen_chart(
         self, comparison_id: str, comparison: Comparison, entered: Mapping[str, Sequence[str]]
     ) -> Drawing:
-        """Reads the submitted form. Raises FieldError for a choice that cannot be drawn."""
+        """Read the submitted form. Raises FieldError for a choice that cannot be drawn."""
 
     def chart_subject(self, comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
-        """Returns a description of the chart, and explanations of its placeholder names."""
+        """Return a description of the chart, and explanations of its placeholder names."""
 
     # JSON and exports.
     CANDIDATE_KEYS: tuple[str, ...]
@@ -50,7 +50,7 @@ class Kind(Protocol):
     def totals_json(self, run: Run) -> Json: ...
 
     def run_json(self, comparison: Comparison, run: int) -> Json:
-        """Returns the extra JSON keys that a run has within a comparison."""
+        """Return the extra JSON keys that a run has within a comparison."""
 
     def template_values(self, comparison: Comparison) -> dict[str, Any]: ...
 

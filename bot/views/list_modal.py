@@ -32,7 +32,7 @@ def list_page(
     shown: int,
     total: int,
 ) -> Json:
-    """Builds the modal for one page of a list, which has `shown` of the `total` matching rows."""
+    """Build the modal for one page of a list, which has `shown` of the `total` matching rows."""
     first, labels = place.page * PAGE, comparison.labels
     runs = f"{listing(list(labels[1:]))} vs {labels[0]}" if len(labels) > 1 else labels[0]
     found = f" with “{place.search}”" if place.search else ""
@@ -60,7 +60,7 @@ def list_page(
 
 
 def paging_buttons(previous: Place | None, following: Place | None, noun: str = "page") -> list[Json]:
-    """Returns the Previous and Next buttons, leaving out one that has no destination."""
+    """Return the Previous and Next buttons, leaving out one that has no destination."""
     steps = ((f"‹ Previous {noun}", "previous", previous), (f"Next {noun} ›", "next", following))
     return [blocks.button(label, Action.UPDATE.id(name), to.value) for label, name, to in steps if to]
 
@@ -68,7 +68,7 @@ def paging_buttons(previous: Place | None, following: Place | None, noun: str = 
 def common_menus(
     comparison: Comparison, place: Place, labels: Mapping[str, str], counts: Mapping[str, int]
 ) -> Iterator[Json]:
-    """Yields the filter menu and, for several candidates, their menu. Both mappings are keyed by filter."""
+    """Yield the filter menu and, for several candidates, their menu. Both mappings are keyed by filter."""
     filters = {
         key: blocks.option(f"{label} ({number:,})", key)
         for key, label in labels.items()
@@ -80,7 +80,7 @@ def common_menus(
 
 
 def choice_menu(place: Place, field: str, names: Mapping[int, str]) -> Json:
-    """Builds a menu that sets one field of the place to a key of `names`, or to any."""
+    """Build a menu that sets one field of the place to a key of `names`, or to any."""
     options = {code: blocks.option(shorten(name, 70), str(code)) for code, name in names.items()}
     first = blocks.option(f"Any {field}", ANY)
     chosen = options.get(getattr(place, field), first)

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bot.actions import Action
 from bot.analysis.comparison import MAX_RUNS, Comparison
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.kinds import analysis_kind
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
@@ -32,12 +32,12 @@ class Standing(Struct, frozen=True):
 
 
 def ranked(runs: Sequence[Run]) -> list[Run]:
-    """Sorts variants best first. Runs that are not variants keep their order in time."""
+    """Sort variants best first. Runs that are not variants keep their order in time."""
     return sorted(runs, key=_rank_key) if analysis_kind(runs[0]).RANKS_VARIANTS else list(runs)
 
 
 def _rank_key(run: Run) -> tuple[float, float, float, float]:
-    """Orders by quality with errors counted as failures, then by errors, cost and duration."""
+    """Order by quality with errors counted as failures, then by errors, cost and duration."""
     totals, unknown = run.totals, float("inf")
     answered = 1 - totals.errors / (totals.items or 1)
     cost, duration = totals.total_cost, totals.avg_duration_s
@@ -50,7 +50,7 @@ def _rank_key(run: Run) -> tuple[float, float, float, float]:
 
 
 def title(matrix: Sequence[Standing], text: str) -> str:
-    """Prefixes the title with the number of runs that got worse than their baselines.
+    """Prefix the title with the number of runs that got worse than their baselines.
 
     That comes first, because a change that hurts all runs equally does not show when they are compared.
     """
@@ -60,7 +60,7 @@ def title(matrix: Sequence[Standing], text: str) -> str:
 
 
 def against_previous(matrix: Sequence[Standing]) -> Json | None:
-    """Lists each run's change from its baseline, or returns None if no run has a baseline."""
+    """List each run's change from its baseline, or return None if no run has a baseline."""
     if not any(standing.previous for standing in matrix):
         return None
     lines = [paragraph(span(f"{one.label}: "), span(_change_text(one), bold=one.worse)) for one in matrix]
@@ -68,7 +68,7 @@ def against_previous(matrix: Sequence[Standing]) -> Json | None:
 
 
 def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool) -> list[Json | None]:
-    """Returns the table of runs and its footnote. With `simple`, it uses plain lines instead of a table."""
+    """Return the table of runs and its footnote. With `simple`, it uses plain lines instead of a table."""
     by_key = {measure.key: measure for measure in comparison.measures}
     measures = [by_key[key] for key in views_kind(comparison).MATRIX_FIGURES]
     is_ranked = analysis_kind(comparison).RANKS_VARIANTS
@@ -82,13 +82,13 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
     rows = [
         [
             f"{f'{rank}. ' if is_ranked else ''}{one.label} ({one.run.short_id})",
-            *(figure(measure.of(one.run.totals), measure.unit) for measure in measures),
+            *(format_value(measure.of(one.run.totals), measure.unit) for measure in measures),
             *([_change_text(one)] if has_baselines else []),
         ]
         for rank, one in enumerate(shown, 1)
     ]
     rest = (
-        f" {count(len(matrix) - len(shown), 'more run')} are stored and not listed."
+        f" Stored and not listed: {count(len(matrix) - len(shown), 'more run')}."
         if len(matrix) > MOST_RANKED
         else ""
     )
@@ -108,7 +108,7 @@ def ranking(comparison: Comparison, matrix: Sequence[Standing], *, simple: bool)
 
 
 def menu(matrix: Sequence[Standing]) -> Json | None:
-    """Builds the menu that compares one run with its baseline, or returns None if no run has one."""
+    """Build the menu that compares one run with its baseline, or return None if no run has one."""
     options = [
         blocks.option(one.label, f"id:{one.previous.id} id:{one.run.id}")
         for one in matrix[:MOST_RANKED]

@@ -48,7 +48,7 @@ def form(origin: Origin, command: str) -> Json:
 
 
 def options(runs: Sequence[Run], source_only: Sequence[SourceOnlyRun] = ()) -> list[Json]:
-    """Returns a menu option for each run. Its value is a name that resolves to the run."""
+    """Return a menu option for each run. Its value is a name that resolves to the run."""
     stored = [
         blocks.option(
             f"{shorten(run.name, 48)} "

@@ -30,13 +30,13 @@ def note(text: str, commands: Sequence[tuple[str, str]] = ()) -> Message:
     return blocks.message(text, [blocks.rich(paragraph(span(text))), blocks.actions(buttons)])
 
 
-def advice_on(code: str) -> str:
+def remedy_for(code: str) -> str:
     """Return the remedy for one of Slack's error codes, or an empty string if it has no usual remedy."""
     return next((text for start, text in _REFUSALS.items() if code.startswith(start)), "")
 
 
 def cannot_post(code: str) -> str:
-    return advice_on(code) or f"Slack refused runcompare's post ({code}). Tell whoever runs runcompare."
+    return remedy_for(code) or f"Slack refused runcompare's post ({code}). Tell whoever runs runcompare."
 
 
 def notice_view(text: str) -> Json:

@@ -10,14 +10,14 @@ _FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def lines(cells: Iterable[Iterable[Cell]]) -> bytes:
-    """Encodes rows of cells as UTF-8 CSV."""
+    """Encode rows of cells as UTF-8 CSV."""
     text = io.StringIO()
     csv.writer(text).writerows(map(_escape_formula, line) for line in cells)
     return text.getvalue().encode()
 
 
 def _escape_formula(cell: Cell) -> Cell:
-    """Prefixes an apostrophe to text that a spreadsheet would run as a formula, and replaces NULs."""
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula, and replaces NULs."""
     if not isinstance(cell, str):
         return cell
     cell = cell.replace("\0", "\ufffd")

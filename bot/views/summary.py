@@ -8,7 +8,7 @@ from msgspec import Struct
 from bot.actions import Action, Place
 from bot.analysis.comparison import MAX_RUNS, Comparison
 from bot.analysis.kinds import analysis_kind
-from bot.analysis.run_names import shared_file
+from bot.analysis.run_names import shared_stem
 from bot.charts import legend
 from bot.conclusions import gate, headline, keep, tallies
 from bot.conclusions.cells import cell_line
@@ -43,7 +43,7 @@ class Summary(NamedTuple):
     reviews: Sequence[Review] = ()
 
     def versions(self, chart_file_id: str | None = None) -> list[Message]:
-        """Returns the message, and a fallback with no table and fewer notes in case Slack refuses it."""
+        """Return the message, and a fallback with no table and fewer notes in case Slack refuses it."""
         return [_message(self, chart_file_id, simple=simple) for simple in (False, True)]
 
 
@@ -87,7 +87,7 @@ def _verdict_block(comparison: Comparison, lines: list[str], standing: str) -> J
 
 
 def _decision_block(comparison: Comparison, reviews: Sequence[Review]) -> Json | None:
-    """Shows the run to keep, the missed requirements that its reason does not name, and the review tally."""
+    """Show the run to keep, the missed requirements that its reason does not name, and the review tally."""
     reason = keep.choose(comparison, tallies.tallies(reviews)).reason if comparison.candidates else ""
     missed = [miss.text for miss in gate.missed(comparison) if miss.text not in reason]
     parts = {
@@ -100,10 +100,10 @@ def _decision_block(comparison: Comparison, reviews: Sequence[Review]) -> Json |
 
 
 def _scope(comparison: Comparison) -> str:
-    """Names the runs' projects, datasets and shared file."""
+    """Name the runs' projects, datasets and shared file."""
     runs = comparison.runs
     names = [*dict.fromkeys(run.project for run in runs), *dict.fromkeys(run.dataset for run in runs)]
-    names.append(shared_file(runs))
+    names.append(shared_stem(runs))
     return " · ".join(shorten(name, 30) for name in names if name)
 
 
@@ -129,7 +129,7 @@ def _table(comparison: Comparison) -> Json:
 
 
 def _table_as_sections(comparison: Comparison) -> list[Json]:
-    """Renders the table as one text section per run, for the fallback message."""
+    """Render the table as one text section per run, for the fallback message."""
     table = rows(comparison)
     return [
         blocks.section(
@@ -140,7 +140,7 @@ def _table_as_sections(comparison: Comparison) -> list[Json]:
 
 
 def _notes(comparison: Comparison, length: int) -> str:
-    """Returns the configuration changes and warnings. Warnings that do not fit in `length` are counted."""
+    """Return the configuration changes and warnings. Warnings that do not fit in `length` are counted."""
     candidates = comparison.candidates
     notes = []
     if changed := _changed_settings(comparison):
@@ -162,7 +162,7 @@ def _notes(comparison: Comparison, length: int) -> str:
 
 
 def _changed_settings(comparison: Comparison) -> list[str]:
-    """Lists the settings that differ, with their values if those are few and short."""
+    """List the settings that differ, with their values if those are few and short."""
     keys = list(dict.fromkeys(change.key for c in comparison.candidates for change in c.config_changes))
 
     def describe(key: str) -> str:
@@ -192,4 +192,4 @@ def _controls(place: Place, comparison: Comparison, intro: Intro) -> Iterator[Js
     ]
     # An overflow menu holds five options, so the first of five runs can only be pinned by command.
     export = blocks.option("Export as CSV and HTML", place.at(show="export").value)
-    yield blocks.overflow(Action.PIN.id(), [export, *pins[-4:]])
+    yield blocks.overflow(Action.SUMMARY_MENU.id(), [export, *pins[-4:]])

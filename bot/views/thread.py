@@ -30,7 +30,7 @@ def message(comparison_id: str, comparison: Comparison, report: Report) -> Messa
 
 
 def byline(report: Report) -> str:
-    """Says whether rules or the model wrote the report, and what the model read."""
+    """Say whether rules or the model wrote the report, and what the model read."""
     if report.problem:
         return f"Written by rules, because {report.problem}"
     if report.author == "rules":
@@ -60,7 +60,7 @@ def _part(title: str, part: Part, *, numbered: bool = False) -> Json:
 
 
 def _point(text: str) -> Json:
-    """Renders a bullet. A short label before a colon is bold, so that the list can be skimmed."""
+    """Render a bullet. A short label before a colon is bold, so that the list can be skimmed."""
     label, colon, rest = text.partition(": ")
     if colon and len(label) <= 40 and "." not in label:
         return paragraph(span(f"{label}:", bold=True), span(f" {rest}"))

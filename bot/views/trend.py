@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.actions import Action
-from bot.analysis.run_names import describe_run, describe_series, typeable
+from bot.analysis.run_names import describe_run, describe_series, name_to_type
 from bot.conclusions.trend import POOLED, Trend
 from bot.views import blocks
 from bot.views.blocks import Message, paragraph, span
@@ -16,7 +16,7 @@ def title(trend: Trend) -> str:
 
 
 def message(trend: Trend, others: Sequence[Run], chart_file_id: str | None) -> Message:
-    """Builds the message. `others` holds the newest run of each of the project's other series."""
+    """Build the message. `others` holds the newest run of each of the project's other series."""
     runs = trend.runs
     scope = [
         f"The main line's last {count(len(runs), 'run')}, {describe_run(runs[0])} to {describe_run(runs[-1])}"
@@ -33,7 +33,9 @@ def message(trend: Trend, others: Sequence[Run], chart_file_id: str | None) -> M
         for at in steps
     ]
     fallback_text = f"{title(trend)}. {' '.join(trend.lines)}"
-    other_series = listing([f"{shorten(describe_series(run), 60)} (trend {typeable(run)})" for run in others])
+    other_series = listing(
+        [f"{shorten(describe_series(run), 60)} (trend {name_to_type(run)})" for run in others]
+    )
     return blocks.message(
         fallback_text,
         [

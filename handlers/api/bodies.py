@@ -14,20 +14,22 @@ from aiohttp.http import HttpProcessingError
 from storage.errors import UserError
 from storage.formats.common.limits import MEGABYTE, ExhaustedError, too_large
 from storage.formats.common.result_file import ResultFile
-from storage.formats.find import grouped
+from storage.formats.find import group_companions
 from storage.text import one_line, shorten
 
 _MAX_FILES = 100
 
 
 @asynccontextmanager
-async def received(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
+async def receive_files(request: web.Request, max_bytes: int) -> AsyncIterator[list[ResultFile]]:
     """Save the body as one file, or a multipart body as files with their companions. Delete them on exit."""
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(TemporaryDirectory(prefix="runcompare-"))
             if request.content_type == "multipart/form-data":
-                files = await asyncio.to_thread(grouped, await _save_parts(request, Path(folder), max_bytes))
+                files = await asyncio.to_thread(
+                    group_companions, await _save_parts(request, Path(folder), max_bytes)
+                )
             elif (request.content_length or 0) > max_bytes:
                 raise too_large(max_bytes)
             else:

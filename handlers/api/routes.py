@@ -14,18 +14,18 @@ from msgspec import to_builtins
 
 from bot.comparisons.baseline import Sides, with_baseline
 from bot.comparisons.compare import compare_runs
-from bot.comparisons.findings import written_by_ai
+from bot.comparisons.findings import latest_ai_report
 from bot.comparisons.review import reviews_of
 from bot.conclusions.tallies import tallies
 from bot.context import Context
 from bot.delivery.resend import posts_of, resend_failed
 from bot.projects import GateOptions
 from bot.runs import batches, catalogue, source_sync
-from bot.runs.ingest import Intake, store_files
-from bot.runs.resolve import choose
-from bot.runs.source_sync import choose_anywhere
+from bot.runs.ingest import UploadOptions, store_files
+from bot.runs.resolve import resolve_sides
+from bot.runs.source_sync import resolve_or_fetch
 from bot.views.api_json import report_json, run_json
-from handlers.api.bodies import received
+from handlers.api.bodies import receive_files
 from handlers.api.middleware import api_middleware
 from storage.errors import NotFoundError, OverloadedError, UserError
 from storage.formats.tables.mapping import read_mapping
@@ -85,7 +85,7 @@ async def upload(request: web.Request) -> web.Response:
     context, query = request.app[CONTEXT], request.query
     config = {key[7:]: value for key, value in query.items() if key.startswith("config.") and key[7:]}
     _check_options(request, _UPLOAD_OPTIONS, also=[f"config.{key}" for key in config])
-    intake = Intake(
+    upload_options = UploadOptions(
         read_labels({**query, "config": config}),
         announce=True,
         channel=query.get("channel") or None,
@@ -93,8 +93,10 @@ async def upload(request: web.Request) -> web.Response:
         idempotency_key=one_line(request.headers.get("Idempotency-Key", "")) or None,
     )
     mapping = read_mapping(query.getall("map", []))
-    async with received(request, context.limits.bytes) as files:
-        receipt = await store_files(context, [replace(file, mapping=mapping) for file in files], intake)
+    async with receive_files(request, context.limits.bytes) as files:
+        receipt = await store_files(
+            context, [replace(file, mapping=mapping) for file in files], upload_options
+        )
     body = {
         "runs": list(map(run_json, receipt.runs)),
         "channels": receipt.channels,
@@ -111,7 +113,7 @@ async def add_items(request: web.Request) -> web.Response:
             "bad_chunk", f"A chunk's key is up to {MAX_NAME} printable characters. Try its number."
         )
     run_id = _run_id(request)
-    async with received(request, context.limits.bytes) as files:
+    async with receive_files(request, context.limits.bytes) as files:
         if len(files) > 1:
             raise UserError("bad_body", "A chunk is one file. Send each under a key of its own.")
         return web.json_response(run_json(await batches.add_chunk(context, run_id, key, files[0].path)))
@@ -179,7 +181,7 @@ async def compare(request: web.Request) -> web.Response:
         if query.get("gate", "false").lower() in ("false", "0"):
             raise
     stored = await compare_runs(context, sides, options)
-    report = await written_by_ai(context, stored.id)
+    report = await latest_ai_report(context, stored.id)
     marked = tallies(await reviews_of(context, stored.id))
     return web.json_response(report_json(stored.comparison, report, marked, strict=options.strict))
 
@@ -188,11 +190,11 @@ async def _sides(context: Context, names: list[str]) -> Sides:
     if not names:
         raise UserError("usage", "Name 1 to 5 runs, the baseline first: ?run=a&run=b.")
     try:
-        return await choose_anywhere(context, names)
+        return await resolve_or_fetch(context, names)
     except NotFoundError:
         # In a query, the + of pooled reruns arrives as a space unless it was written %2B.
         with suppress(NotFoundError):
-            return await choose(context, [name.replace(" ", "+") for name in names])
+            return await resolve_sides(context, [name.replace(" ", "+") for name in names])
         raise
 
 

@@ -133,7 +133,7 @@ async def _check_sample_post(channel: str, settings: Settings) -> AsyncIterator[
     for kind, part in _SAMPLE_PARTS.items():
         if (job := outcome.jobs.get(kind)) and job.state != "done":
             cause = job.error or "Slack did not answer in time"
-            advice = f" {replies.advice_on(cause)}".rstrip()
+            advice = f" {replies.remedy_for(cause)}".rstrip()
             yield Finding("problem", f"{part} failed in {channel} ({cause}).{advice}")
     if outcome.jobs["summary"].state != "done":
         return

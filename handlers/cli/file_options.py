@@ -21,7 +21,7 @@ class FileOptions(NamedTuple):
     map: list[str]
     cpu: Path | None
 
-    def applied(self, files: list[ResultFile]) -> list[ResultFile]:
+    def apply_to(self, files: list[ResultFile]) -> list[ResultFile]:
         """Return the files with the --cpu and --map options applied."""
         files = with_cpu(files, self.cpu) if self.cpu else files
         return [replace(file, mapping=read_mapping(self.map)) for file in files] if self.map else files

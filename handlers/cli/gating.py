@@ -36,7 +36,7 @@ def combined(gates: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     return {"result": next(result for result in _RESULTS if result in results), **lines}
 
 
-def conclude(gate: Mapping[str, Any], *, as_json: bool) -> int:
+def print_result(gate: Mapping[str, Any], *, as_json: bool) -> int:
     """Print the gate's result, and return the exit code."""
     code, word = _RESULTS[gate["result"]]
     lines = [f"\nGate {word}.", *(f"- {line}" for line in gate["reasons"] or gate["notes"])]

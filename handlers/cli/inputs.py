@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from bot.runs import read_files
-from bot.runs.eligibility import check_count, check_sides, repeated
+from bot.runs.eligibility import check_count, check_sides, repeated_error
 from bot.runs.read_files import Loaded, LoadedSides
 from handlers.cli.file_options import FileOptions
 from handlers.cli.parallel import read_in_parallel, read_sequentially
@@ -17,14 +17,14 @@ from storage.formats.find import find_files
 from storage.model.runs import Run
 
 
-def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> list[Run]:
+def runs_to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> list[Run]:
     paths = [find_files(name) for name in typed]
     companions = _companions(files for files in paths if files)
     stored: list[Run] = []
     if names := [name for name, files in zip(typed, paths, strict=True) if files is None]:
-        from handlers.cli.stored import describe
+        from handlers.cli.stored import find_stored
 
-        stored = asyncio.run(describe(settings, names))
+        stored = asyncio.run(find_stored(settings, names))
     reader = _Reader(settings, options, with_text=False)
     reader.preload([file for files in paths for file in files or () if file.path not in companions])
     return [
@@ -34,16 +34,16 @@ def to_show(settings: Settings, typed: Sequence[str], options: FileOptions) -> l
     ]
 
 
-def to_compare(
+def sides_to_compare(
     settings: Settings, typed: Sequence[str], options: FileOptions, *, with_text: bool
 ) -> LoadedSides:
     paths = [_paths(name) for name in typed]
     stored = LoadedSides([], [])
     if names := [name for name, parts in zip(typed, paths, strict=True) if parts is None]:
-        from handlers.cli.stored import fetch
+        from handlers.cli.stored import load_stored
 
         all_stored = len(names) == len(typed)
-        stored = asyncio.run(fetch(settings, names, all_stored=all_stored, with_text=with_text))
+        stored = asyncio.run(load_stored(settings, names, all_stored=all_stored, with_text=with_text))
         if all_stored:
             return stored
 
@@ -59,7 +59,7 @@ def to_compare(
         else:
             sides.append([reader.read_one(files) for files in parts])
     if reader.repeated:
-        raise repeated(reader.repeated[0])
+        raise repeated_error(reader.repeated[0])
     check_count(len(sides), " FILE#2 picks one run of a file.")
     check_sides([[one.run for one in side] for side in sides])
     return LoadedSides(sides, [])
@@ -130,4 +130,4 @@ class _Reader:
 
     def _with_options(self, files: Sequence[ResultFile]) -> list[ResultFile]:
         projects, options = self._settings.config.projects, self._options
-        return [projects.mapped(file, options.labels) for file in options.applied(list(files))]
+        return [projects.mapped(file, options.labels) for file in options.apply_to(list(files))]

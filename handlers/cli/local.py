@@ -39,7 +39,7 @@ class Outputs(NamedTuple):
 
 
 def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_json: bool) -> None:
-    runs = inputs.to_show(settings, typed, files)
+    runs = inputs.runs_to_show(settings, typed, files)
     warnings = run_notices(runs, [shorten(run.name, 60) for run in runs])
     if as_json:
         terminal.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
@@ -50,16 +50,16 @@ def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_jso
 def compare(
     settings: Settings, typed: Sequence[str], files: FileOptions, outputs: Outputs, gate: GateOptions | None
 ) -> int:
-    """Compares the runs, writes the requested outputs and returns the exit code."""
+    """Compare the runs, write the requested outputs and return the exit code."""
     projects, options = settings.config.projects, gate or GateOptions()
     # A key that happens to be in the shell must not send a local file's text anywhere.
     with_ai = settings.uses_ai and "runcompare_ai" in settings.model_fields_set
-    sides, earlier = inputs.to_compare(
+    sides, earlier = inputs.sides_to_compare(
         settings, typed, files, with_text=bool(with_ai or outputs.html or outputs.csv)
     )
     if len(sides) < 2:
         raise UserError("usage", f"{typed[0]} holds one run. Name a second to compare it with, or use show.")
-    policy = options.over(projects.policy_for([side[0].run for side in sides]))
+    policy = options.apply_to(projects.policy_for([side[0].run for side in sides]))
     analysis = analysis_of(
         [[one[:2] for one in side] for side in sides], policy, [one[:2] for one in earlier]
     )
@@ -83,7 +83,7 @@ def compare(
         terminal.print_json(result_json)
     else:
         terminal.print_comparison(comparison, report)
-    return gating.conclude(result_json["gate"], as_json=outputs.as_json) if gate else 0
+    return gating.print_result(result_json["gate"], as_json=outputs.as_json) if gate else 0
 
 
 async def _write_ai_report(
@@ -124,7 +124,7 @@ async def _export(
 
 @contextmanager
 def _writing(what: str, path: Path) -> Iterator[None]:
-    """Turns a failure to write `path` into an error for the user."""
+    """Turn a failure to write `path` into an error for the user."""
     try:
         yield
     except OSError as error:

@@ -14,7 +14,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 from bot.processes import CrashedError, start_child
-from handlers.cli.progress import showing, watching
+from handlers.cli.progress import show_progress, watching
 from storage.formats.common.limits import MEGABYTE
 from storage.formats.common.progress import Progress
 from storage.formats.common.result_file import ResultFile
@@ -33,7 +33,7 @@ class _Read(Protocol[_Result]):
 def read_sequentially(read: _Read[_Result], files: Sequence[ResultFile]) -> list[_Result]:
     results = []
     for file in files:
-        with showing(f"Reading {file.base_name}") as progress:
+        with show_progress(f"Reading {file.base_name}") as progress:
             results.append(read(file, progress=progress))
     return results
 

@@ -14,7 +14,7 @@ _REDRAW_S = 0.1
 
 
 @contextmanager
-def showing(what: str) -> Iterator[Progress]:
+def show_progress(what: str) -> Iterator[Progress]:
     """Show progress, and yield a thread-safe callback that takes the fraction done.
 
     Until it is called, only the elapsed time is shown.

@@ -42,7 +42,7 @@ async def push_files(
         raise UserError("usage", "Give the service's http(s) address with --url or RUNCOMPARE_URL.")
     if not settings.api_tokens:
         raise UserError("usage", "Set RUNCOMPARE_API_TOKEN to one of the service's tokens.")
-    files, labels = given.applied(require_files(typed)), given.labels
+    files, labels = given.apply_to(require_files(typed)), given.labels
     query = {key: value for key, value in (labels | options).items() if value and key != "config"}
     query |= {f"config.{key}": value for key, value in labels.get("config", {}).items()}
     headers = {"Authorization": f"Bearer {settings.api_tokens[0]}"}
@@ -75,7 +75,7 @@ async def push_files(
         for report in body.get("reports", ()):
             rating = f"{report['verdict']} · {report['confidence']} confidence. " if report["verdict"] else ""
             print(f"\n{rating}{report['headline']}")
-    return gating.conclude(body["gate"], as_json=as_json) if gate else 0
+    return gating.print_result(body["gate"], as_json=as_json) if gate else 0
 
 
 def _print_receipt(settings: Settings, status: int, body: dict[str, Any]) -> None:

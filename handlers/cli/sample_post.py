@@ -19,7 +19,7 @@ from bot.delivery.slack import Slack
 from bot.delivery.worker import Worker
 from bot.processes import Inline
 from bot.projects import Projects
-from bot.runs.ingest import Intake, store_files
+from bot.runs.ingest import UploadOptions, store_files
 from bot.views.summary import Intro
 from handlers.startup.settings import Settings
 from storage.database import comparisons, outbox
@@ -71,11 +71,11 @@ async def _queue(context: Context, folder: Path, channel: str) -> str:
     for run in (_sample_run("sample-before", 3, cost=0.02), _sample_run("sample-after", 14, cost=0.008)):
         files.append(ResultFile(folder / run["name"], f"{run['name']}.json"))
         files[-1].path.write_text(json.dumps(run))
-    receipt = await store_files(context, files, Intake({"project": "Sample"}, announce=False))
+    receipt = await store_files(context, files, UploadOptions({"project": "Sample"}, announce=False))
     comparison = (await compare_runs(context, [[run] for run in receipt.runs])).comparison
     key, job = f"{_KEY}:{folder.name}", jobs.Summary([run.key for run in receipt.runs])
     planned = {"comparison": SAMPLE_ID, "intro": msgspec.to_builtins(_INTRO)}
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await comparisons.add(connection, _KEY, msgspec.json.encode(comparison).decode(), SAMPLE_ID)
         await jobs.enqueue(connection, key, channel, job, outbox.Priority.COMMAND, _KEY, planned)
     return key
@@ -88,7 +88,7 @@ async def _deliver(context: Context, slack: Slack, key: str) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_DEADLINE_S):
                 await _wait_until_empty(context)
-                async with context.posting() as connection:
+                async with context.outbox_transaction() as connection:
                     await jobs.edit_again(connection, key)
                 await _wait_until_empty(context)
     finally:

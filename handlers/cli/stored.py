@@ -8,9 +8,9 @@ from bot.comparisons.baseline import Sides, reruns_before, with_baseline
 from bot.context import Context
 from bot.processes import Inline
 from bot.runs.catalogue import columns_of, find_runs
-from bot.runs.ingest import Intake, store_files
+from bot.runs.ingest import UploadOptions, store_files
 from bot.runs.read_files import Loaded, LoadedSides
-from bot.runs.resolve import choose
+from bot.runs.resolve import resolve_sides
 from bot.views.api_json import run_json
 from handlers.cli import progress, terminal
 from handlers.cli.file_options import FileOptions
@@ -25,10 +25,10 @@ from storage.text import shorten
 
 
 async def import_files(settings: Settings, typed: list[str], options: FileOptions, *, as_json: bool) -> None:
-    files = options.applied(require_files(typed))
-    with progress.showing("Importing"):
+    files = options.apply_to(require_files(typed))
+    with progress.show_progress("Importing"):
         async with open_context(settings, Inline(), Inline()) as context:
-            receipt = await store_files(context, files, Intake(options.labels, announce=False))
+            receipt = await store_files(context, files, UploadOptions(options.labels, announce=False))
     runs = list(map(run_json, receipt.runs))
     if as_json:
         terminal.print_json({"runs": runs})
@@ -37,7 +37,7 @@ async def import_files(settings: Settings, typed: list[str], options: FileOption
 
 
 def require_database(settings: Settings, lead: str = "There is") -> str:
-    """Returns the database URL, or raises an error that starts with `lead` if its file does not exist.
+    """Return the database URL, or raise an error that starts with `lead` if its file does not exist.
 
     Otherwise a mistyped path would create an empty database.
     """
@@ -51,7 +51,7 @@ def require_database(settings: Settings, lead: str = "There is") -> str:
 
 @asynccontextmanager
 async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterator[Context]:
-    """Opens a context on an existing database."""
+    """Open a context on an existing database."""
     require_database(settings, lead)
     async with open_context(settings, Inline(), Inline()) as context:
         yield context
@@ -59,7 +59,7 @@ async def open_stored(settings: Settings, lead: str = "There is") -> AsyncIterat
 
 @asynccontextmanager
 async def _open_for_names(settings: Settings, first_name: str) -> AsyncIterator[Context]:
-    """Opens the database for names that matched no file, and says so in any error about an unknown run."""
+    """Open the database for names that matched no file, and says so in any error about an unknown run."""
     async with open_stored(settings, f"There is no file called “{shorten(first_name, 120)}”, and") as context:
         try:
             yield context
@@ -69,21 +69,21 @@ async def _open_for_names(settings: Settings, first_name: str) -> AsyncIterator[
             raise NotFoundError(error.code, f"{error.message} No file has that name either.") from None
 
 
-async def describe(settings: Settings, names: Sequence[str]) -> list[Run]:
-    """Returns the stored runs with these names."""
+async def find_stored(settings: Settings, names: Sequence[str]) -> list[Run]:
+    """Return the stored runs with these names."""
     async with _open_for_names(settings, names[0]) as context:
         return await find_runs(context, names)
 
 
-async def fetch(
+async def load_stored(
     settings: Settings, names: Sequence[str], *, all_stored: bool, with_text: bool
 ) -> LoadedSides:
-    """Loads the named runs from the database.
+    """Load the named runs from the database.
 
     With `all_stored`, it adds the baseline of a run that is named alone, and loads the earlier reruns.
     """
     async with _open_for_names(settings, names[0]) as context:
-        sides: Sides = await choose(context, names)
+        sides: Sides = await resolve_sides(context, names)
         sides = await with_baseline(context, sides) if all_stored else sides
         earlier = await reruns_before(context, sides) if all_stored else []
         return LoadedSides(

@@ -30,7 +30,7 @@ def print_json(value: Any) -> None:
 
 
 def print_stored(runs: Sequence[dict[str, Any]], *, created: bool) -> None:
-    """Prints a line for each uploaded run, given as the API's JSON, and its warnings to stderr."""
+    """Print a line for each uploaded run, given as the API's JSON, and its warnings to stderr."""
     for run in runs:
         noun = KINDS[run["kind"]].NOUN
         print(
@@ -100,7 +100,7 @@ def print_comparison(comparison: Comparison, report: Report) -> None:
 
 
 def _breakdown_table(rows: Sequence[Sequence[str]]) -> Table:
-    """Builds a table from rows of text, the first of which holds the headings."""
+    """Build a table from rows of text, the first of which holds the headings."""
     (first, *headings), *body = rows
     table = Table(first, box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in headings:
@@ -113,5 +113,5 @@ def _breakdown_table(rows: Sequence[Sequence[str]]) -> Table:
 
 
 def _console() -> Console:
-    """Returns a console that prints names and item ids literally, never as Rich markup."""
+    """Return a console that prints names and item ids literally, never as Rich markup."""
     return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 120)

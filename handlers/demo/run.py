@@ -17,8 +17,8 @@ from aiohttp import web
 
 from bot.analysis.comparison import MAX_RUNS
 from bot.delivery.attempt import Timing
-from bot.runs.ingest import Intake, store_files
-from handlers.api.bodies import received
+from bot.runs.ingest import UploadOptions, store_files
+from handlers.api.bodies import receive_files
 from handlers.app import Service, open_pools, open_service, until_signalled
 from handlers.demo import nightly, shop
 from handlers.slack.manifest import manifest
@@ -76,10 +76,10 @@ class Demo:
         """Store dropped files. Several are compared with each other; one is announced as a finished run."""
         context, channel = self.service.context, self.sandbox.workspace.channels[request.query["channel"]]
         try:
-            async with received(request, context.limits.bytes) as files:
+            async with receive_files(request, context.limits.bytes) as files:
                 single_file = len(files) == 1
                 receipt = await store_files(
-                    context, files, Intake({}, announce=single_file, channel=channel.id)
+                    context, files, UploadOptions({}, announce=single_file, channel=channel.id)
                 )
         except UserError as error:
             return web.json_response({"problem": error.message})
@@ -97,10 +97,10 @@ class Demo:
             paths.append(folder / f"nightly-{number}.json")
             paths[-1].write_text(json.dumps(nightly.night(number)))
         files = [ResultFile(path, path.name) for path in (*paths, *sorted(SAMPLES.glob("*.jsonl")))]
-        await store_files(self.service.context, files, Intake({}, announce=False))
+        await store_files(self.service.context, files, UploadOptions({}, announce=False))
         for number in range(1, shop.RUNS + 1):
             files = require_files([str(shop.write(folder, number))])
-            await store_files(self.service.context, files, Intake(shop.labels(number), announce=False))
+            await store_files(self.service.context, files, UploadOptions(shop.labels(number), announce=False))
         async with self.service.context.database.write() as connection:
             for project in ("support-bot", nightly.PROJECT, shop.PROJECT):
                 await put(connection, Subscription(self.sandbox.channel.id, project))

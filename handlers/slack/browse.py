@@ -40,7 +40,7 @@ async def on_search(form: Interaction, place: Place) -> None:
 
 
 async def build_view(interaction: Interaction, place: Place) -> Json:
-    return await browse.view_of(interaction.context, place, asker_of(interaction.body).user)
+    return await browse.build_modal(interaction.context, place, asker_of(interaction.body).user)
 
 
 async def _refine(click: Interaction, place: Place) -> Json:

@@ -66,7 +66,7 @@ NO_PAYLOAD = Payload(lambda _body: None, target=None)
 
 ROUTES: tuple[Route[Any], ...] = (
     Route(Kind.CLICK, Action.COMMAND, COMMAND_IN_VALUE, slash_command.on_command_button),
-    Route(Kind.CLICK, Action.PIN, PLACE_IN_VALUE, summary.on_summary_menu),
+    Route(Kind.CLICK, Action.SUMMARY_MENU, PLACE_IN_VALUE, summary.on_summary_menu),
     Route(Kind.CLICK, Action.RETRY, PLACE_IN_VALUE, summary.on_retry_report),
     Route(Kind.CLICK, Action.LINK, NO_PAYLOAD, summary.on_link, members_only=False),
     Route(Kind.CLICK, Action.OPEN, PLACE_IN_VALUE, browse.on_open),

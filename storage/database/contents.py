@@ -26,7 +26,7 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
 
     Each batch has its own transaction, so that the write lock stays free for commands and posts.
     """
-    async with database.write_aside() as connection:
+    async with database.write_unlocked() as connection:
         created = insert(contents).values(touched_at=time.time(), columns=columns).returning(contents.c.id)
         content_id: int = (await connection.execute(created)).scalar_one()
     first = 0
@@ -35,7 +35,7 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
             lines = item_lines(batch)
             rows = [{"content_id": content_id, "row": n, "json": line} for n, line in enumerate(lines, first)]
             first += len(lines)
-            async with database.write_aside() as connection:
+            async with database.write_unlocked() as connection:
                 await connection.execute(insert(item_texts), rows)
                 touch = update(contents).where(contents.c.id == content_id).values(touched_at=time.time())
                 await connection.execute(touch)

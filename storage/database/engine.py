@@ -60,7 +60,7 @@ class Database:
             yield connection
 
     @asynccontextmanager
-    async def write_aside(self) -> AsyncIterator[AsyncConnection]:
+    async def write_unlocked(self) -> AsyncIterator[AsyncConnection]:
         """Open a transaction for rows that nothing else touches. On PostgreSQL it skips the write lock."""
         async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection

@@ -11,7 +11,7 @@ from storage.database.tables import source_runs, sources
 from storage.text import fold
 
 
-class Listed(NamedTuple):
+class ListedRun(NamedTuple):
     source: str
     key: str
     """The run's id in the source."""
@@ -26,7 +26,7 @@ class Listed(NamedTuple):
     id: int | None = None
 
 
-_NEWEST_FIRST = select(*(source_runs.c[name] for name in Listed._fields)).order_by(
+_NEWEST_FIRST = select(*(source_runs.c[name] for name in ListedRun._fields)).order_by(
     source_runs.c.finished_at.desc()
 )
 
@@ -41,7 +41,7 @@ async def connect(connection: AsyncConnection, source: str, horizon: float) -> N
     await connection.execute(insert(sources).values(name=source, horizon=horizon))
 
 
-async def add(connection: AsyncConnection, listed: Listed) -> None:
+async def add(connection: AsyncConnection, listed: ListedRun) -> None:
     fields = listed._asdict()
     del fields["id"]
     await connection.execute(insert(source_runs).values(**fields, folded_name=fold(listed.name)))
@@ -59,13 +59,13 @@ async def has_twin(connection: AsyncConnection, source: str, name: str, finished
     )
 
 
-async def with_keys(connection: AsyncConnection, source: str, keys: Collection[str]) -> list[Listed]:
+async def with_keys(connection: AsyncConnection, source: str, keys: Collection[str]) -> list[ListedRun]:
     return await _listed(
         connection, _NEWEST_FIRST.where(source_runs.c.source == source, source_runs.c.key.in_(keys))
     )
 
 
-async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -> list[Listed]:
+async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -> list[ListedRun]:
     """Find a run in these sources by name, `source/name`, `project/name`, key or the picker's `source:N`."""
     owner, _, rest = typed.partition("/")
     owned = (source_runs.c.folded_name == fold(rest)) & (
@@ -77,7 +77,7 @@ async def named(connection: AsyncConnection, names: Sequence[str], typed: str) -
     return await _listed(connection, _shown(connection, names).where(or_(*ways)).limit(1))
 
 
-async def search(connection: AsyncConnection, names: Sequence[str], text: str, limit: int) -> list[Listed]:
+async def search(connection: AsyncConnection, names: Sequence[str], text: str, limit: int) -> list[ListedRun]:
     """Return the listed runs that match every word and are not stored yet."""
     query = _shown(connection, names).where(source_runs.c.upload_key.is_(None))
     for word in text.split()[:8]:
@@ -97,5 +97,5 @@ def _shown(connection: AsyncConnection, names: Sequence[str]) -> Select[Any]:
     return _NEWEST_FIRST.where(source_runs.c.source.in_(names), *([project.not_in(hidden)] if hidden else []))
 
 
-async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[Listed]:
-    return [Listed._make(row) for row in await connection.execute(query)]
+async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[ListedRun]:
+    return [ListedRun._make(row) for row in await connection.execute(query)]

@@ -53,7 +53,7 @@ def require_files(typed: list[str]) -> list[ResultFile]:
     return _without_companions(files)
 
 
-def grouped(files: list[ResultFile]) -> list[ResultFile]:
+def group_companions(files: list[ResultFile]) -> list[ResultFile]:
     """Group files that arrived together, attaching each companion to the file that it belongs to."""
     mains = []
     for index, file in enumerate(files):

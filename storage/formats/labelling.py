@@ -17,7 +17,7 @@ _Variant = TypeVar("_Variant", Found, FoundLoad)
 
 
 @contextmanager
-def naming(file: ResultFile) -> Iterator[None]:
+def errors_naming_file(file: ResultFile) -> Iterator[None]:
     """Prefix errors with the file's name, and turn failures to read it into errors for the user."""
     prefix = f"{shorten(file.name, 80)}: " if file.name else ""
     try:
@@ -36,7 +36,7 @@ def naming(file: ResultFile) -> Iterator[None]:
         raise type(error)(error.code, prefix + error.message) from None
 
 
-def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
+def select_runs(found: list[_Variant], pick: str | None) -> list[_Variant]:
     """Return the run that `pick` selects by number or variant, or all runs if it is None."""
     if pick is None:
         return found
@@ -50,7 +50,7 @@ def picked(found: list[_Variant], pick: str | None) -> list[_Variant]:
     )
 
 
-def labelled(
+def build_run(
     found: Found | FoundLoad, format_name: str, file: ResultFile, labels: Labels, limits: Limits
 ) -> Run:
     """Build a `Run` from what a reader found. `labels` override the file's own."""

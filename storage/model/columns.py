@@ -100,7 +100,7 @@ class Columns:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """Concatenates the parts' rows. An id that occurs in several parts becomes a repeat."""
+        """Concatenate the parts' rows. An id that occurs in several parts becomes a repeat."""
         merged: dict[str, Any] = {}
         for names, codes in (("ids", "item"), ("check_names", "check_name"), ("tag_names", "tag_name")):
             merged[names], recoded = _factorize([name for part in parts for name in getattr(part, names)])
@@ -124,7 +124,7 @@ class Columns:
 
 
 def _factorize(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
-    """Returns the distinct names in order of first appearance, and each name's index among them."""
+    """Return the distinct names in order of first appearance, and each name's index among them."""
     distinct = list(dict.fromkeys(names))
     if len(distinct) == len(names):
         return distinct, np.arange(len(names))
@@ -133,7 +133,7 @@ def _factorize(names: Sequence[_Key]) -> tuple[list[_Key], Ints]:
 
 
 def _flatten(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, Ints]:
-    """Flattens groups of members, such as the checks of each item.
+    """Flatten groups of members, such as the checks of each item.
 
     Returns a list of members and two arrays. For each member of each group, the arrays hold the group's index
     and the member's index in the list. Readers give many items the same tuple object, whose members are
@@ -148,7 +148,7 @@ def _flatten(groups: list[tuple[_Member, ...]]) -> tuple[list[_Member], Ints, In
 
 
 def _concatenate_indexes(parts: Sequence[Columns], column: str, target: str) -> Ints:
-    """Concatenates the parts' `column`, which indexes `target`, offset to fit the concatenated `target`."""
+    """Concatenate the parts' `column`, which indexes `target`, offset to fit the concatenated `target`."""
     starts = accumulate((len(getattr(part, target)) for part in parts), initial=0)
     return np.concatenate([getattr(part, column) + start for part, start in zip(parts, starts, strict=False)])
 

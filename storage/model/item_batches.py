@@ -15,7 +15,7 @@ decode_item = _decoder.decode
 
 
 def pack_items(items: Iterable[Item]) -> Iterator[bytes]:
-    """Yields compressed JSON Lines, in batches small enough for one short transaction each."""
+    """Yield compressed JSON Lines, in batches small enough for one short transaction each."""
     lines: list[bytes] = []
     size = 0
     for item in items:

@@ -20,7 +20,7 @@ _LINK = re.compile(r"https?://[^\s<>|]{1,1990}", re.IGNORECASE)
 
 
 def read_labels(given: Mapping[str, Any]) -> Labels:
-    """Returns the validated, normalised labels in `given`. Raises `UserError` for a bad one."""
+    """Return the validated, normalised labels in `given`. Raises `UserError` for a bad one."""
     labels: Labels = {}
     for key in TEXT_LABELS:
         value = given.get(key)
@@ -50,7 +50,7 @@ def check_lengths(labels: Labels, longest: int) -> None:
 
 
 def overlay(under: Labels, over: Labels) -> Labels:
-    """Merges two sets of labels, and their configs key by key. `over` takes precedence."""
+    """Merge two sets of labels, and their configs key by key. `over` takes precedence."""
     return {**under, **over, "config": {**under.get("config", {}), **over.get("config", {})}}
 
 

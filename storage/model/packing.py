@@ -21,7 +21,7 @@ class _Pack(msgspec.Struct):
 
 
 def pack(version: int, columns: Mapping[str, Any]) -> bytes:
-    """Serialises named columns, each a NumPy array or a list of strings."""
+    """Serialise named columns, each a NumPy array or a list of strings."""
     arrays = {
         name: _Array(column.dtype.str, list(column.shape), column.tobytes())
         for name, column in columns.items()

@@ -47,7 +47,7 @@ class Item(Struct, frozen=True, omit_defaults=True, gc=False):
 
     @property
     def outcome(self) -> bool | None:
-        """Tells whether the item passed. An error is a failure, and None means there is no verdict."""
+        """Tell whether the item passed. An error is a failure, and None means there is no verdict."""
         if self.error is not None:
             return False
         if self.passed is not None:
@@ -88,13 +88,13 @@ class Totals(Struct, frozen=True):
     """A load run's figures. Its `items` and `errors` then count requests, and the rest is unknown."""
 
     def figure(self, name: str) -> float | None:
-        """Returns the total of this name, from a load run's own figures if it is one."""
+        """Return the total of this name, from a load run's own figures if it is one."""
         value: float | None = getattr(self.load or self, name, None)
         return value
 
     @property
     def row_noun(self) -> str:
-        """Returns the noun for what `items` counts."""
+        """Return the noun for what `items` counts."""
         return "request" if self.load else "attempt" if 0 < self.distinct_items < self.items else "item"
 
 
@@ -134,7 +134,7 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def key(self) -> int:
-        """Returns the id of a run that is known to be stored."""
+        """Return the id of a run that is known to be stored."""
         assert self.id is not None
         return self.id
 
@@ -143,8 +143,8 @@ class Run(Struct, frozen=True, kw_only=True):
         return Series(self.project, self.kind, self.dataset or "", self.variant or "")
 
     @property
-    def setting(self) -> str | None:
-        """Returns the configuration as a key that reruns share.
+    def config_key(self) -> str | None:
+        """Return the configuration as a key that reruns share.
 
         It is None if no configuration is recorded, since no run is then known to be a rerun.
         """

@@ -81,6 +81,7 @@ def test_the_buildpack_and_the_dockerfile_use_one_python():
 
 
 @pytest.mark.parametrize("token", ["SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"])
+@pytest.mark.slow
 async def test_serve_names_a_token_that_slack_refuses(idle_world, token):
     finished = await run_command(
         "serve", cwd=idle_world.folder, env=idle_world.environment | {token: "wrong"}

@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
 from bot.runs import read_files
-from handlers.api.bodies import received
+from handlers.api.bodies import receive_files
 from storage.errors import UserError
 from storage.formats.common.limits import MEGABYTE, Limits
 from storage.formats.common.result_file import ResultFile
@@ -27,7 +27,7 @@ def read(path, limits):
 async def upload(path, limits, encoding):
     async def take(request):
         try:
-            async with received(request, limits["bytes"]) as files:
+            async with receive_files(request, limits["bytes"]) as files:
                 return web.Response(text=f"read {files[0].path.stat().st_size}")
         except UserError as error:
             return web.Response(text=f"{error.code}: {error}")

@@ -25,7 +25,7 @@ CAPS_CONFIDENCE = {
 
 
 def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candidate]) -> tuple[Notice, ...]:
-    """Returns all warnings, starting with those that cap the confidence at Low."""
+    """Return all warnings, starting with those that cap the confidence at Low."""
     notices = list(scope(runs))
     for candidate in candidates:
         prefix = f"{labels[candidate.run]}: " if len(candidates) > 1 else ""
@@ -37,7 +37,7 @@ def audit(runs: Sequence[Run], labels: Sequence[str], candidates: Sequence[Candi
 
 
 def has_low_overlap(candidate: Candidate) -> bool:
-    """Tells whether too few of the larger run's items matched."""
+    """Tell whether too few of the larger run's items matched."""
     unmatched = max(candidate.only_in_baseline, candidate.only_in_candidate)
     return candidate.matched < MIN_OVERLAP * (candidate.matched + unmatched) - ROUNDING
 
@@ -51,7 +51,7 @@ def quality_unknown(candidate: Candidate) -> bool:
 
 
 def has_low_quality_coverage(candidate: Candidate) -> bool:
-    """Tells whether the pass rate leaves out too many of the matched items."""
+    """Tell whether the pass rate leaves out too many of the matched items."""
     return candidate.not_in_pass_rate > (1 - MIN_OVERLAP) * candidate.matched + ROUNDING
 
 
@@ -61,7 +61,8 @@ def _repeat_notices(runs: Sequence[Run], labels: Sequence[str]) -> Iterator[Noti
         each = listing([f"{n:,} in {label}" for n, label in zip(repeats, labels, strict=True)])
         yield Notice(
             "repeats_differ",
-            f"Attempts an item differ: {each}. They are averaged, but an item passes only if all of its do.",
+            f"The attempts per item differ: {each}. They are averaged, but an item passes only if all its "
+            "attempts do.",
         )
 
 

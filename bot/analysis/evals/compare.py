@@ -36,7 +36,7 @@ _MAX_NAMED = 5
 
 class Analysis:
     def __init__(self, sides: Sequence[Side], policy: Policy, earlier: Side = ()) -> None:
-        """Pools and pairs the sides. `earlier` are runs to learn flakiness and drift from, oldest first."""
+        """Pool and pair the sides. `earlier` are runs to learn flakiness and drift from, oldest first."""
         self._sides, self._policy, self._earlier = sides, policy, earlier
         self._history = history.learn(earlier, [run for side in sides for run, _ in side])
         pooled = [pool(side) for side in sides]
@@ -82,7 +82,7 @@ class Analysis:
         reruns = len(self._sides[0]), len(self._sides[run])
         means = {
             metric.key: mean_change(
-                metric.under(self._policy),
+                metric.with_policy(self._policy),
                 base.means[metric.key][in_base],
                 cand.means[metric.key][in_cand],
                 metric.alpha / len(self._pairings),
@@ -127,7 +127,7 @@ class Analysis:
         )
 
     def _with_beaten_by(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Fills in `beaten_by` by comparing the candidates with each other.
+        """Fill in `beaten_by` by comparing the candidates with each other.
 
         Two candidates can each be no worse than the baseline while one is worse than the other.
         """
@@ -157,12 +157,12 @@ def _no_shared_items_error(base: str, cand: str, pairing: Pairing) -> UnusableEr
 
 
 def _first_names(names: Sequence[str]) -> tuple[str, ...]:
-    """Returns the first few names, plus one to show that there are more."""
+    """Return the first few names, plus one to show that there are more."""
     return tuple(shorten(name, 40) for name in names[: _MAX_NAMED + 1])
 
 
 def _worst_items(pairing: Pairing, critical: Critical) -> tuple[str, ...]:
-    """Returns the ids of the few items that got worse most, critical failures first."""
+    """Return the ids of the few items that got worse most, critical failures first."""
     worse = np.flatnonzero(pairing.got_worse)
     keys = (-np.vstack([critical.failing[pairing.in_cand], pairing.severity])[:, worse].T).tolist()
     ids = (pairing.base.ids[index] for index in pairing.in_base[worse])
@@ -172,7 +172,7 @@ def _worst_items(pairing: Pairing, critical: Critical) -> tuple[str, ...]:
 
 
 def _check_moves(pairing: Pairing) -> tuple[CheckMoves, ...]:
-    """Returns the checks with the largest net change."""
+    """Return the checks with the largest net change."""
     cells, names = pairing.moves, pairing.check_names
     lost, gained = (
         np.bincount(cells.name[side > 0], minlength=len(names)) for side in (cells.base, cells.cand)

@@ -30,7 +30,7 @@ class Critical:
             self._apply(kind, pattern)
 
     def failure(self, label: str) -> str:
-        """Returns a sentence that names the broken rules and the failing items."""
+        """Return a sentence that names the broken rules and the failing items."""
         ids = sorted(self._pairing.cand.ids[index] for index in np.flatnonzero(self.failing))
         which = listing([shorten(item_id, 40) for item_id in ids[:4]] + ids[4:], 3)
         return (
@@ -39,7 +39,7 @@ class Critical:
         )
 
     def unverified(self, label: str) -> Iterator[str]:
-        """Yields a sentence for each rule that could not be checked in full."""
+        """Yield a sentence for each rule that could not be checked in full."""
         for rule, items in self._gaps:
             if items is None:
                 yield f"The critical {rule} has no result in either run. Check its name."
@@ -58,7 +58,7 @@ class Critical:
             self._gaps.append((rule, missing))
 
     def _check_failures(self, pattern: str) -> tuple[Bools, int | None]:
-        """Returns which candidate items newly fail a matching check, and how many items lack a result.
+        """Return which candidate items newly fail a matching check, and how many items lack a result.
 
         The count is None if neither run has any result.
         """
@@ -82,7 +82,7 @@ class Critical:
         return newly_failing, int(lost.sum() + new_and_errored.sum()) if seen else None
 
     def _item_failures(self, kind: str, pattern: str) -> tuple[Bools, int | None]:
-        """Does the same as `_check_failures`, for a critical item or tag."""
+        """Do the same as `_check_failures`, for a critical item or tag."""
         pairing = self._pairing
         before, after = (_members(side, kind, pattern) for side in (pairing.base, pairing.cand))
         after[pairing.in_cand[before[pairing.in_base]]] = True
@@ -101,7 +101,7 @@ class Critical:
         return newly_failing & after, lost if had.any() or has.any() else None
 
     def _worsened(self, codes: Sequence[int]) -> Ints:
-        """Returns the matched items on which one of these checks passes less often or scores worse.
+        """Return the matched items on which one of these checks passes less often or scores worse.
 
         On a scale with no known margin, any worsening counts.
         """

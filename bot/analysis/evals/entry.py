@@ -7,7 +7,7 @@ from bot.analysis.evals.item_index import ItemFlag, ItemIndex
 from storage.model.runs import Item
 from storage.text import as_text, short_hash
 
-SOME_ATTEMPTS = 20
+MAX_LISTED_ATTEMPTS = 20
 _MOVES = (
     (ItemFlag.CRITICAL, "critical failure"),
     (ItemFlag.REGRESSED, "regressed"),
@@ -26,12 +26,12 @@ class Side(NamedTuple):
 
     @property
     def deciding_attempt(self) -> Item:
-        """Returns the attempt that decides the outcome: the first that failed, or else the first."""
+        """Return the attempt that decides the outcome: the first that failed, or else the first."""
         return next((item for item in self.attempts if item.outcome is False), self.attempts[0])
 
     @property
     def status(self) -> str:
-        """Returns the outcome as a symbol and words, so that it does not depend on colour."""
+        """Return the outcome as a symbol and words, so that it does not depend on colour."""
         if not self.attempts:
             return "– not in this run"
         if ItemFlag.ERRORED in self.marks:
@@ -51,7 +51,7 @@ class Side(NamedTuple):
 
     @property
     def move(self) -> str | None:
-        """Returns how the item changed against the baseline, such as "regressed", or None."""
+        """Return how the item changed against the baseline, such as "regressed", or None."""
         return next((word for mark, word in _MOVES if mark in self.marks), None)
 
 
@@ -62,16 +62,16 @@ class Entry(NamedTuple):
 
     @property
     def item(self) -> Item:
-        """Returns the item as recorded by the first run that has it."""
+        """Return the item as recorded by the first run that has it."""
         return next(side.attempts[0] for side in self.sides if side.attempts)
 
     @property
     def size(self) -> int:
-        """Returns the approximate number of characters in its outputs."""
+        """Return the approximate number of characters in its outputs."""
         return sum(len(as_text(item.output)) for side in self.sides for item in side.attempts)
 
     def change_key(self, run: int, project: str) -> str:
-        """Returns a hash that is equal in every comparison where this item gave these two outputs.
+        """Return a hash that is equal in every comparison where this item gave these two outputs.
 
         It is stored, so it must not change.
         """
@@ -88,9 +88,9 @@ def entries_from(
     index: ItemIndex,
     wanted: Sequence[int],
     items: Sequence[Mapping[int, Item] | Sequence[Item]],
-    most_attempts: int | None = SOME_ATTEMPTS,
+    most_attempts: int | None = MAX_LISTED_ATTEMPTS,
 ) -> list[Entry]:
-    """Builds the entries at the `wanted` positions of the index. `items` holds each run's items by row."""
+    """Build the entries at the `wanted` positions of the index. `items` holds each run's items by row."""
 
     def side(entry: int, run: int) -> Side:
         rows = index.rows_of(entry, run)

@@ -25,12 +25,12 @@ class History(NamedTuple):
 
 
 def learn(earlier: Sequence[tuple[Run, Columns]], compared: Sequence[Run] = ()) -> History:
-    """Learns flakiness and drift. `earlier` is oldest first, and may include one of the `compared` runs."""
+    """Learn flakiness and drift. `earlier` is oldest first, and may include one of the `compared` runs."""
     flaky: set[str] = set()
     flaky_independently: set[str] = set()
     drifts: dict[str, LearnedDrift] = {}
-    for setting in dict.fromkeys(run.setting for run, _ in earlier):
-        reruns = [(run, Items(columns)) for run, columns in earlier if run.setting == setting]
+    for setting in dict.fromkeys(run.config_key for run, _ in earlier):
+        reruns = [(run, Items(columns)) for run, columns in earlier if run.config_key == setting]
         steps = [
             (a.commit == b.commit, Pairing(before, after)) for (a, before), (b, after) in pairwise(reruns)
         ]
@@ -45,7 +45,7 @@ def learn(earlier: Sequence[tuple[Run, Columns]], compared: Sequence[Run] = ()) 
 
 
 def _flaky(steps: Sequence[tuple[bool, Pairing]]) -> Iterator[str]:
-    """Yields the ids of items that flipped between runs of one commit, or twice across commits.
+    """Yield the ids of items that flipped between runs of one commit, or twice across commits.
 
     Across commits, a single flip may be a real change.
     """
@@ -61,7 +61,7 @@ def _flaky(steps: Sequence[tuple[bool, Pairing]]) -> Iterator[str]:
 
 
 def _log_step(pairing: Pairing, key: str) -> Iterator[float]:
-    """Yields the log ratio of a figure between two runs, unless it is zero or unknown in either."""
+    """Yield the log ratio of a figure between two runs, unless it is zero or unknown in either."""
     before, after = pairing.base.means[key][pairing.in_base], pairing.cand.means[key][pairing.in_cand]
     known = ~np.isnan(before) & ~np.isnan(after)
     if min(before[known].sum(), after[known].sum()) > 1e-30:

@@ -20,7 +20,7 @@ class Entries:
     """The entries of the item list: the baseline's items, then those that only candidates have."""
 
     def __init__(self, base: Items, pairings: Sequence[Pairing], critical: Sequence[Bools]) -> None:
-        """Aligns and flags the items. `critical` says which of each candidate's items fail critically."""
+        """Align and flag the items. `critical` says which of each candidate's items fail critically."""
         self._sides = [base, *(pairing.cand for pairing in pairings)]
         self._entry_of = [np.arange(len(base.ids))]
         extra: dict[str, int] = {}
@@ -91,7 +91,7 @@ class Entries:
 
 
 def _members(found: Iterator[_Members], rank: Ints) -> tuple[list[str], NDArray[np.int32]]:
-    """Returns the most common names, and a row of (entry, run, name code) for each of their uses."""
+    """Return the most common names, and a row of (entry, run, name code) for each of their uses."""
     parts = list(found)
     counts: Counter[str] = Counter()
     for _, names, _, codes in parts:

@@ -83,7 +83,7 @@ class ItemIndex:
     def entries(
         self, filter_key: str, candidate: int | None = None, check: int | None = None, tag: int | None = None
     ) -> Ints:
-        """Returns the filter's entries, worst first, optionally for one candidate, check or tag."""
+        """Return the filter's entries, worst first, optionally for one candidate, check or tag."""
         mark, runs = FILTERS[filter_key].mark, list(range(self.marks.shape[1]))
         if candidate in runs[1:]:
             runs = [0, candidate] if mark in (ItemFlag.UNMATCHED, ItemFlag.PRESENT) else [candidate]
@@ -100,7 +100,7 @@ class ItemIndex:
         return rows
 
     def entries_of(self, run: int, rows: Sequence[int]) -> Ints:
-        """Returns the entries that contain these rows of a run."""
+        """Return the entries that contain these rows of a run."""
         cells = np.repeat(np.arange(self.marks.size), np.diff(self.starts))
         entry, owner = np.divmod(cells[np.isin(self.rows, rows)], self.marks.shape[1])
         return np.asarray(entry[owner == run], np.int64)
@@ -114,6 +114,6 @@ class ItemIndex:
 
 
 def selected(marks: NDArray[np.uint16], mark: ItemFlag, runs: Sequence[int] = ()) -> Ints:
-    """Returns the entries that have the flag in one of `runs`, or in any run if none is given."""
+    """Return the entries that have the flag in one of `runs`, or in any run if none is given."""
     combined = reduce(np.bitwise_or, (marks[:, run] for run in runs or range(marks.shape[1])))
     return np.flatnonzero((combined & mark.value) > 0)

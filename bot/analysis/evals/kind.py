@@ -46,4 +46,4 @@ def same_test(one: Run, other: Run) -> None:
 
 
 def may_have_reruns(run: Run) -> bool:
-    return bool(run.setting)
+    return bool(run.config_key)

@@ -17,7 +17,7 @@ _SCALE_TOLERANCE = 1e-6
 
 
 def _means(group: Ints, values: Floats, size: int) -> Floats:
-    """Returns the mean of each group's known values, or NaN if it has none."""
+    """Return the mean of each group's known values, or NaN if it has none."""
     if len(group) == size and np.all(group[1:] > group[:-1]):
         # Each group has one value. Adding 0.0 turns -0.0 into 0.0, as summing would.
         return values + 0.0
@@ -30,7 +30,7 @@ def _means(group: Ints, values: Floats, size: int) -> Floats:
 
 
 def _distinct(values: Ints) -> Ints:
-    """Returns the same as np.unique, whose hash table is many times slower when most values differ."""
+    """Return the same as np.unique, whose hash table is many times slower when most values differ."""
     values = np.sort(values)
     return values.compress(np.diff(values, prepend=values[:1] - 1) != 0)
 
@@ -85,13 +85,13 @@ class Items:
 
     @cached_property
     def tags(self) -> tuple[Ints, Ints]:
-        """Returns the distinct (item, tag code) pairs, as two parallel arrays."""
+        """Return the distinct (item, tag code) pairs, as two parallel arrays."""
         columns, width = self.columns, max(len(self.columns.tag_names), 1)
         return np.divmod(_distinct(columns.item[columns.tag_row] * width + columns.tag_name), width)
 
     @cached_property
     def outputs(self) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
-        """Returns each item's lowest and highest output hash, which do not depend on the order of repeats."""
+        """Return each item's lowest and highest output hash, which do not depend on the order of repeats."""
         least, most = np.full(len(self.ids), 2**64 - 1, np.uint64), np.zeros(len(self.ids), np.uint64)
         np.minimum.at(least, self.columns.item, self.columns.output_hash)
         np.maximum.at(most, self.columns.item, self.columns.output_hash)
@@ -99,7 +99,7 @@ class Items:
 
     @cached_property
     def other_scales(self) -> set[str]:
-        """Returns the names of the checks with scores outside 0 to 1. Only that scale has a known margin."""
+        """Return the names of the checks with scores outside 0 to 1. Only that scale has a known margin."""
         scores, columns = self.columns.check_score, self.columns
         return {
             columns.check_names[code]
@@ -110,7 +110,7 @@ class Items:
 
     @cached_property
     def _cells(self) -> tuple[Ints, Ints, Ints]:
-        """Returns each cell's item, each cell's name code, and each check's cell."""
+        """Return each cell's item, each cell's name code, and each check's cell."""
         columns, width = self.columns, max(len(self.columns.check_names), 1)
         keys = columns.item[columns.check_row] * width + columns.check_name
         if np.all(keys[1:] > keys[:-1]):
@@ -166,7 +166,7 @@ class Pairing:
 
     @property
     def same_dataset(self) -> bool:
-        """Tells whether at least half of the smaller run's items are the same questions."""
+        """Tell whether at least half of the smaller run's items are the same questions."""
         base_checks, cand_checks = (set(side.columns.check_names) for side in (self.base, self.cand))
         # Without inputs, equal ids such as 1, 2, 3 prove nothing if the runs share no check.
         other_checks = bool(base_checks and cand_checks and not base_checks & cand_checks)
@@ -175,12 +175,12 @@ class Pairing:
 
     @cached_property
     def checks(self) -> Cells:
-        """Returns the share of repeats that passed, for the checks that have a verdict in both runs."""
+        """Return the share of repeats that passed, for the checks that have a verdict in both runs."""
         return self._known(self._verdicts)
 
     @cached_property
     def scores(self) -> Cells:
-        """Returns the scores of the checks that have a score in both runs, but not a verdict in both."""
+        """Return the scores of the checks that have a score in both runs, but not a verdict in both."""
         no_verdict = np.isnan(self._verdicts.base) | np.isnan(self._verdicts.cand)
         return self._known(self._scores.where(no_verdict))
 
@@ -192,7 +192,7 @@ class Pairing:
 
     @cached_property
     def newly_unscored(self) -> int:
-        """Counts the baseline's scored checks that have no result in the candidate, on answered items."""
+        """Count the baseline's scored checks that have no result in the candidate, on answered items."""
         base, verdicts, scores = self.base, self._verdicts, self._scores
         scored = ~np.isnan(base.cell_pass) | ~np.isnan(base.cell_score)
         blank = (np.isnan(verdicts.base) & np.isnan(scores.base)) | (
@@ -210,7 +210,7 @@ class Pairing:
 
     @cached_property
     def checks_in_one_run(self) -> int:
-        """Counts the checks with a verdict in one run only, on items that both runs answered."""
+        """Count the checks with a verdict in one run only, on items that both runs answered."""
         scored = sum(
             int(np.sum(np.isin(side.cell_item, members[self.answered]) & ~np.isnan(side.cell_pass)))
             for side, members in ((self.base, self.in_base), (self.cand, self.in_cand))
@@ -219,7 +219,7 @@ class Pairing:
 
     @cached_property
     def moves(self) -> Cells:
-        """Returns the cells that changed, with the loss in `base` and the gain in `cand`.
+        """Return the cells that changed, with the loss in `base` and the gain in `cand`.
 
         The amount is the change in the share passed, or 1 for a score that moved by at least its margin.
         """
@@ -256,7 +256,7 @@ class Pairing:
 
     @cached_property
     def severity(self) -> Floats:
-        """Returns the sort keys for "worst first": a row per criterion, by priority. Higher is worse."""
+        """Return the sort keys for "worst first": a row per criterion, by priority. Higher is worse."""
         scores = self._known(self._scores.where(self.unit_scale[self._scores.name]))
         drops = np.bincount(scores.pair, np.maximum(-self.rise(scores), 0), minlength=self.size)
         worse = self.got_worse
@@ -266,7 +266,7 @@ class Pairing:
 
     @cached_property
     def tags(self) -> dict[str, Ints]:
-        """Returns the matched items that have each tag, in either run."""
+        """Return the matched items that have each tag, in either run."""
         found: dict[str, list[Ints]] = {}
         for side, members in ((self.base, self.in_base), (self.cand, self.in_cand)):
             items, codes = side.tags
@@ -276,7 +276,7 @@ class Pairing:
         return {name: _distinct(np.concatenate(parts)) for name, parts in found.items()}
 
     def rise(self, scores: Cells) -> Floats:
-        """Returns each score's change, signed so that positive is better."""
+        """Return each score's change, signed so that positive is better."""
         sign = np.ones(len(self.check_names))
         sign[matching(self.policy.lower_is_better, self.check_names)] = -1
         return (scores.cand - scores.base) * sign[scores.name]
@@ -320,14 +320,14 @@ class Pairing:
 
 
 def groups(codes: Ints, values: Ints) -> list[tuple[int, Ints]]:
-    """Groups the values by their codes, and returns (code, values) pairs."""
+    """Group the values by their codes, and return (code, values) pairs."""
     order = np.argsort(codes, kind="stable")
     distinct, starts = np.unique(codes[order], return_index=True)
     return list(zip(distinct.tolist(), np.split(values[order], starts[1:]), strict=False))
 
 
 def _match_by_id(base_ids: list[str], cand_ids: list[str]) -> Ints:
-    """Returns the index of each baseline id among the candidate's ids, or -1 if it is absent."""
+    """Return the index of each baseline id among the candidate's ids, or -1 if it is absent."""
     if base_ids == cand_ids:
         return np.arange(len(base_ids))
     position = dict(zip(cand_ids, range(len(cand_ids)), strict=True))

@@ -18,13 +18,13 @@ def pool(side: Sequence[tuple[Run, Columns]]) -> tuple[Run, Columns]:
 
 
 def joined(parts: Sequence[Columns]) -> Columns:
-    """Concatenates reruns, giving matched items the ids that they have in the first."""
+    """Concatenate reruns, giving matched items the ids that they have in the first."""
     first = Items(parts[0])
     return Columns.joined([dataclasses.replace(part, ids=_ids_as_in(first, part)) for part in parts])
 
 
 def _ids_as_in(first: Items, part: Columns) -> list[str]:
-    """Returns a rerun's ids, with the first run's for matched items. The same inputs may have new ids."""
+    """Return a rerun's ids, with the first run's for matched items. The same inputs may have new ids."""
     pairing, ids = Pairing(first, Items(part)), list(part.ids)
     for in_first, in_part in zip(pairing.in_base.tolist(), pairing.in_cand.tolist(), strict=True):
         ids[in_part] = first.ids[in_first]

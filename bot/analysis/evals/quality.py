@@ -48,9 +48,9 @@ class Quality:
         self._candidates = candidates
 
     def changes(self) -> dict[str, Change]:
-        """Returns the changes in pass rate, error rate and each score that enough items have, by key."""
+        """Return the changes in pass rate, error rate and each score that enough items have, by key."""
         pairing, passes = self._pairing, self._passes
-        errors = ERROR_RATE.under(pairing.policy)
+        errors = ERROR_RATE.with_policy(pairing.policy)
         shares = pairing.base.error_share[pairing.in_base], pairing.cand.error_share[pairing.in_cand]
         found = {
             PASS_RATE.key: rate_change(passes.metric, *passes.on(), PASS_RATE.alpha / self._candidates),
@@ -68,14 +68,14 @@ class Quality:
         return found
 
     def slices(self) -> tuple[Slice, ...]:
-        """Returns the changes by check and by tag."""
+        """Return the changes by check and by tag."""
         by_check = self._family("check", list(self._by_check()), _MIN_ITEMS_PER_CHECK)
         return (*by_check, *self._family("tag", list(self._by_tag()), MIN_ITEMS))
 
     @cached_property
     def _passes(self) -> _Sums:
-        """Returns the passes on the checks scored in both runs or, with none, the items' own verdicts."""
-        pairing, metric = self._pairing, PASS_RATE.under(self._pairing.policy)
+        """Return the passes on the checks scored in both runs or, with none, the items' own verdicts."""
+        pairing, metric = self._pairing, PASS_RATE.with_policy(self._pairing.policy)
         if len(pairing.checks.pair):
             return self._sums(metric, pairing.checks)
         base, cand = pairing.base.pass_share[pairing.in_base], pairing.cand.pass_share[pairing.in_cand]
@@ -123,7 +123,7 @@ class Quality:
     def _family(
         self, family: str, members: Sequence[tuple[str, Metric, Estimate]], min_items: int
     ) -> list[Slice]:
-        """Tests the members as one family. One with under `min_items` items gets figures but no state."""
+        """Test the members as one family. One with under `min_items` items gets figures but no state."""
         large = [(metric, estimate) for _, metric, estimate in members if estimate.items >= min_items]
         tested = iter(holm_tested_changes(large, self._candidates))
         slices = [

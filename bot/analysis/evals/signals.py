@@ -7,7 +7,7 @@ import numpy as np
 from bot.analysis.comparison import Change, Direction, Signal, Slice
 from bot.analysis.evals.critical import Critical
 from bot.analysis.evals.matching import Pairing
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.intervals import FAMILY_ALPHA, rate_change
 from bot.analysis.metrics import ERROR_RATE, PASS_RATE, ROUNDING, SCORE
 from storage.text import count, listing, shorten
@@ -25,7 +25,7 @@ def signals_of(
     slices: Sequence[Slice],
     flaky_by_one_side: Set[str],
 ) -> tuple[Signal, ...]:
-    """Returns the candidate's signals, bad news first.
+    """Return the candidate's signals, bad news first.
 
     A signal that only counts items is left out if a changed metric or another signal says the same.
     """
@@ -47,7 +47,7 @@ def signals_of(
 
 
 def _tool_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
-    """Yields a signal if the tool's own verdicts changed on items whose shared checks did not.
+    """Yield a signal if the tool's own verdicts changed on items whose shared checks did not.
 
     The pass rate covers only the shared checks, so it misses this.
     """
@@ -55,7 +55,7 @@ def _tool_verdicts(label: str, pairing: Pairing) -> Iterator[Signal]:
     unexplained[pairing.moves.pair] = False
     lost, gained = ((side & unexplained).astype(np.float64) for side in (pairing.regressed, pairing.improved))
     if len(pairing.checks.pair) and (lost.any() or gained.any()):
-        change = rate_change(PASS_RATE.under(pairing.policy), lost, gained, pairing.size, FAMILY_ALPHA)
+        change = rate_change(PASS_RATE.with_policy(pairing.policy), lost, gained, pairing.size, FAMILY_ALPHA)
         if change.state == "changed":
             worse = change.direction == "worse"
             text = (
@@ -78,7 +78,7 @@ def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
 def _slice_text(one: Slice) -> str:
     score = one.metric.startswith(SCORE)
     before, after = (
-        figure(v, "score" if score else "rate") for v in (one.change.baseline, one.change.candidate)
+        format_value(v, "score" if score else "rate") for v in (one.change.baseline, one.change.candidate)
     )
     what = f"{shorten(one.metric.removeprefix(SCORE), 30)} " if score else ""
     return f"the {one.family} “{shorten(one.name, 40)}” ({what}{before} to {after})"
@@ -89,14 +89,14 @@ def _errors(label: str, pairing: Pairing, quality: Mapping[str, Change]) -> Iter
     size = abs(change.change or 0) + ROUNDING
     if size >= _ERROR_SHARE and size * pairing.size >= _ERROR_ITEMS:
         before, after = (
-            figure((rate or 0) * pairing.size, "count") for rate in (change.baseline, change.candidate)
+            format_value((rate or 0) * pairing.size, "count") for rate in (change.baseline, change.candidate)
         )
         text = f"Errors went from {before} to {after} of {count(pairing.size, 'matched item')} in {label}."
         yield Signal("errors", change.direction, ERROR_RATE.word(change.change or 0), text)
 
 
 def _one_sided(label: str, pairing: Pairing, flaky_by_one_side: Set[str]) -> Iterator[Signal]:
-    """Yields a signal if far more items moved one way than the other.
+    """Yield a signal if far more items moved one way than the other.
 
     Verdicts are also counted alone, so that a score which rose everywhere cannot hide a regression.
     """

@@ -55,7 +55,7 @@ def totals_of(columns: Columns) -> Totals:
 
 
 def progress(so_far: Totals, more: Totals) -> Totals:
-    """Adds a batch's item and error counts to a running run's. Other totals are unknown until it ends."""
+    """Add a batch's item and error counts to a running run's. Other totals are unknown until it ends."""
     return Totals(items=so_far.items + more.items, errors=so_far.errors + more.errors)
 
 

@@ -29,7 +29,7 @@ def points_of(columns: Columns) -> Points:
 
 
 def _mean(values: Floats) -> Point:
-    """Returns the mean with its 95% t interval, which goes below zero only as far as the values do."""
+    """Return the mean with its 95% t interval, which goes below zero only as far as the values do."""
     mean, n = float(np.mean(values)), len(values)
     if n == 1:
         return Point(mean)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from bot.analysis.comparison import LoadSide
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.load.estimates import fewest_requests, value_of
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.similarity import mix_difference
@@ -23,7 +23,7 @@ _UNLIKE, _UNLIKE_USERS, _UNLIKE_MIX = 1.2, 3, 0.1
 
 
 def pair_notices(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
-    """Yields the warnings about one candidate against the baseline. `base` and `cand` are their labels."""
+    """Yield the warnings about one candidate against the baseline. `base` and `cand` are their labels."""
     if reasons := list(_load_differences(pair, base, cand)):
         yield Notice("unlike_load", f"The load is not alike: {'; '.join(reasons)}.")
     readings = pair.readings()
@@ -46,13 +46,13 @@ def pair_notices(pair: Pair, base: str, cand: str) -> Iterator[Notice]:
 
 
 def side_notices(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[LoadSide]) -> Iterator[Notice]:
-    """Yields the warnings about individual runs, thresholds that were already breached, and CPU sources."""
+    """Yield the warnings about individual runs, thresholds that were already breached, and CPU sources."""
     each = [(label, run.totals.load, side) for label, run, side in zip(labels, runs, sides, strict=True)]
     longest = max((load.duration_s or 0 for _, load, _ in each if load), default=0)
     for run, (label, load, side) in zip(runs, each, strict=True):
         assert load is not None
         if side.short and run.status == "completed":
-            lengths = f"{figure(load.duration_s, 'clock')} against {figure(longest, 'clock')}"
+            lengths = f"{format_value(load.duration_s, 'clock')} against {format_value(longest, 'clock')}"
             yield Notice("incomplete", f"{label} seems to have stopped early: it ran {lengths}.")
         if (load.error_rate or 0) >= 0.5:
             yield Notice("mostly_failing", f"Most of {label}'s requests failed, so its times say little.")
@@ -69,7 +69,7 @@ def side_notices(runs: Sequence[Run], labels: Sequence[str], sides: Sequence[Loa
 
 
 def counts_of(side: Sequence[WindowedRun]) -> Counter[str]:
-    """Returns the number of requests by name, summed over a side's pooled runs."""
+    """Return the number of requests by name, summed over a side's pooled runs."""
     counts: Counter[str] = Counter()
     for one in side:
         counts.update(one.counts)
@@ -88,7 +88,7 @@ def _cpu_notices(machines: dict[str, str | None]) -> Iterator[Notice]:
 
 
 def _load_differences(pair: Pair, base: str, cand: str) -> Iterator[str]:
-    """Yields a phrase for each way in which the load differed: users, throughput or request mix."""
+    """Yield a phrase for each way in which the load differed: users, throughput or request mix."""
     sides, readings = (pair.base, pair.cand), pair.readings()
     base_users, cand_users = (fmean(one.users or 0 for one in side) for side in sides)
     base_rps, cand_rps = (value_of(THROUGHPUT, side) or 0 for side in readings)
@@ -102,7 +102,7 @@ def _load_differences(pair: Pair, base: str, cand: str) -> Iterator[str]:
         # The same users can send more requests only if the responses are faster.
         base_p50, cand_p50 = (value_of(P50, side) or 0 for side in readings)
         if (cand_p50 >= 0.9 * base_p50) if cand_rps > base_rps else (base_p50 >= 0.9 * cand_p50):
-            rates = f"{figure(base_rps, 'rps')} in {base} and {figure(cand_rps, 'rps')} in {cand}"
+            rates = f"{format_value(base_rps, 'rps')} in {base} and {format_value(cand_rps, 'rps')} in {cand}"
             yield f"{rates}, unexplained by speed"
     counts = [counts_of(side) for side in sides]
     named = all(

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from bot.analysis import audit as shared_audit
 from bot.analysis.comparison import Candidate, Comparison, Confidence, Verdict
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.intervals import TRUSTED_RERUNS
 from bot.analysis.load import audit, requests
 from bot.analysis.load.critical import critical
@@ -45,13 +45,13 @@ class _Member(NamedTuple):
 
 
 def steady_window(traffic: Traffic, policy: Policy, *, stopped: bool = False) -> Window:
-    """Returns the steady phase: the run without its ramps. A run that stopped early has no ramp-down."""
+    """Return the steady phase: the run without its ramps. A run that stopped early has no ramp-down."""
     return policy.ramp_up_s, (traffic.duration_s or 0) - (0 if stopped else policy.ramp_down_s)
 
 
 class Analysis:
     def __init__(self, sides: Sequence[Side], policy: Policy, earlier: Sequence[Run] = ()) -> None:
-        """Pools the sides. `earlier` are runs to learn drift from, oldest first; their totals are enough."""
+        """Pool the sides. `earlier` are runs to learn drift from, oldest first; their totals are enough."""
         self._runs_by_side = tuple(tuple(run for run, _ in side) for side in sides)
         self._policy, self._earlier = policy, earlier
         self._runs = tuple(map(pool, self._runs_by_side))
@@ -75,8 +75,8 @@ class Analysis:
         )
         alike = [run for run in earlier if same_test(load_of(run), all_totals[0])]
         self._reruns = [
-            [load_of(run) for run in alike if run.setting == setting]
-            for setting in dict.fromkeys(run.setting for run in alike)
+            [load_of(run) for run in alike if run.config_key == setting]
+            for setting in dict.fromkeys(run.config_key for run in alike)
         ]
         self._windowed_runs: dict[tuple[int, int, Window | None], WindowedRun] = {}
 
@@ -102,10 +102,10 @@ class Analysis:
         return replace(comparison, item_counts=requests.counts(requests.requests_of(comparison)))
 
     def index(self) -> None:
-        """Returns None, since requests are listed from the comparison itself."""
+        """Return None, since requests are listed from the comparison itself."""
 
     def _pair(self, first: int, second: int) -> tuple[Pair, list[Notice]]:
-        """Pairs two sides over their steady phase, up to the end of any run that stopped early."""
+        """Pair two sides over their steady phase, up to the end of any run that stopped early."""
         positions = [(side, n) for side in (first, second) for n in range(len(self._members[side]))]
         members = [self._members[side][n] for side, n in positions]
         windows, notices = _windows(members, self._policy)
@@ -162,7 +162,7 @@ class Analysis:
         return candidate, [*notices, *shared_audit.several_settings_notices(candidate)]
 
     def _with_beaten_by(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Fills in `beaten_by` by comparing the candidates' error rates with each other.
+        """Fill in `beaten_by` by comparing the candidates' error rates with each other.
 
         Both may fail less than the baseline while one is faster only because it fails more.
         """
@@ -176,7 +176,7 @@ class Analysis:
     def _warnings(
         self, candidates: Sequence[Candidate], by_candidate: Sequence[list[Notice]]
     ) -> tuple[Notice, ...]:
-        """Returns all warnings, those that cap the confidence first.
+        """Return all warnings, those that cap the confidence first.
 
         One that all candidates share appears once.
         """
@@ -194,7 +194,7 @@ class Analysis:
 
 
 def _windows(members: Sequence[_Member], policy: Policy) -> tuple[Sequence[Window | None], list[Notice]]:
-    """Returns the window to compare in each run (None for the whole run), and notices that explain it."""
+    """Return the window to compare in each run (None for the whole run), and notices that explain it."""
     whole = [None] * len(members)
     stopped, ramps = any(one.stopped for one in members), bool(policy.ramp_up_s or policy.ramp_down_s)
     if not stopped and not ramps:
@@ -209,17 +209,16 @@ def _windows(members: Sequence[_Member], policy: Policy) -> tuple[Sequence[Windo
         text = "A run has no steady phase, so whole runs are compared. Check ramp_up_s and ramp_down_s."
         return whole, [Notice("no_steady_phase", text)] if ramps else []
     if stopped:
-        text = (
-            f"Changes cover {figure(start, 'clock')} to {figure(end, 'clock')}, the time that the runs share."
-        )
+        shared = f"{format_value(start, 'clock')} to {format_value(end, 'clock')}"
+        text = f"Changes cover {shared}, the time that the runs share."
         return [(start, end)] * len(members), [Notice("shared_window", text)]
     left_out = {"first": policy.ramp_up_s, "last": policy.ramp_down_s}
-    parts = " and ".join(f"the {which} {figure(s, 'clock')}" for which, s in left_out.items() if s)
+    parts = " and ".join(f"the {which} {format_value(s, 'clock')}" for which, s in left_out.items() if s)
     return windows, [Notice("steady_phase", f"Changes leave out {parts} of each run.")]
 
 
 def _decide(candidates: Sequence[Candidate], *, capped: bool) -> tuple[Verdict, Confidence]:
-    """Returns the verdict and confidence. High is lowered to Medium if it rests on assumed drift."""
+    """Return the verdict and confidence. High is lowered to Medium if it rests on assumed drift."""
     voting = [
         replace(c, metrics={k: one for k, one in c.metrics.items() if k in _VOTING}) for c in candidates
     ]

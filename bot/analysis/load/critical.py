@@ -15,7 +15,7 @@ _Errors = dict[tuple[str, str], int | None]
 def critical(
     label: str, pair: Pair, slices: Sequence[Slice], policy: Policy
 ) -> tuple[list[Signal], list[str]]:
-    """Returns the failure signal, if any, and the reasons why something critical could not be confirmed."""
+    """Return the failure signal, if any, and the reasons why something critical could not be confirmed."""
     if not (patterns := dict.fromkeys((*policy.critical_requests, *policy.critical_checks))):
         return [], []
     before, after = _errors(pair, 0), _errors(pair, 1)

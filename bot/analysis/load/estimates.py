@@ -18,12 +18,12 @@ _MAX_VARIANCE_RATIO = 4.0
 
 
 def fewest_requests(base: Readings, cand: Readings) -> int:
-    """Returns the number of requests in the smallest run."""
+    """Return the number of requests in the smallest run."""
     return min(one.requests or 0 for one in (*base, *cand))
 
 
 def value_of(metric: Metric, side: Readings) -> float | None:
-    """Returns a side's value of a metric, averaged over its pooled runs. None if any run lacks it."""
+    """Return a side's value of a metric, averaged over its pooled runs. None if any run lacks it."""
     if metric.unit == "rate":
         counted = _requests_and_errors(side)
         return counted[1] / counted[0] if counted else None
@@ -36,7 +36,7 @@ def value_of(metric: Metric, side: Readings) -> float | None:
 def level_estimate(
     metric: Metric, base: Readings, cand: Readings, learned_drift: LearnedDrift | None
 ) -> Estimate | None:
-    """Estimates the change in a response time, throughput or CPU.
+    """Estimate the change in a response time, throughput or CPU.
 
     Returns None if a figure is unknown, or if a zero leaves no ratio.
     """
@@ -71,7 +71,7 @@ def level_estimate(
 
 
 def error_estimate(base: Readings, cand: Readings) -> Estimate | None:
-    """Estimates the change in the error rate. Returns None if a count is unknown.
+    """Estimate the change in the error rate. Returns None if a count is unknown.
 
     The burstiness comes from the side with the lower rate, since the other's may be the outage to detect.
     """

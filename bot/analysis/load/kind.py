@@ -40,7 +40,7 @@ def trend_points(packed: bytes, policy: Policy) -> Points:
 
 
 def cut_short(run: Run, beside: Run) -> bool:
-    """Compares the runs' lengths, because no tool records an orderly early stop."""
+    """Compare the runs' lengths, because no tool records an orderly early stop."""
     return similarity.far_shorter(load_of(run), load_of(beside))
 
 
@@ -49,5 +49,5 @@ def same_test(one: Run, other: Run) -> bool:
 
 
 def may_have_reruns(run: Run) -> bool:
-    """Returns True: load files hold no configuration, so runs that were given none count as sharing one."""
+    """Return True: load files hold no configuration, so runs that were given none count as sharing one."""
     return True

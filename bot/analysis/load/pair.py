@@ -48,7 +48,7 @@ class Pair:
         candidates: int,
         reruns: Sequence[Sequence[LoadTotals]] = (),
     ) -> None:
-        """Pairs two sides. `reruns` holds earlier runs' totals, grouped by configuration, oldest first."""
+        """Pair two sides. `reruns` holds earlier runs' totals, grouped by configuration, oldest first."""
         self.base, self.cand = base, cand
         self._policy, self._candidates, self._reruns = policy, candidates, reruns
         self.discounted: list[Metric] = []
@@ -68,16 +68,16 @@ class Pair:
 
     @cached_property
     def error_change(self) -> Change:
-        return self._tested(ERROR_RATE.under(self._policy), self.errors)
+        return self._tested(ERROR_RATE.with_policy(self._policy), self.errors)
 
     @cached_property
     def failing(self) -> int:
-        """Returns 1 if the candidate fails markedly more, -1 if the baseline does, and otherwise 0."""
+        """Return 1 if the candidate fails markedly more, -1 if the baseline does, and otherwise 0."""
         return _failing(self.errors)
 
     def changes(self) -> dict[str, Change]:
         found = {ERROR_RATE.key: self.error_change}
-        for metric in (m.under(self._policy) for m in load_metrics.METRICS if m is not ERROR_RATE):
+        for metric in (m.with_policy(self._policy) for m in load_metrics.METRICS if m is not ERROR_RATE):
             estimate, credited = self._fair_estimate(metric, None, self.failing)
             change = self._tested(metric, estimate)
             if not credited and change.state not in (None, "equivalent", "unresolved"):
@@ -108,7 +108,7 @@ class Pair:
         return change
 
     def _fair_estimate(self, metric: Metric, request: str | None, failing: int) -> _CreditedEstimate:
-        """Estimates a change without rewarding failures, which are often fast.
+        """Estimate a change without rewarding failures, which are often fast.
 
         If the side that fails more looks better, only successful requests are compared, or the change gets no
         credit. `failing` is as the property of that name returns it.
@@ -130,7 +130,7 @@ class Pair:
         return _CreditedEstimate(estimate, failing < 0 and not (errors and errors.value <= -_LARGE_ERROR_GAP))
 
     def _learned_drift(self, metric: Metric, request: str | None) -> LearnedDrift | None:
-        """Returns the drift learned from the configuration that has the most earlier runs."""
+        """Return the drift learned from the configuration that has the most earlier runs."""
         if not metric.relative:
             return None
         drifts = []
@@ -146,7 +146,10 @@ class Pair:
         names = sorted(filter(shared.get, shared), key=lambda name: (-shared[name], name))
         names = names[: sum(n >= FEWEST_REQUESTS for n in shared.values()) + _UNTESTED_KEPT]
         errors = {name: error_estimate(*self.readings(name)) for name in names}
-        rate, latencies = ERROR_RATE.under(self._policy), [m.under(self._policy) for m in (P50, P95)]
+        rate, latencies = (
+            ERROR_RATE.with_policy(self._policy),
+            [m.with_policy(self._policy) for m in (P50, P95)],
+        )
         # Requests that never failed cannot differ. Testing them apart keeps them out of the others' Holm
         # correction.
         failed = {name for name, one in errors.items() if one and (one.before or one.after)}
@@ -159,13 +162,13 @@ class Pair:
         yield from self._family("request", times)
 
     def _checks(self) -> Iterator[Slice]:
-        """Compares the failure rates of k6's checks. They have no timestamps, so they cover the whole run."""
+        """Compare the failure rates of k6's checks. They have no timestamps, so they cover the whole run."""
         base, cand = (
             [{c.name: Reading(c.passes + c.fails, c.fails, {}) for c in one.traffic.checks} for one in side]
             for side in (self.base, self.cand)
         )
         names = [n for n in base[0] if all(n in run for run in (*base, *cand))]
-        rate = ERROR_RATE.under(self._policy)
+        rate = ERROR_RATE.with_policy(self._policy)
         estimates = [error_estimate([run[n] for run in base], [run[n] for run in cand]) for n in names]
         return self._family(
             "check", [(n, rate, _CreditedEstimate(e)) for n, e in zip(names, estimates, strict=True)]
@@ -174,7 +177,7 @@ class Pair:
     def _family(
         self, family: str, members: Sequence[tuple[str, Metric, _CreditedEstimate]]
     ) -> Iterator[Slice]:
-        """Tests the members as one family. One with too few requests gets figures but no state."""
+        """Test the members as one family. One with too few requests gets figures but no state."""
         known = [(name, metric, one.estimate, one.credited) for name, metric, one in members if one.estimate]
         large = [(metric, estimate) for _, metric, estimate, _ in known if estimate.items >= FEWEST_REQUESTS]
         tested = iter(holm_tested_changes(large, self._candidates))
@@ -198,7 +201,7 @@ def _uncredited(change: Change) -> Change:
 
 
 def _ignore_rounding(metric: Metric, change: Change) -> Change:
-    """Makes a change of 1 ms unresolved.
+    """Make a change of 1 ms unresolved.
 
     Most tools record whole milliseconds, so 2 ms against 3 ms may be no difference at all.
     """

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from bot.analysis.comparison import LoadSide
 from bot.analysis.load.timeline import averaged
 from bot.analysis.load.totals import load_of
-from bot.analysis.load_metrics import OVERLAID
+from bot.analysis.load_metrics import SUMMARY_CHART_KEYS
 from bot.analysis.pooled_run import pooled_run
 from storage.model.columns import Floats
 from storage.model.load import ErrorGroup, LoadTotals, Threshold, Traffic
@@ -33,8 +33,8 @@ def pool(runs: Sequence[Run]) -> Run:
 
 
 def side_of(traffics: Sequence[Traffic], edges: Floats, *, short: bool) -> LoadSide:
-    """Returns what a comparison stores of a side. `edges` are the time steps of its chart."""
-    curves = {key: averaged(traffics, key, edges).tolist() for key in OVERLAID}
+    """Return what a comparison stores of a side. `edges` are the time steps of its chart."""
+    curves = {key: averaged(traffics, key, edges).tolist() for key in SUMMARY_CHART_KEYS}
     dropped = [one.dropped_iterations for one in traffics if one.dropped_iterations is not None]
     return LoadSide(
         short=short,
@@ -63,7 +63,7 @@ def _joined(parts: Sequence[LoadTotals]) -> LoadTotals:
 
 
 def _thresholds(traffics: Sequence[Traffic]) -> tuple[Threshold, ...]:
-    """Merges the reruns' thresholds. One is breached if any rerun breached it."""
+    """Merge the reruns' thresholds. One is breached if any rerun breached it."""
     found: dict[tuple[str, str], Threshold] = {}
     for one in (threshold for traffic in traffics for threshold in traffic.thresholds):
         if one.breached or (one.metric, one.condition) not in found:
@@ -80,7 +80,7 @@ def _errors(traffics: Sequence[Traffic]) -> tuple[ErrorGroup, ...]:
 
 
 def joined_errors(groups: Sequence[ErrorGroup]) -> ErrorGroup:
-    """Merges error groups into one, which takes the first group's message."""
+    """Merge error groups into one, which takes the first group's message."""
     by_request: Counter[str] = Counter()
     for group in groups:
         by_request.update(group.by_request)

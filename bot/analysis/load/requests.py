@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
     unmatched: bool
 
     def moved(self, direction: str, *, errors: bool) -> bool:
-        """Tells whether the error rate (if `errors`) or else a response time changed in this direction."""
+        """Tell whether the error rate (if `errors`) or else a response time changed in this direction."""
         return any(
             change.state == "changed" and change.direction == direction and (key == ERROR_RATE.key) == errors
             for key, change in self.changes.items()
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
 
     @property
     def words(self) -> list[str]:
-        """Returns short phrases for how the request changed, bad news first."""
+        """Return short phrases for how the request changed, bad news first."""
         words = [word for (way, errors), (_, word) in MOVES.items() if self.moved(way, errors=errors)]
         if self.new_error and not self.moved("worse", errors=True):
             return ["new error", *words]
@@ -59,7 +59,7 @@ FILTERS = {
 
 
 def requests_of(comparison: Comparison) -> list[Request]:
-    """Returns the requests, worst first.
+    """Return the requests, worst first.
 
     Buttons hold positions in this list, so the order must not change for a stored comparison.
     """
@@ -90,12 +90,12 @@ def requests_of(comparison: Comparison) -> list[Request]:
 
 
 def fits(request: Request, key: str, run: int | None = None) -> bool:
-    """Tells whether the request passes a filter in the given candidate, or else in any run."""
+    """Tell whether the request passes a filter in the given candidate, or else in any run."""
     return any(map(FILTERS[key].holds, [request.outcomes[run]] if run else request.outcomes))
 
 
 def counts(requests: list[Request]) -> dict[str, int]:
-    """Returns the number of requests that each filter selects."""
+    """Return the number of requests that each filter selects."""
     return {key: sum(fits(request, key) for request in requests) for key in FILTERS}
 
 

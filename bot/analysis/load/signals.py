@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from bot.analysis.comparison import Change, Direction, LoadSide, Signal, Slice
-from bot.analysis.figures import describe_change, figure, size
+from bot.analysis.figures import describe_change, format_value, size
 from bot.analysis.intervals import FAMILY_ALPHA, Estimate
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.pooling import joined_errors
@@ -57,7 +57,7 @@ def signals_of(
 
 
 def new_error_kinds(base: LoadSide, cand: LoadSide, until_s: float) -> tuple[ErrorGroup, ...]:
-    """Returns the kinds of error that only the candidate has, most frequent first.
+    """Return the kinds of error that only the candidate has, most frequent first.
 
     An error that began after `until_s`, when the baseline had stopped, does not count as new.
     """
@@ -97,7 +97,7 @@ def _slices(label: str, slices: Sequence[Slice]) -> Iterator[Signal]:
 
 
 def _rare_requests(label: str, pair: Pair) -> Iterator[Signal]:
-    """Yields a signal for requests too rare to test that went from working to mostly failing, or back."""
+    """Yield a signal for requests too rare to test that went from working to mostly failing, or back."""
     base_counts, cand_counts = pair.base[0].counts, pair.cand[0].counts
     rare = [
         n
@@ -134,14 +134,14 @@ def _error_ratio(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
         return
     if max(errors.before, errors.after) >= _RATIO * min(errors.before, errors.after):
         text = (
-            f"{label}'s error rate went from {figure(errors.before, 'rate')} to "
-            f"{figure(errors.after, 'rate')}: less than the margin, but at least threefold."
+            f"{label}'s error rate went from {format_value(errors.before, 'rate')} to "
+            f"{format_value(errors.after, 'rate')}: less than the margin, but at least threefold."
         )
         yield Signal("error_ratio", change.direction, ERROR_RATE.word(errors.value), text, established=True)
 
 
 def _step(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
-    """Yields a signal if the runs' response times diverge from some point on.
+    """Yield a signal if the runs' response times diverge from some point on.
 
     It fits one change point to the log ratios of their time blocks. Comparing block with block cancels a ramp
     that both runs share.
@@ -171,7 +171,7 @@ def _step(label: str, pair: Pair, candidates: int) -> Iterator[Signal]:
     word = "slower" if late > 0 else "faster"
     ratio = float(np.mean(np.log(cand[known[split:]] / base[known[split:]])))
     text = (
-        f"From about {figure(edges[known[split]], 'clock')}, {label}'s {noun} is "
+        f"From about {format_value(edges[known[split]], 'clock')}, {label}'s {noun} is "
         f"{size(math.expm1(ratio), relative=True)} {word} than the baseline's at the same time."
     )
     direction: Direction = "worse" if late > 0 else "better"

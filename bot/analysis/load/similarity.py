@@ -9,7 +9,7 @@ _SHORT, _SAME_WORK = 0.8, 0.9
 
 
 def same_test(one: LoadTotals, other: LoadTotals) -> bool:
-    """Tells whether at least half of each run's requests have a name that the other has too.
+    """Tell whether at least half of each run's requests have a name that the other has too.
 
     A summary may name few requests or none. Then one shared name is enough, or a run with no names.
     """
@@ -23,7 +23,7 @@ def same_test(one: LoadTotals, other: LoadTotals) -> bool:
 
 
 def far_shorter(one: LoadTotals, other: LoadTotals) -> bool:
-    """Tells whether `one` is much shorter than `other` and also sent fewer requests.
+    """Tell whether `one` is much shorter than `other` and also sent fewer requests.
 
     A run that did the same work in less time is faster, and has not stopped early.
     """
@@ -34,14 +34,14 @@ def far_shorter(one: LoadTotals, other: LoadTotals) -> bool:
 
 
 def shares(totals: LoadTotals) -> dict[str, float]:
-    """Returns each name's share of the requests. Empty unless named requests are 90% of the run or more."""
+    """Return each name's share of the requests. Empty unless named requests are 90% of the run or more."""
     counts = {name: one.requests for name, one in totals.by_request.items() if one.requests}
     total = sum(counts.values())
     return {name: n / total for name, n in counts.items()} if total >= 0.9 * (totals.requests or 1) else {}
 
 
 def mix_difference(base: Mapping[str, int], cand: Mapping[str, int]) -> float:
-    """Returns the share of requests that went to other names, beyond what chance explains."""
+    """Return the share of requests that went to other names, beyond what chance explains."""
     base_total, cand_total = sum(base.values()), sum(cand.values())
     if not base_total or not cand_total:
         return 0.0

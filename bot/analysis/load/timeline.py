@@ -17,14 +17,14 @@ _REQUESTS_PER_POINT = 30
 
 
 def nearest_rank(values: NDArray[Any], percent: int) -> float:
-    """Returns a percentile by the nearest-rank method."""
+    """Return a percentile by the nearest-rank method."""
     rank = -(-percent * len(values) // 100) - 1  # Ceiling division, in integers to keep it exact.
     # Converting through text keeps the float32 141.459 from becoming 141.45899963.
     return float(str(np.partition(values, rank)[rank]))
 
 
 def cuts(at_s: NDArray[np.float32], edges: Floats, duration_s: float | None) -> Ints:
-    """Returns the sample index at each time edge. A sample at the run's very end counts as inside it."""
+    """Return the sample index at each time edge. A sample at the run's very end counts as inside it."""
     found = np.searchsorted(at_s, edges.astype(np.float32))
     return np.where((edges >= (duration_s or 0)) & (edges > 0), len(at_s), found)
 
@@ -37,7 +37,7 @@ def samples_of(traffic: Traffic, request: str | None) -> Samples | None:
 
 
 def edges_for(start_s: float, end_s: float, rate: float, *, whole_seconds: bool) -> Floats:
-    """Returns the edges of a chart's time steps.
+    """Return the edges of a chart's time steps.
 
     Each step should hold a few dozen requests, so that the line shows the run and not its noise.
     """
@@ -49,7 +49,7 @@ def edges_for(start_s: float, end_s: float, rate: float, *, whole_seconds: bool)
 
 
 def over_time(traffic: Traffic, key: str, edges: Floats, request: str | None = None) -> Floats:
-    """Returns a measure's value in each step between `edges`. It is NaN if unknown or after the run."""
+    """Return a measure's value in each step between `edges`. It is NaN if unknown or after the run."""
     if key in ("cpu", "users"):
         values = _of_curve(getattr(traffic, key), edges)
     elif (samples := samples_of(traffic, request)) is not None:
@@ -65,7 +65,7 @@ def over_time(traffic: Traffic, key: str, edges: Floats, request: str | None = N
 
 
 def averaged(side: Sequence[Traffic], key: str, edges: Floats, request: str | None = None) -> Floats:
-    """Returns `over_time` averaged over a side's pooled reruns."""
+    """Return `over_time` averaged over a side's pooled reruns."""
     values = np.array([over_time(traffic, key, edges, request) for traffic in side])
     return _ratio(np.nansum(values, axis=0), np.sum(~np.isnan(values), axis=0))
 
@@ -98,7 +98,7 @@ def _of_samples(samples: Samples, key: str, edges: Floats, duration_s: float) ->
 
 
 def _of_history(traffic: Traffic, history: History, key: str, edges: Floats, request: str | None) -> Floats:
-    """Computes a measure per step from the tool's history.
+    """Compute a measure per step from the tool's history.
 
     A row covers the time since the previous row. Percentiles are averages of the tool's rolling ones or, if
     they are cumulative, the last of each step.
@@ -128,7 +128,7 @@ def _of_history(traffic: Traffic, history: History, key: str, edges: Floats, req
 
 
 def _of_curve(curve: Curve | None, edges: Floats) -> Floats:
-    """Returns the mean of each step's readings, or the previous reading if a step has none."""
+    """Return the mean of each step's readings, or the previous reading if a step has none."""
     if curve is None:
         return np.full(len(edges) - 1, np.nan)
     bounds = np.searchsorted(curve.at_s, edges)

@@ -60,6 +60,6 @@ def _exact(durations: NDArray[np.float32], ok: NDArray[np.bool_], duration_s: fl
 
 
 def load_of(run: Run) -> LoadTotals:
-    """Returns the load totals of a run that is known to be a load test."""
+    """Return the load totals of a run that is known to be a load test."""
     assert run.totals.load is not None
     return run.totals.load

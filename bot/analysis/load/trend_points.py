@@ -16,7 +16,7 @@ _T_QUANTILE = 2.262
 
 
 def points_of(traffic: Traffic, policy: Policy) -> Points:
-    """Returns the run's figures over its steady phase, which is also what comparisons use."""
+    """Return the run's figures over its steady phase, which is also what comparisons use."""
     start, end = steady_window(traffic, policy)
     cut = (policy.ramp_up_s or policy.ramp_down_s) and end > start and can_cut(traffic, start)
     reading, points = WindowedRun(traffic, totals_of(traffic), (start, end) if cut else None).reading(), {}

@@ -40,7 +40,7 @@ class Reading(NamedTuple):
 
 
 def can_cut(traffic: Traffic, start_s: float) -> bool:
-    """Tells whether the run's percentiles can be computed for a window that starts at `start_s`."""
+    """Tell whether the run's percentiles can be computed for a window that starts at `start_s`."""
     if traffic.samples is not None:
         return True
     history = traffic.history
@@ -58,7 +58,7 @@ class WindowedRun:
         self._readings: dict[tuple[str | None, bool], Reading] = {}
 
     def reading(self, request: str | None = None, *, successes: bool = False) -> Reading:
-        """Returns the figures of one request, or of all.
+        """Return the figures of one request, or of all.
 
         `successes` leaves out failures, and needs samples.
         """
@@ -72,14 +72,14 @@ class WindowedRun:
 
     @cached_property
     def counts(self) -> dict[str, int]:
-        """Returns the number of requests by name, leaving out names with no count."""
+        """Return the number of requests by name, leaving out names with no count."""
         if self.traffic.samples is not None:
             return {name: len(rows) for name, rows in self._rows.items()}
         return {name: n for name in self._totals.by_request if (n := self.reading(name).requests)}
 
     @cached_property
     def failures(self) -> dict[str, int | None]:
-        """Returns the number of failures by name. With samples, this is faster than a reading of each."""
+        """Return the number of failures by name. With samples, this is faster than a reading of each."""
         if (samples := self.traffic.samples) is None:
             return {name: self.reading(name).errors for name in self.counts or self.traffic.names}
         rows = slice(self._bounds[0], self._bounds[-1])
@@ -90,7 +90,7 @@ class WindowedRun:
 
     @property
     def users(self) -> float | None:
-        """Returns the peak number of users in the window."""
+        """Return the peak number of users in the window."""
         curve = self.traffic.users
         if curve is None or not self.is_cut:
             return self._totals.users
@@ -99,14 +99,14 @@ class WindowedRun:
 
     @cached_property
     def _bounds(self) -> Ints:
-        """Returns the sample index at each block edge."""
+        """Return the sample index at each block edge."""
         assert self.traffic.samples is not None
         bounds = cuts(self.traffic.samples.at_s, self._edges, self.traffic.duration_s)
         return bounds if self.is_cut else np.append(bounds[:-1], len(self.traffic.samples.at_s))
 
     @cached_property
     def _rows(self) -> dict[str, Ints]:
-        """Returns the indexes of the window's samples, by request name."""
+        """Return the indexes of the window's samples, by request name."""
         assert self.traffic.samples is not None
         first, names = self._bounds[0], self.traffic.names
         codes = self.traffic.samples.name[first : self._bounds[-1]]
@@ -187,7 +187,7 @@ class WindowedRun:
 
 
 def _independent_levels(values: dict[str, float], requests: int) -> dict[str, Level]:
-    """Returns the values with the variances that independent, log-normal response times would give."""
+    """Return the values with the variances that independent, log-normal response times would give."""
     p50, p95 = values.get("p50"), values.get("p95")
     sigma = math.log(p95 / p50) / 1.645 if p50 and p95 else _DEFAULT_SIGMA
     return {
@@ -197,7 +197,7 @@ def _independent_levels(values: dict[str, float], requests: int) -> dict[str, Le
 
 
 def _burstiness(counts: Floats | Ints, errors: Floats | Ints) -> float:
-    """Returns the Pearson dispersion of the errors over the blocks, which is about 1 if independent."""
+    """Return the Pearson dispersion of the errors over the blocks, which is about 1 if independent."""
     used = counts > 0
     if used.sum() < 2 or not 0 < (rate := errors.sum() / counts.sum()) < 1:
         return 1.0

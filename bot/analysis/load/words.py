@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from bot.analysis.comparison import Direction, LoadSide, Slice
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.load_metrics import BY_KEY, ERROR_RATE, PERCENTILES
 from bot.analysis.metrics import Measure
 from storage.model.load import ErrorGroup, LoadTotals, Threshold
@@ -21,7 +21,7 @@ MOVES: dict[tuple[Direction, bool], tuple[str, str]] = {
 def changed_names(
     slices: Sequence[Slice], family: str, direction: Direction, *, errors: bool
 ) -> dict[str, list[Slice]]:
-    """Returns the slices that changed in this direction, grouped by name, in their original order.
+    """Return the slices that changed in this direction, grouped by name, in their original order.
 
     `errors` selects the error rate, and otherwise the response times.
     """
@@ -42,27 +42,29 @@ def threshold_text(threshold: Threshold) -> str:
 
 
 def error_text(group: ErrorGroup, *, where: bool = True) -> str:
-    """Describes an error group: `“HTTP 503” (13 times on “checkout”, from 12 s)`."""
+    """Describe an error group: `“HTTP 503” (13 times on “checkout”, from 12 s)`."""
     names = f" on {listing(list(map(quoted, group.by_request)), 2)}" if where and group.by_request else ""
-    began = "" if group.began_s is None else f", from {figure(group.began_s, 'clock')}"
+    began = "" if group.began_s is None else f", from {format_value(group.began_s, 'clock')}"
     return f"“{preview(group.message, 90)}” ({count(group.count, 'time')}{names}{began})"
 
 
 def first_seen(group: ErrorGroup) -> str:
-    """Returns a suffix that says when an error began. That is known per run, and not per request."""
+    """Return a suffix that says when an error began. That is known per run, and not per request."""
     where = " on any request" if len(group.by_request) > 1 else ""
-    return "" if group.began_s is None else f" (first seen{where} at {figure(group.began_s, 'clock')})"
+    return "" if group.began_s is None else f" (first seen{where} at {format_value(group.began_s, 'clock')})"
 
 
 def slice_text(one: Slice) -> str:
-    """Describes a slice's change: `p95 98 ms to 196 ms`."""
+    """Describe a slice's change: `p95 98 ms to 196 ms`."""
     measure = BY_KEY[one.metric]
-    before, after = (figure(value, measure.unit) for value in (one.change.baseline, one.change.candidate))
+    before, after = (
+        format_value(value, measure.unit) for value in (one.change.baseline, one.change.candidate)
+    )
     return f"{'' if measure.unit == 'rate' else f'{measure.label} '}{before} to {after}"
 
 
 def request_figures(totals: LoadTotals | None) -> str:
-    """Summarises a request in one line: `p50 41 ms · p95 98 ms · 3 of 812 failed`."""
+    """Summarise a request in one line: `p50 41 ms · p95 98 ms · 3 of 812 failed`."""
     if totals is None:
         return "not in this run"
     parts = [f"{key} {load_text(BY_KEY[key], totals)}" for key in ("p50", "p95")]
@@ -73,7 +75,7 @@ def request_figures(totals: LoadTotals | None) -> str:
 
 
 def errors_by_request(side: LoadSide) -> dict[str, list[tuple[int, ErrorGroup]]]:
-    """Returns each request's errors as (count, group) pairs, most frequent first."""
+    """Return each request's errors as (count, group) pairs, most frequent first."""
     found: dict[str, list[tuple[int, ErrorGroup]]] = {}
     for group in side.errors:
         for name, number in group.by_request.items():
@@ -82,8 +84,8 @@ def errors_by_request(side: LoadSide) -> dict[str, list[tuple[int, ErrorGroup]]]
 
 
 def load_text(measure: Measure, totals: LoadTotals) -> str:
-    """Formats a measure's value. A dagger marks a percentile that is the tool's own."""
-    text = figure(value := measure.of(totals), measure.unit)
+    """Format a measure's value. A dagger marks a percentile that is the tool's own."""
+    text = format_value(value := measure.of(totals), measure.unit)
     if value is not None and measure.unit == "rate":
         return f"{text} ({totals.errors:,}/{totals.requests:,})"
     from_tool = value is not None and measure.key in PERCENTILES and not totals.exact

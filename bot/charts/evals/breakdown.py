@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure, judgement
+from bot.analysis.figures import format_value, judgement
 from bot.analysis.metrics import PER_ITEM, SCORE
 from bot.charts.canvas import BAND, EDGE, INK, LINE, MUTED, WIDTH, Canvas, legend_entries, tick_formatter
 from bot.charts.legend import COLOURS, all_panels, names, slice_rows
@@ -19,7 +19,7 @@ _PER_ITEM = {measure.key: per_item for measure, per_item in PER_ITEM.items()}
 
 
 def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
-    """Draws the checks or tags that changed most, with a bar for each run."""
+    """Draw the checks or tags that changed most, with a bar for each run."""
     rows = slice_rows(comparison, family, runs)
     body = 0.2 * len(runs)
     what = "Mean score" if any(row.unit == "score" for row in rows) else "Pass rate"
@@ -39,7 +39,9 @@ def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
             if value is not None:
                 axes.barh(line, max(value, 0.005), height=0.75, color=COLOURS[run])
             text = " · ".join(
-                filter(None, ("not among those kept" if value is None else figure(value, row.unit), word))
+                filter(
+                    None, ("not among those kept" if value is None else format_value(value, row.unit), word)
+                )
             )
             weight = "bold" if change and change.established else "normal"
             axes.text(
@@ -51,7 +53,7 @@ def by_slice(comparison: Comparison, family: str, runs: Sequence[int]) -> bytes:
 def distributions(
     comparison: Comparison, metrics: Sequence[str], runs: Sequence[int], columns: Sequence[Columns]
 ) -> bytes:
-    """Draws a box plot over a strip plot for each metric and run. `columns` has an entry for each run."""
+    """Draw a box plot over a strip plot for each metric and run. `columns` has an entry for each run."""
     shown = [panel for panel in all_panels(comparison) if panel.key in metrics]
     body = 1.3 * LINE * len(runs)
     foot = "A dot is an attempt. The box is the middle half, with the median."
@@ -93,7 +95,7 @@ def distributions(
 
 
 def _values(columns: Columns, key: str) -> Floats:
-    """Returns a metric's known values.
+    """Return a metric's known values.
 
     Except for scores, failed calls and cached rows are left out, as they are from the comparison.
     """

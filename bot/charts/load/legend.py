@@ -7,7 +7,7 @@ from bot.charts.legend import MOST_BARS, drawable
 
 
 def request_rows(comparison: Comparison, drawing: Drawing) -> list[tuple[str, Request]]:
-    """Returns the chosen request, or else the worst ones, each with a title that the font can draw."""
+    """Return the chosen request, or else the worst ones, each with a title that the font can draw."""
     runs = drawing.runs or range(len(comparison.runs))
     requests = [one for one in requests_of(comparison) if drawing.request in (None, one.name)]
     return [
@@ -17,5 +17,5 @@ def request_rows(comparison: Comparison, drawing: Drawing) -> list[tuple[str, Re
 
 
 def request_note(name: str) -> str:
-    """Returns the note beside a panel's title that names its request."""
+    """Return the note beside a panel's title that names its request."""
     return f"of {drawable(name, 32) or 'one request'}"

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 
 from bot.actions import Drawing
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure, judgement
+from bot.analysis.figures import format_value, judgement
 from bot.analysis.load.requests import Request
 from bot.analysis.load.timeline import averaged, cuts, samples_of
 from bot.analysis.load_metrics import BY_KEY
@@ -25,7 +25,7 @@ Sides = Sequence[Sequence[Traffic]]
 
 
 def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
-    """Draws one metric of the worst requests, with a bar for each run. Only a time window needs `sides`."""
+    """Draw one metric of the worst requests, with a bar for each run. Only a time window needs `sides`."""
     runs, measure, rows = drawing.runs, BY_KEY[drawing.metrics[0]], request_rows(comparison, drawing)
 
     def values_of(request: Request) -> list[float | None]:
@@ -49,14 +49,14 @@ def by_request(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
             length = (value or 0) / longest
             if value is not None:
                 axes.barh(line, max(length, 0.005), height=0.75, color=COLOURS[run])
-            text = figure(value, measure.unit) if request.outcomes[run].totals else "not in this run"
+            text = format_value(value, measure.unit) if request.outcomes[run].totals else "not in this run"
             text, weight = (f"{text} · {word}", "bold") if word else (text, "normal")
             axes.text(length + 0.03, line, text, size=10, color=INK, weight=weight, va="center_baseline")
     return canvas.png()
 
 
 def distribution(comparison: Comparison, drawing: Drawing, sides: Sides) -> bytes:
-    """Draws response time against percentile, on a log scale that gives the slow tail most of the room."""
+    """Draw response time against percentile, on a log scale that gives the slow tail most of the room."""
     foot = "A line ends where its run has too few requests to go on."
     canvas = Canvas(legend_entries(names(comparison), drawing.runs), [_PLOT_HEIGHT + _TICKS_HEIGHT], foot)
     note = request_note(drawing.request) if drawing.request else ""

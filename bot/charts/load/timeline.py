@@ -10,7 +10,7 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator
 from bot.actions import Drawing
 from bot.analysis.comparison import Comparison
 from bot.analysis.load.timeline import averaged, edges_for
-from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID, PERCENTILES
+from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, PERCENTILES, SUMMARY_CHART_KEYS
 from bot.charts.canvas import BAND, EDGE, INK, MUTED, WIDTH, Canvas, legend_entries, tick_formatter
 from bot.charts.legend import COLOURS, drawable, names
 from bot.charts.load.legend import request_note
@@ -30,19 +30,19 @@ class _Lines(NamedTuple):
 
 
 def overlay(comparison: Comparison) -> bytes:
-    """Draws the summary chart from the curves that are stored in the comparison."""
+    """Draw the summary chart from the curves that are stored in the comparison."""
     sides = comparison.load
     values = {
         key: {run: np.array(side.curves[key], np.float64) for run, side in enumerate(sides)}
-        for key in OVERLAID
+        for key in SUMMARY_CHART_KEYS
         if key != "cpu" or any(BY_KEY[key].of(run.totals) is not None for run in comparison.runs)
     }
-    edges = sides[0].step_s * np.arange(len(sides[0].curves[OVERLAID[0]]) + 1, dtype=np.float64)
+    edges = sides[0].step_s * np.arange(len(sides[0].curves[SUMMARY_CHART_KEYS[0]]) + 1, dtype=np.float64)
     return _draw(comparison, range(len(sides)), _Lines(edges, values))
 
 
 def over_time(comparison: Comparison, drawing: Drawing, sides: Sequence[Sequence[Traffic]]) -> bytes:
-    """Draws the chosen metrics over time. `sides` holds the traffic of the drawing's runs."""
+    """Draw the chosen metrics over time. `sides` holds the traffic of the drawing's runs."""
     totals = [load for run in drawing.runs if (load := comparison.runs[run].totals.load)]
     own = [one.by_request.get(drawing.request) if drawing.request else one for one in totals]
     start = drawing.start_s or 0
@@ -111,7 +111,7 @@ def _draw(comparison: Comparison, runs: Sequence[int], lines: _Lines) -> bytes:
 
 
 def _whole_run_values(comparison: Comparison, lines: _Lines, key: str) -> dict[int, float]:
-    """Returns the whole-run value for each run that has no time series of this measure."""
+    """Return the whole-run value for each run that has no time series of this measure."""
     found = {}
     for run, values in lines.values[key].items():
         totals = comparison.runs[run].totals.load

@@ -2,7 +2,7 @@
 
 from bot import jobs
 from bot.analysis.kinds import analysis_kind
-from bot.comparisons.items import index_of
+from bot.comparisons.items import load_item_index
 from bot.comparisons.store import load_comparison
 from bot.delivery.attempt import Attempt
 
@@ -10,4 +10,4 @@ from bot.delivery.attempt import Attempt
 async def build(attempt: Attempt, payload: jobs.Index) -> None:
     stored = await load_comparison(attempt.context, payload.comparison)
     if analysis_kind(stored.comparison).HAS_ITEMS:
-        await index_of(attempt.context, stored)
+        await load_item_index(attempt.context, stored)

@@ -11,10 +11,10 @@ from bot.analysis.comparison import MAX_RUNS
 from bot.analysis.run_names import describe_run
 from bot.delivery.attempt import Attempt
 from bot.delivery.download import download
-from bot.runs.ingest import Intake, store_files
+from bot.runs.ingest import UploadOptions, store_files
 from storage.database import outbox
 from storage.formats.common.result_file import ResultFile
-from storage.formats.find import grouped
+from storage.formats.find import group_companions
 from storage.formats.tables.mapping import read_mapping
 from storage.model.labels import read_labels
 from storage.text import listing, one_line
@@ -38,8 +38,10 @@ async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
             file = await attempt.slack.with_details(sent)
             files.append(ResultFile(Path(folder, str(number)), one_line(file.name)))
             await download(attempt.slack, file, files[-1].path, context.limits.bytes)
-        files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(grouped, files)]
-        stored = (await store_files(context, files, Intake(labels, announce=False, channel=job.channel))).runs
+        files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(group_companions, files)]
+        stored = (
+            await store_files(context, files, UploadOptions(labels, announce=False, channel=job.channel))
+        ).runs
 
     ids = list(dict.fromkeys(run.key for run in stored))
     answer: jobs.Answer = jobs.Summary(ids, asker=payload.asker, thread_ts=payload.thread_ts)
@@ -50,6 +52,6 @@ async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
             f"name them, as in {context.command} r{ids[0]} r{ids[1]}."
         )
         answer = jobs.Note(text, asker=payload.asker, thread_ts=payload.thread_ts)
-    async with context.posting() as connection:
+    async with context.outbox_transaction() as connection:
         await outbox.end(connection, job, "done")
         await jobs.enqueue(connection, f"taken:{job.key}", job.channel, answer, outbox.Priority.COMMAND)

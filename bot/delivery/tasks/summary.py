@@ -45,7 +45,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
     if stored.comparison.candidates:
         follow_ups = {f"edit:{job.key}": jobs.Edit(job.key), f"findings:{job.key}": jobs.Findings(job.key)}
     follow_ups[f"index:{stored.id}"] = jobs.Index(stored.id)
-    async with attempt.context.posting() as connection:
+    async with attempt.context.outbox_transaction() as connection:
         await outbox.end(connection, job, "done")
         message = comparisons.Message(
             job.key,

@@ -25,7 +25,7 @@ class DiffPiece(NamedTuple):
 
 
 def display_text(value: Any) -> str:
-    """Formats a recorded value for reading. Text is unchanged, and objects get sorted keys."""
+    """Format a recorded value for reading. Text is unchanged, and objects get sorted keys."""
     if value is None or isinstance(value, str):
         return value or ""
     if value and isinstance(value, dict) and all(isinstance(part, str) for part in value.values()):
@@ -34,7 +34,7 @@ def display_text(value: Any) -> str:
 
 
 def output_diff(before: Any, after: Any) -> list[DiffPiece]:
-    """Diffs two outputs. If both are JSON, key order and layout are ignored."""
+    """Diff two outputs. If both are JSON, key order and layout are ignored."""
     parsed = [_parse_if_json(before), _parse_if_json(after)]
     if all(isinstance(value, dict | list) for value in parsed):
         return word_diff(*map(_json, parsed))
@@ -42,7 +42,7 @@ def output_diff(before: Any, after: Any) -> list[DiffPiece]:
 
 
 def word_diff(before: str, after: str) -> list[DiffPiece]:
-    """Diffs two texts by word.
+    """Diff two texts by word.
 
     Long texts are diffed by line first; a part still too long is replaced whole.
     """
@@ -64,7 +64,7 @@ def word_diff(before: str, after: str) -> list[DiffPiece]:
 
 
 def _diff_tokens(ours: Sequence[str], theirs: Sequence[str], work: int) -> Iterator[DiffPiece]:
-    """Diffs two token lists, ignoring white space around tokens.
+    """Diff two token lists, ignoring white space around tokens.
 
     The common prefix and suffix are matched first. If the rest would cost more than `work`, it is one
     replaced piece.

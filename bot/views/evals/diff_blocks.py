@@ -13,7 +13,7 @@ _SPAN_OVERHEAD = 12
 
 
 def pages(pieces: Sequence[DiffPiece], length: int, *, context_only: bool = False) -> Iterator[list[Json]]:
-    """Yields pages of spans, each of about `length` characters.
+    """Yield pages of spans, each of about `length` characters.
 
     With `context_only`, the middle of a long unchanged stretch is left out.
     """

@@ -81,7 +81,7 @@ def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
 
 
 def _available_metrics(comparison: Comparison) -> list[tuple[str, str]]:
-    """Returns the key and the name of each metric that at least one run has."""
+    """Return the key and the name of each metric that at least one run has."""
     return [
         (panel.key, shorten(panel.metric.noun if panel.metric else panel.title.lower(), 60))
         for panel in legend.all_panels(comparison)

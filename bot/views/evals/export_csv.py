@@ -19,7 +19,7 @@ _FIELDS = ("status", "change", "output", "error", *_FIGURES, "cached", "checks",
 
 
 def header(comparison: Comparison, checks: Sequence[str]) -> bytes:
-    """Returns the header row, after a byte order mark that tells Excel that the file is UTF-8."""
+    """Return the header row, after a byte order mark that tells Excel that the file is UTF-8."""
     by_run = [
         f"{label}: {name}"
         for label in comparison.labels

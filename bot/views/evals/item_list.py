@@ -7,7 +7,7 @@ from bot.actions import Action, Place
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import Entry, Side
 from bot.analysis.evals.item_index import FILTERS, ItemIndex
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.metrics import PER_ITEM
 from bot.conclusions import tallies
 from bot.views import blocks
@@ -64,12 +64,12 @@ def view(comparison: Comparison, index: ItemIndex, place: Place, page: Page) -> 
 
 
 def figures(item: Item, columns: Collection[str] | None = None) -> Iterator[str]:
-    """Yields the item's known figures as text: those of the chosen `columns`, or else all."""
+    """Yield the item's known figures as text: those of the chosen `columns`, or else all."""
     for measure, per_item in PER_ITEM.items():
         value = getattr(item, per_item.field)
         if value is not None and (columns is None or per_item.column in columns):
             noun = per_item.title.lower().removesuffix("s")
-            yield count(value, noun) if measure.unit == "count" else figure(value, measure.unit)
+            yield count(value, noun) if measure.unit == "count" else format_value(value, measure.unit)
     if item.cached and columns is None:
         yield "from a cache"
 
@@ -103,7 +103,7 @@ def _row(comparison: Comparison, place: Place, row: Row, columns: Collection[str
         if details := " · ".join(_details(side, columns)):
             spans.append(span(f" · {details}"))
         for reviews, suffix in ((row.reviews, ""), (row.earlier, " before")):
-            if mark := next(iter(tallies.standing(reviews.get(run, ()))), None):
+            if mark := next(iter(tallies.effective_reviews(reviews.get(run, ()))), None):
                 spans += [
                     span("  "),
                     span(f"{tallies.WORDS[mark.judgement]}{suffix}, by {tallies.who(mark)}", code=True),
@@ -124,7 +124,7 @@ def _details(side: Side, columns: Collection[str]) -> Iterator[str]:
 
 
 def result_reason(item: Item) -> str:
-    """Summarises an attempt's result: its error, else its first failed check, else its scores."""
+    """Summarise an attempt's result: its error, else its first failed check, else its scores."""
     if item.error:
         return preview(item.error, 120)
     if failed := [check for check in item.checks if check.passed is False]:

@@ -20,7 +20,7 @@ _DIFF_CHARS_PER_PAGE = 9000
 
 
 def full_text(comparison: Comparison, place: Place, entry: Entry) -> Json:
-    """Builds a page of everything that one run recorded for the item."""
+    """Build a page of everything that one run recorded for the item."""
     assert place.run is not None
     parts = [
         (name if not number else None, piece)
@@ -54,7 +54,7 @@ def full_diff(comparison: Comparison, place: Place, entry: Entry) -> Json:
 
 
 def diff_of(entry: Entry, run: int) -> list[DiffPiece]:
-    """Returns the diff from the baseline's output to this run's, or nothing if either has no output."""
+    """Return the diff from the baseline's output to this run's, or nothing if either has no output."""
     before, after = (
         side.deciding_attempt.output if side.attempts else None for side in (entry.sides[0], entry.sides[run])
     )
@@ -62,7 +62,7 @@ def diff_of(entry: Entry, run: int) -> list[DiffPiece]:
 
 
 def question(item: Item) -> list[tuple[str, Any]]:
-    """Returns the item's input and expected answer, if recorded, as (label, value) pairs."""
+    """Return the item's input and expected answer, if recorded, as (label, value) pairs."""
     return [
         (name, value)
         for name, value in (("Input", item.input), ("Expected", item.expected))
@@ -71,13 +71,13 @@ def question(item: Item) -> list[tuple[str, Any]]:
 
 
 def answer(item: Item) -> list[tuple[str, Any]]:
-    """Returns the item's output and error as (label, value) pairs."""
+    """Return the item's output and error as (label, value) pairs."""
     error = [("Error", item.error)] if item.error else []
     return error if error and item.output is None else [("Output", item.output), *error]
 
 
 def result(check: Check) -> str:
-    """Describes a check's verdict, score and threshold."""
+    """Describe a check's verdict, score and threshold."""
     verdict = {True: "✓ passed", False: "✗ failed", None: ""}[check.passed]
     score = "" if check.score is None else f"score {check.score:.4g}"
     threshold = f" (threshold {check.threshold:.4g})" if score and check.threshold is not None else ""
@@ -95,7 +95,7 @@ def _paged_modal(title: str, what: str, place: Place, pages: int, shown: Sequenc
 
 
 def _labelled_values(side: Side) -> Iterator[tuple[str, Any]]:
-    """Yields (label, value) pairs for all of a side's attempts. An unchanged question is not repeated."""
+    """Yield (label, value) pairs for all of a side's attempts. An unchanged question is not repeated."""
     shown: list[tuple[str, Any]] = []
     for number, item in enumerate(side.attempts, 1):
         prefix = f"Repeat {number:,}: " if side.repeats > 1 else ""

@@ -95,7 +95,7 @@ def note_form(comparison: Comparison, place: Place, row: Row, user: str) -> Json
 
 
 def shared(comparison: Comparison, place: Place, row: Row, who: str) -> Message:
-    """Builds the message that shares an item in a thread: an excerpt, with a button that opens the rest."""
+    """Build the message that shares an item in a thread: an excerpt, with a button that opens the rest."""
     entry, item = row.entry, row.entry.item
     title = f"{who} shared {shorten(item.id, 80)}"
     body: list[Json | None] = [
@@ -161,7 +161,7 @@ def _side_blocks(label: str, entry: Entry, place: Place) -> Iterator[Json | None
 
 
 def _diff_block(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]:
-    """Returns the block with the start of the diff, and whether any of the diff was left out."""
+    """Return the block with the start of the diff, and whether any of the diff was left out."""
     pieces = diff_of(entry, run)
     if all(piece.same for piece in pieces):
         same = (
@@ -184,7 +184,7 @@ def _diff_block(entry: Entry, run: int, length: int) -> tuple[Json | None, bool]
 
 
 def _checks_block(item: Item, room: int) -> tuple[Json | None, bool]:
-    """Returns the block that lists the checks, and whether anything was truncated.
+    """Return the block that lists the checks, and whether anything was truncated.
 
     Failed checks come first, and their reasons get most of the `room`.
     """
@@ -214,10 +214,10 @@ def _reading_block(reading: Reading) -> Json:
 
 
 def _reviews_block(row: Row, run: int, most: int = _MARKS_SHOWN) -> Json | None:
-    """Shows the review that counts in the tally, followed by the newest others."""
+    """Show the review that counts in the tally, followed by the newest others."""
     own = row.reviews.get(run, [])
     reviews = own or row.earlier.get(run, [])
-    shown = list(dict.fromkeys([*tallies.standing(reviews)[-1:], *reversed(reviews)]))[:most]
+    shown = list(dict.fromkeys([*tallies.effective_reviews(reviews)[-1:], *reversed(reviews)]))[:most]
     lines = [
         paragraph(
             span(tallies.WORDS[one.judgement], code=True), span(f" {tallies.describe(one, earlier=not own)}")

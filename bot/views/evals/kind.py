@@ -6,7 +6,7 @@ from typing import Any
 from bot.actions import Place
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.item_index import FILTERS
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.metrics import MEASURES
 from bot.views.blocks import Json
 from bot.views.evals import explore
@@ -35,7 +35,7 @@ def text_size(comparison: Comparison) -> int:
 
 def key_figures(run: Run) -> list[str]:
     totals = run.totals
-    passed = [] if totals.pass_rate is None else [f"{figure(totals.pass_rate, 'rate')} passed"]
+    passed = [] if totals.pass_rate is None else [f"{format_value(totals.pass_rate, 'rate')} passed"]
     return [count(totals.distinct_items or totals.items, "item"), *passed]
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 from bot.actions import Drawing, FieldError, Place
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.load.requests import requests_of
 from bot.analysis.load.words import quoted
-from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, OVERLAID
+from bot.analysis.load_metrics import BY_KEY, OF_WHOLE_RUN, SUMMARY_CHART_KEYS
 from bot.analysis.metrics import Measure
 from bot.charts.legend import MOST_METRICS
 from bot.charts.load.legend import request_rows
@@ -30,7 +30,7 @@ _WITH_UNITS = re.compile(rf"(?:{_NUMBER}h)?(?:{_NUMBER}m(?:in)?)?(?:{_NUMBER}s?)
 
 
 def fields(comparison: Comparison, place: Place, runs: Json) -> list[Json]:
-    """Returns the form's fields. If it was opened from a request, that request is preselected."""
+    """Return the form's fields. If it was opened from a request, that request is preselected."""
     requests = requests_of(comparison)
     possible = {
         "time": any(side.timed for side in comparison.load),
@@ -41,7 +41,7 @@ def fields(comparison: Comparison, place: Place, runs: Json) -> list[Json]:
         blocks.option(label, key) for key, label in _CHART_TYPES.items() if possible.get(key, True)
     ]
     metrics = [blocks.option(measure.label, measure.key) for measure in _available_measures(comparison)]
-    menu = blocks.multi_select("multi_static_select", "metrics", metrics, OVERLAID)
+    menu = blocks.multi_select("multi_static_select", "metrics", metrics, SUMMARY_CHART_KEYS)
     entries = dict.fromkeys([*([] if place.entry is None else [place.entry]), *range(len(requests))])
     names = [blocks.option(shorten(requests[n].name, 70), str(n)) for n in list(entries)[:_MOST_REQUESTS]]
     names.insert(0, blocks.option("All requests", ANY))
@@ -82,7 +82,7 @@ def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str,
         raise FieldError("end", "The end must come after the start.")
     if start and start >= (longest := max(one.duration_s or 0 for one in totals)):
         raise FieldError(
-            "start", f"These runs are over by {figure(longest, 'clock')}. Choose an earlier start."
+            "start", f"These runs are over by {format_value(longest, 'clock')}. Choose an earlier start."
         )
     if by == "run" and (request or start or end):
         raise FieldError("by", "This chart is of whole runs. For a request or a time, choose another.")
@@ -97,7 +97,7 @@ def drawing_of(comparison_id: str, comparison: Comparison, entered: Mapping[str,
 
 
 def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
-    """Returns a description of the chart, and explanations of its placeholder names."""
+    """Return a description of the chart, and explanations of its placeholder names."""
     what = listing([_noun(BY_KEY[key]) for key in drawing.metrics], MOST_METRICS)
     what = "the spread of response times" if drawing.by == "distribution" else what
     if drawing.request:
@@ -105,8 +105,8 @@ def subject(comparison: Comparison, drawing: Drawing) -> tuple[str, list[str]]:
     elif drawing.by == "request":
         what += " by request"
     if drawing.has_window:
-        until = "the end" if drawing.end_s is None else figure(drawing.end_s, "clock")
-        what += f" from {figure(drawing.start_s or 0, 'clock')} to {until}"
+        until = "the end" if drawing.end_s is None else format_value(drawing.end_s, "clock")
+        what += f" from {format_value(drawing.start_s or 0, 'clock')} to {until}"
     elif drawing.by == "time":
         what += " over time"
     rows = request_rows(comparison, drawing) if drawing.by == "request" else []
@@ -118,14 +118,14 @@ def _noun(measure: Measure) -> str:
 
 
 def _available_measures(comparison: Comparison) -> list[Measure]:
-    """Returns the measures that can be charted. p95 is first, because a chart by request uses the first."""
+    """Return the measures that can be charted. p95 is first, because a chart by request uses the first."""
     known = [m for m in BY_KEY.values() if any(m.of(run.totals) is not None for run in comparison.runs)]
-    offered = [m for m in known if m.key not in ("requests", "duration_s")] or [BY_KEY[OVERLAID[0]]]
-    return sorted(offered, key=lambda measure: measure.key != OVERLAID[0])
+    offered = [m for m in known if m.key not in ("requests", "duration_s")] or [BY_KEY[SUMMARY_CHART_KEYS[0]]]
+    return sorted(offered, key=lambda measure: measure.key != SUMMARY_CHART_KEYS[0])
 
 
 def _parse_seconds(field: str, typed: str) -> float | None:
-    """Parses a time such as 90, 1:30 or 5m into seconds. Returns None if the field is empty."""
+    """Parse a time such as 90, 1:30 or 5m into seconds. Returns None if the field is empty."""
     if not (text := "".join(typed.lower().split())):
         return None
     if not (match := _CLOCK.fullmatch(text) or _WITH_UNITS.fullmatch(text)):

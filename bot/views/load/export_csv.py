@@ -14,7 +14,7 @@ _CHANGE = ("change", "low", "high", "state")
 
 
 def csv(comparison: Comparison) -> bytes:
-    """Returns the CSV, whose first row holds the whole-run totals.
+    """Return the CSV, whose first row holds the whole-run totals.
 
     A byte order mark tells Excel it is UTF-8.
     """

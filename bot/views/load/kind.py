@@ -5,11 +5,11 @@ from typing import Any
 
 from bot.actions import Place
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import figure
+from bot.analysis.figures import format_value
 from bot.analysis.load.requests import FILTERS, requests_of
 from bot.analysis.load.totals import load_of
 from bot.analysis.load.words import errors_by_request, first_seen, load_text
-from bot.analysis.load_metrics import BY_KEY, OF_A_REQUEST
+from bot.analysis.load_metrics import BY_KEY, REQUEST_MEASURES
 from bot.views.blocks import Json
 from bot.views.load import explore, export_csv, request_list
 from storage.model.load import LoadTotals
@@ -39,13 +39,13 @@ def text_size(comparison: Comparison) -> int:
 
 def key_figures(run: Run) -> list[str]:
     load, facts = load_of(run), [count(run.totals.items, "request")]
-    facts += [] if load.p95_ms is None else [f"p95 {figure(load.p95_ms, 'ms')}"]
-    return facts + ([] if load.error_rate is None else [f"{figure(load.error_rate, 'rate')} failed"])
+    facts += [] if load.p95_ms is None else [f"p95 {format_value(load.p95_ms, 'ms')}"]
+    return facts + ([] if load.error_rate is None else [f"{format_value(load.error_rate, 'rate')} failed"])
 
 
 def breakdown(run: Run) -> list[list[str]]:
-    """Lists the requests, the most called first."""
-    measures = [measure for measure in OF_A_REQUEST if measure.key == "requests" or not measure.minor]
+    """List the requests, the most called first."""
+    measures = [measure for measure in REQUEST_MEASURES if measure.key == "requests" or not measure.minor]
     ranked = sorted(load_of(run).by_request.items(), key=lambda pair: -(pair[1].requests or 0))
     rows = [[shorten(name, 40), *(load_text(one, totals) for one in measures)] for name, totals in ranked]
     return [["Request", *(measure.label for measure in measures)], *rows] if rows else []

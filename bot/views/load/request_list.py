@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from bot.actions import Action, Place
 from bot.analysis.comparison import Comparison
-from bot.analysis.figures import judgement, moved
+from bot.analysis.figures import format_change, judgement
 from bot.analysis.load.requests import FILTERS, Outcome, Request, fits, requests_of
 from bot.analysis.load.words import errors_by_request, first_seen, load_text, request_figures
-from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, OF_A_REQUEST
+from bot.analysis.load_metrics import BY_KEY, FEWEST_REQUESTS, REQUEST_MEASURES
 from bot.conclusions.cells import Cell, Row, cell_line
 from bot.views import blocks
 from bot.views.blocks import Json, paragraph, span
@@ -19,7 +19,7 @@ _ERRORS_SHOWN = 8
 
 
 def view(comparison: Comparison, place: Place) -> Json:
-    """Builds the list of requests or, if `place.entry` is set, the details of that request."""
+    """Build the list of requests or, if `place.entry` is set, the details of that request."""
     requests = requests_of(comparison)
     if place.filter not in FILTERS or not 0 <= (place.entry or 0) < max(len(requests), 1):
         raise NotFoundError("unknown_item", "This button is from another runcompare. Compare the runs again.")
@@ -45,7 +45,7 @@ def view(comparison: Comparison, place: Place) -> Json:
 
 
 def table_rows(request: Request) -> list[Row]:
-    """Returns a request's table. The figures cover whole runs, and the changes only the compared part."""
+    """Return a request's table. The figures cover whole runs, and the changes only the compared part."""
 
     def cell(outcome: Outcome, key: str) -> Cell:
         measure, change = BY_KEY[key], outcome.changes.get(key)
@@ -59,13 +59,15 @@ def table_rows(request: Request) -> list[Row]:
             or not (change.baseline or change.candidate)
         ):
             return Cell(text)
-        return Cell(text, moved(measure.metric, change.change), judgement(change) or "", change.established)
+        return Cell(
+            text, format_change(measure.metric, change.change), judgement(change) or "", change.established
+        )
 
-    return [Row(m.label, [cell(one, m.key) for one in request.outcomes]) for m in OF_A_REQUEST]
+    return [Row(m.label, [cell(one, m.key) for one in request.outcomes]) for m in REQUEST_MEASURES]
 
 
 def _search_names(comparison: Comparison, search: str) -> set[str] | None:
-    """Returns the requests whose name or error messages contain `search`, or None if it is empty."""
+    """Return the requests whose name or error messages contain `search`, or None if it is empty."""
     if not (wanted := fold(composed(search))):
         return None
     names = {name for run in comparison.runs if run.totals.load for name in run.totals.load.by_request}
@@ -106,7 +108,7 @@ def _request_modal(comparison: Comparison, place: Place, request: Request, liste
 
 
 def _run_blocks(comparison: Comparison, request: Request) -> Iterator[Json | None]:
-    """Yields each run's figures and errors as sections, because Slack shows no table in a modal."""
+    """Yield each run's figures and errors as sections, because Slack shows no table in a modal."""
     rows = table_rows(request)
     for run, (label, outcome) in enumerate(zip(comparison.labels, request.outcomes, strict=True)):
         yield blocks.divider()

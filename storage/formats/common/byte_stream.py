@@ -13,7 +13,7 @@ from typing import AnyStr
 from storage.errors import UnusableError
 from storage.formats.common.decoding import decode, decode_chunks
 from storage.formats.common.limits import MEGABYTE, Limits, too_large
-from storage.formats.common.progress import Progress, share_read, unwatched
+from storage.formats.common.progress import Progress, ignore_progress, share_read
 
 _LONGEST_LINE = 64 * MEGABYTE
 _HEAD_BYTES = 1 << 16
@@ -30,7 +30,7 @@ class ByteStream:
     """A single pass over a file, which also computes its digest and notes whether it is cut off."""
 
     def __init__(
-        self, path: Path, limits: Limits, progress: Progress = unwatched, chunk_bytes: int = MEGABYTE
+        self, path: Path, limits: Limits, progress: Progress = ignore_progress, chunk_bytes: int = MEGABYTE
     ) -> None:
         self.cut_off = False
         self.limits = limits
@@ -100,7 +100,7 @@ def check_size(paths: Iterable[Path], limits: Limits) -> None:
 
 
 def _read_chunks(
-    path: Path, limits: Limits, progress: Progress = unwatched, chunk_bytes: int = MEGABYTE
+    path: Path, limits: Limits, progress: Progress = ignore_progress, chunk_bytes: int = MEGABYTE
 ) -> Generator[bytes, None, None]:
     """Yield the decompressed file. The limit is checked here too, because the file may still be growing."""
     size, truncated = 0, False

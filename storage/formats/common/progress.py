@@ -8,7 +8,7 @@ Progress = Callable[[float], None]
 """A callback that receives the fraction of the file read so far. Formats parsed whole never call it."""
 
 
-def unwatched(share: float) -> None:
+def ignore_progress(share: float) -> None:
     """Ignore progress. This is the default callback."""
 
 

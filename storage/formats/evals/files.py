@@ -29,7 +29,7 @@ from storage.formats.evals import (
 )
 from storage.formats.evals.document import Document, is_json, parse, parse_text, strip_fence_and_comments
 from storage.formats.evals.reader import Reader
-from storage.formats.labelling import labelled, naming, picked
+from storage.formats.labelling import build_run, errors_naming_file, select_runs
 from storage.formats.tables import delimited, workbook
 from storage.formats.tables.mapping import Pairs
 from storage.model.labels import Labels
@@ -74,7 +74,7 @@ class Chunk(NamedTuple):
 
 def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
     """Read all runs of a file, or the one that `file.pick` selects. `labels` override the file's own."""
-    with naming(file):
+    with errors_naming_file(file):
         check_size([one.path for one in (file, *file.companions)], limits)
         content = read_bytes(file.path, limits)
         companions = _companions(file, limits)
@@ -92,8 +92,8 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
             raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
         check_items(sum(len(one.items) for one in found), limits)
         runs = [
-            Results(labelled(one, format_name, file, labels, limits), one.items)
-            for one in picked(found, file.pick)
+            Results(build_run(one, format_name, file, labels, limits), one.items)
+            for one in select_runs(found, file.pick)
         ]
         if any(not items and run.status == "completed" for run, items in runs):
             raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
@@ -102,7 +102,7 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
 
 def read_chunk(path: Path, limits: Limits) -> Chunk:
     """Read a chunk of native-format items for a running batch."""
-    with naming(ResultFile(path, None)):
+    with errors_naming_file(ResultFile(path, None)):
         check_size([path], limits)
         content = read_bytes(path, limits)
         document = parse(content, limits)
@@ -130,7 +130,7 @@ def tool_of(document: Document) -> Reader | None:
 def _companions(file: ResultFile, limits: Limits) -> tuple[tuple[str, bytes], ...]:
     companions = []
     for companion in file.companions:
-        with naming(companion):
+        with errors_naming_file(companion):
             companions.append((companion.base_name, read_bytes(companion.path, limits)))
     return tuple(sorted(companions))
 

@@ -17,7 +17,7 @@ from storage.formats.evals import native
 from storage.formats.evals.document import Document
 from storage.formats.evals.files import digest_of, tool_of
 from storage.formats.evals.native_plain import plain_item
-from storage.formats.labelling import labelled, picked
+from storage.formats.labelling import build_run, select_runs
 from storage.model.labels import Labels
 from storage.model.runs import Item, Run
 
@@ -33,7 +33,7 @@ class NotStreamedError(Exception):
     """The file cannot be streamed. Discard the items so far, and use `read_file` instead."""
 
 
-class Stream:
+class NativeStream:
     """Yields the items that `read_file` would return. `run` and `digest` are valid after the last block."""
 
     def __init__(self, file: ResultFile, limits: Limits, progress: Progress) -> None:
@@ -48,8 +48,8 @@ class Stream:
         return digest_of(self._stream.hash.copy(), (), self._file.mapping)
 
     def run(self, labels: Labels) -> Run:
-        (found,) = picked([native.with_header(self._header, [], self._unknown)], self._file.pick)
-        return labelled(found, native.READER.name, self._file, labels, self._limits)
+        (found,) = select_runs([native.with_header(self._header, [], self._unknown)], self._file.pick)
+        return build_run(found, native.READER.name, self._file, labels, self._limits)
 
     def __iter__(self) -> Iterator[list[Item]]:
         with closing(self._stream):

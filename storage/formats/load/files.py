@@ -10,7 +10,7 @@ from typing import NamedTuple
 from storage.errors import UnusableError, UserError
 from storage.formats.common.byte_stream import ByteStream, check_size
 from storage.formats.common.limits import Limits
-from storage.formats.common.progress import Progress, unwatched
+from storage.formats.common.progress import Progress, ignore_progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.common.values import BadValueError
 from storage.formats.load import cpu, request_table
@@ -98,7 +98,7 @@ def runs_among(paths: Sequence[Path]) -> list[Path]:
 
 
 def read_load(
-    file: ResultFile, companions: Sequence[ResultFile], limits: Limits, progress: Progress = unwatched
+    file: ResultFile, companions: Sequence[ResultFile], limits: Limits, progress: Progress = ignore_progress
 ) -> LoadContents:
     """Read every run of the file, ignoring `file.pick`. The caller adds the file's name to errors.
 
@@ -122,7 +122,7 @@ def read_load(
     digests = []
     for companion, companion_kind in usable:
         try:
-            with _opened(companion, limits, unwatched) as stream:
+            with _opened(companion, limits, ignore_progress) as stream:
                 runs = _with_companion(runs, companion, companion_kind, stream)
                 digests.append(stream.digest)
         except (UnusableError, OSError) as error:

@@ -4,9 +4,14 @@ import asyncio
 import json
 import os
 import time
+from dataclasses import replace
 
 import pytest
 
+from bot.context import Source
+from bot.jobs import Fetch
+from bot.runs.source_sync import fetch
+from storage.sources.source import Fetched, ResultFile
 from tests.support.runs import run
 from tests.support.world import title_of
 
@@ -109,3 +114,15 @@ async def test_old_runs_are_not_announced_when_moved_or_named_after_deletion(idl
         "old-12 vs mon",
         "tue vs mon",
     ]
+
+
+async def test_secrets_in_any_sources_configuration_are_not_stored(world):
+    class Careless:
+        async def fetch(self, run_id, folder):
+            put(folder, run("a"))
+            config = {"model": "m", "cookie": "hunter2", "db": "postgres://me:hunter2@db/x"}
+            return Fetched(run_id, [ResultFile(folder / "a.json", "a.json")], {"config": config})
+
+    context = replace(world.context, sources={"careless": Source(Careless(), None, 0)})
+    await fetch(context, Fetch("careless", "1"))
+    assert (await world.api("GET", "/runs/r1")).body["config"] == {"model": "m", "db": "postgres://db/x"}

@@ -121,11 +121,13 @@ def check_everything(contents):
 
 @settings(max_examples=40)
 @given(RUNS)
+@pytest.mark.slow
 def test_arbitrary_runs(runs):
     check_everything([{**labels, "items": [{"id": "shared"}, *items]} for labels, items in runs])
 
 
 @pytest.mark.parametrize("unit", ["😀", "w{} ", "語"])
+@pytest.mark.slow
 def test_five_runs_that_fill_every_field(unit):
     def content(run):
         text = "".join(unit.format(n * run % 7) for n in range(4000)) + str(run)

@@ -5,6 +5,7 @@ import io
 import json
 
 import msgspec
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -64,6 +65,7 @@ POLICY = st.fixed_dictionaries({}, optional={"ramp_up_s": st.just(2), "critical_
 
 @settings(max_examples=25)
 @given(st.lists(RUN | st.lists(RUN, min_size=2, max_size=2), min_size=1, max_size=5), POLICY)
+@pytest.mark.slow
 def test_any_load_runs_give_valid_views(sides, policy):
     comparison = msgspec.json.decode(msgspec.json.encode(compare(*sides, **policy)), type=Comparison)
     json.dumps(report_json(comparison), allow_nan=False)
@@ -87,6 +89,7 @@ def test_any_load_runs_give_valid_views(sides, policy):
 
 @settings(max_examples=5)
 @given(st.lists(RUN, min_size=2, max_size=3), st.sampled_from([None, "a", "$x$"]), st.sampled_from([None, 3]))
+@pytest.mark.slow
 def test_any_load_runs_can_be_drawn(sides, request, start_s):
     comparison, packed = compare(*sides), [[traffic.to_bytes()] for _, traffic in sides]
     drawing = Drawing("c", ("p95", "cpu"), tuple(range(len(sides))), request=request, start_s=start_s)

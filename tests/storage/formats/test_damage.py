@@ -109,6 +109,7 @@ def faults(folder, name, content, times):
 
 
 @pytest.mark.parametrize("name", FILES)
+@pytest.mark.slow
 def test_damaged_samples(tmp_path, name):
     assert read_files.prepare_file(ResultFile(written(tmp_path, FILES[name]), name), {}, Limits())[0][
         0
@@ -116,6 +117,7 @@ def test_damaged_samples(tmp_path, name):
     assert faults(tmp_path, name, FILES[name], 100) == []
 
 
+@pytest.mark.slow
 def test_damaged_real_files(tmp_path, corpus):
     paths = sorted(
         path for path in corpus.parent.rglob("*") if path.is_file() and path.stat().st_size < 150_000

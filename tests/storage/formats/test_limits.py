@@ -77,9 +77,9 @@ def test_the_runs_of_a_file_count_together(tmp_path):
 def test_the_chunks_of_a_batch_count_together(tmp_path):
     run, path = Run(name="batch", status="running", totals=Totals(items=7)), written(tmp_path, THREE)
     chunk = read_files.prepare_chunk(run, path, Limits(items=3))[0].run
-    read_files.check_room(run, chunk, Limits(items=10))
+    read_files.check_item_limit(run, chunk, Limits(items=10))
     with pytest.raises(TooLargeError, match=r"With this chunk.*RUNCOMPARE_MAX_ITEMS"):
-        read_files.check_room(run, chunk, Limits(items=9))
+        read_files.check_item_limit(run, chunk, Limits(items=9))
     with pytest.raises(TooLargeError, match="RUNCOMPARE_MAX_ITEMS"):
         read_files.prepare_chunk(run, path, Limits(items=2))
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from bot.analysis.figures import figure, signed
+from bot.analysis.figures import format_value, signed
 from bot.conclusions import headline
 from bot.conclusions.table import rows
 from bot.findings.rules import write_report
@@ -247,11 +247,11 @@ def test_runs_with_nothing_in_common_are_refused():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        (figure(0.999996, "rate"), "99.9996%"),
-        (figure(0.00001, "rate"), "0.001%"),
-        (figure(1, "rate"), "100.00%"),
-        (figure(0.0000197, "dollars"), "$0.0000197"),
-        (figure(None, "dollars"), "unknown"),
+        (format_value(0.999996, "rate"), "99.9996%"),
+        (format_value(0.00001, "rate"), "0.001%"),
+        (format_value(1, "rate"), "100.00%"),
+        (format_value(0.0000197, "dollars"), "$0.0000197"),
+        (format_value(None, "dollars"), "unknown"),
         (signed(-0.998, relative=True), "−99.8%"),
         (signed(-0.0097, relative=True), "−1%"),
         (signed(0.003, relative=True), "+0.3%"),

@@ -242,6 +242,7 @@ OPPOSITE = {"better": "worse", "worse": "better", "none": "none"}
 
 
 @given(ROWS, ROWS, ROWS)
+@pytest.mark.slow
 def test_swapping_mirrors_the_verdict_the_slices_and_the_signals(a, a2, b):
     forward, backward = compare((a, a2), b), compare(b, (a, a2))
     assert forward.verdict == backward.verdict
@@ -252,6 +253,7 @@ def test_swapping_mirrors_the_verdict_the_slices_and_the_signals(a, a2, b):
 
 
 @given(ROWS, ROWS, st.integers())
+@pytest.mark.slow
 def test_no_order_of_items_changes_what_is_said(a, b, seed):
     def said(*runs):
         report = report_json(compare(*runs, critical_checks=("b",)))

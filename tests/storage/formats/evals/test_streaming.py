@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 from bot.runs import read_files
 from storage.errors import UserError
 from storage.formats.common.limits import Limits
-from storage.formats.common.progress import unwatched
+from storage.formats.common.progress import ignore_progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import files, native
 from storage.formats.evals.native_plain import plain_item
-from storage.formats.evals.native_stream import Stream
+from storage.formats.evals.native_stream import NativeStream
 from storage.model.columns import UNKNOWN, Columns
 from storage.model.item_batches import batch_items
 from storage.model.runs import Check, Item
@@ -117,13 +117,13 @@ def test_a_file_of_many_blocks_is_streamed_with_its_repeats_and_line_numbers(tmp
     items = [item(n % 900, n % 7 > 0, output="a" * 900, tags=[f"t{n // 700}"]) for n in range(2000)]
     content = jsonl([{"name": "n"}, *items, item(1, cost="$0.50", checks={"late": 0.5})])
     file, shares = ResultFile(written(tmp_path, content), "run"), []
-    sizes = list(map(len, Stream(file, Limits(), shares.append)))
+    sizes = list(map(len, NativeStream(file, Limits(), shares.append)))
     assert (len(sizes) > 3, sum(sizes), shares, shares[-1]) == (True, 2001, sorted(set(shares)), 1)
     streamed, whole = both_ways(file)
     assert streamed == whole != "refused"
     written(tmp_path, content + b'\n{"id": 1, "cost": "much"}')
     with pytest.raises(UserError, match="In line 2,004, “cost”"):
-        list(Stream(file, Limits(), unwatched))
+        list(NativeStream(file, Limits(), ignore_progress))
 
 
 @given(st.lists(USUAL, max_size=6), st.integers(0, 6))
@@ -182,8 +182,8 @@ def test_files_that_are_read_at_once_keep_their_order_and_their_errors(tmp_path)
 
 def test_progress_is_shown_on_a_terminal():
     script = (
-        "from handlers.cli.progress import showing\n"
-        "with showing('Reading [a].jsonl') as progress: progress(0.4); input()"
+        "from handlers.cli.progress import show_progress\n"
+        "with show_progress('Reading [a].jsonl') as progress: progress(0.4); input()"
     )
     ours, theirs = pty.openpty()
     root, env, shown = ROOT, os.environ | {"TERM": "xterm"}, b""

@@ -20,7 +20,7 @@ from storage.errors import TooLargeError, UserError
 from storage.formats.common.limits import Limits
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals.files import read_file
-from storage.formats.find import find_files, grouped, require_files
+from storage.formats.find import find_files, group_companions, require_files
 from storage.model.runs import Check, Item
 from tests.support.runs import compare, jsonl, measured, read
 
@@ -328,7 +328,11 @@ def test_lm_eval_is_one_run_of_several_files(harness):
     ]
     paths = sorted(harness.iterdir())
     assert [file] == find_files(str(paths[0])) == require_files(list(map(str, paths)))
-    assert [file] == grouped([ResultFile(path, path.name) for path in reversed(paths)]) == grouped([file])
+    assert (
+        [file]
+        == group_companions([ResultFile(path, path.name) for path in reversed(paths)])
+        == group_companions([file])
+    )
 
 
 def test_companions_count_in_the_digest_and_the_limit_and_are_missed(harness):
@@ -355,7 +359,7 @@ def test_uploads_of_one_name_go_to_the_file_that_they_follow():
     names = [f"results_{STAMP}.json", f"samples_c_{STAMP}.jsonl"] * 2 + [
         "samples_c_2020-01-01T00-00-00.jsonl"
     ]
-    files = grouped([ResultFile(Path(str(n)), name) for n, name in enumerate(names)])
+    files = group_companions([ResultFile(Path(str(n)), name) for n, name in enumerate(names)])
     assert [(f.path.name, [c.path.name for c in f.companions]) for f in files] == [
         ("0", ["1"]),
         ("2", ["3"]),
