@@ -117,7 +117,7 @@ async def named(connection: AsyncConnection, name: str, *, any_case: bool = Fals
     matches = runs.c.folded_name == fold(name) if any_case else runs.c.name == name
     # A batch that was left running must not hide the runs that came after it.
     order = (func.coalesce(runs.c.finished_at, runs.c.created_at).desc(), runs.c.id.desc())
-    rank = func.row_number().apply_to(partition_by=(runs.c.project, runs.c.name), order_by=order)
+    rank = func.row_number().over(partition_by=(runs.c.project, runs.c.name), order_by=order)
     ranked = select(runs.c.id, rank.label("rank")).where(matches).subquery()
     return await _runs(
         connection, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))

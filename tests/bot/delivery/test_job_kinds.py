@@ -1,7 +1,5 @@
 """The table of job kinds is complete, and the outbox schedules jobs by it."""
 
-from typing import get_args
-
 import pytest
 
 from bot import jobs
@@ -14,7 +12,8 @@ pytestmark = pytest.mark.both_databases
 
 
 def test_every_payload_type_has_a_row():
-    assert {kind.payload for kind in KINDS.values()} == set(get_args(jobs.Payload))
+    payloads = {*jobs.Payload.__subclasses__(), *jobs.Answer.__subclasses__()} - {jobs.Answer}
+    assert {kind.payload for kind in KINDS.values()} == payloads
 
 
 async def test_a_slow_kind_runs_in_the_slow_lane_whatever_its_priority(database_url):
@@ -33,5 +32,5 @@ async def test_an_unpaced_kind_neither_waits_for_a_turn_nor_uses_one(database_ur
         for number, payload in enumerate(payloads):
             await jobs.enqueue(connection, str(number), "C1", payload, Priority.AUTOMATIC)
         while job := await outbox.claim(connection, [Priority.AUTOMATIC], 60, scheduling(60)):
-            claimed.append(jobs.payload_of(job))
+            claimed.append(payloads[int(job.key)])
     assert claimed == [jobs.Index("c"), jobs.Note("first"), jobs.Edit("m")]

@@ -22,7 +22,7 @@ def open_modal(world, action_id="unused:", value="unused", metadata="", callback
     """Show a modal with a button, a menu that loads options, and a submit button."""
     body = [
         controls(action_id, value),
-        blocks.field("Menu", blocks.finder(action_id, "Search"), optional=True),
+        blocks.field("Menu", blocks.external_select(action_id, "Search"), optional=True),
     ]
     view = blocks.form(blocks.modal("Test", body, state=metadata), callback_id, "Submit")
     trigger_id = world.you.command_payload(world.channel, "/compare", "")["trigger_id"]
