@@ -3,7 +3,7 @@ MLFLOW_ENV ?= .venv/mlflow
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, because many tests wait for a timer or a child process.
-PYTEST := $(BIN)/pytest -n 4 --dist worksteal
+PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
 .PHONY: demo test test-slow test-all test-live test-mlflow test-faults test-install requirements bench calibrate lint format install screenshots
 

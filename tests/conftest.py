@@ -161,7 +161,7 @@ async def http_world(pools, tmp_path, database_url):
         yield started
 
 
-@pytest.fixture(params=["socket", "http"])
+@pytest.fixture(params=["socket", pytest.param("http", marks=pytest.mark.slow)])
 async def either_world(request, pools, tmp_path, database_url):
     async with _world(request.param, pools, tmp_path, database_url) as started:
         yield started

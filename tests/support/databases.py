@@ -47,9 +47,23 @@ def _template():
 
 
 def sql(url, statement, *parameters):
+    with connected(url) as execute:
+        return execute(statement, *parameters)
+
+
+@contextmanager
+def connected(url):
+    """Yield a function that runs one statement, commits it, and returns its rows."""
     if url.startswith("sqlite"):
-        with closing(sqlite3.connect(url.partition(":///")[2], timeout=10)) as connection, connection:
-            return connection.execute(statement, parameters).fetchall()
-    with psycopg.connect(url, autocommit=True) as connection:
-        cursor = connection.execute(statement.replace("?", "%s"), parameters or None)
+        connection, placeholder = sqlite3.connect(url.partition(":///")[2], 10, isolation_level=None), "?"
+    else:
+        connection, placeholder = psycopg.connect(url, autocommit=True), "%s"
+
+    def execute(statement, *parameters):
+        cursor = connection.execute(
+            statement.replace("?", placeholder), *([parameters] if parameters else [])
+        )
         return cursor.fetchall() if cursor.description else []
+
+    with closing(connection):
+        yield execute

@@ -102,12 +102,13 @@ class World:
         return databases.sql(self.database_url, statement, *parameters)
 
     async def settle(self):
-        """Until the commands that were acknowledged are recorded, and the outbox is empty."""
-        async with asyncio.timeout(60):
-            while (self.context and self.context.pending_commands) or self.sql(
-                "select 1 from outbox where state = 'pending'"
-            ):
-                await asyncio.sleep(0.02)
+        """Wait until the commands that were acknowledged are recorded, and the outbox is empty."""
+        with databases.connected(self.database_url) as sql:
+            async with asyncio.timeout(60):
+                while (self.context and self.context.pending_commands) or sql(
+                    "select 1 from outbox where state = 'pending'"
+                ):
+                    await asyncio.sleep(0.02)
 
     async def api(self, method, path, token=TOKEN, headers=None, **options):
         headers = {"Authorization": f"Bearer {token}", **(headers or {})}

@@ -91,6 +91,7 @@ FAILURES = {
 }
 
 
+@pytest.mark.slow
 async def test_every_failure_ends_in_the_rules_report_with_retry(ai_world, model):
     await ai_world.store(run("a"), run("b", failing=[3]))
     for cause, reply in FAILURES.items():

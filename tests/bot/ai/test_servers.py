@@ -10,6 +10,9 @@ from tests.support.model import completion, sensible, sensible_answer
 from tests.support.runs import item, run
 from tests.support.world import buttons_of, text_of
 
+pytestmark = pytest.mark.slow
+
+
 KEY = "the_key_of_this_team"
 ADVICE = "Returns are accepted within a month, and the refund goes back to the card that paid. "
 TOO_LONG = "too long for the model's context"

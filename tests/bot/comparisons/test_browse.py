@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -139,6 +140,7 @@ async def test_an_expired_trigger_asks_for_another_click(world):
     assert "Try again" in text_of(await world.answer_to(world.you.press(message, "All items")))
 
 
+@pytest.mark.slow
 async def test_hostile_text_pings_nobody_and_breaks_nothing(world):
     """The fixture checks for pings, unfurls and refused payloads."""
     long = (HOSTILE + "😀" * 300)[:299]

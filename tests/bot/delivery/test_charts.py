@@ -81,6 +81,7 @@ async def test_the_chart_survives_disturbed_uploads(world):
 
 
 @either_post
+@pytest.mark.slow
 async def test_an_image_that_never_becomes_ready_goes_to_the_thread_once(idle_world, make):
     world = idle_world
     await world.start({"chart_wait": 1})
@@ -109,6 +110,7 @@ async def test_an_image_that_never_becomes_ready_goes_to_the_thread_once(idle_wo
     ],
     ids=["slow", "rate limit", "refused", "image refused", "shared channel"],
 )
+@pytest.mark.slow
 async def test_a_chart_that_misses_the_post_stays_in_the_thread_after_a_mark(idle_world, fault):
     world = idle_world
     await world.start({"chart_wait": 2, "send_timeout": 20})
@@ -161,6 +163,7 @@ async def test_the_limit_on_edits_holds_up_no_post(world):
         ("trend", {"image": "F0123456789", "image_tries": 1}),
     ],
 )
+@pytest.mark.slow
 async def test_a_job_that_an_earlier_release_began_shares_the_chart(idle_world, kind, progress):
     """The earlier release posted the message first, and added the chart with an edit."""
     world = idle_world

@@ -42,6 +42,7 @@ DISTURBANCES = {
 
 
 @pytest.mark.parametrize("how", DISTURBANCES.values(), ids=DISTURBANCES)
+@pytest.mark.slow
 async def test_a_disturbed_post_arrives_once(world, how):
     world.faults.add(Fault("chat.postMessage", **how), Fault("chat.postMessage", when=in_thread, **how))
     await announce(world)
@@ -71,6 +72,7 @@ async def test_without_history_a_duplicate_is_preferred_to_a_loss(world):
 @pytest.mark.parametrize(
     "error", ["invalid_blocks", "msg_blocks_too_long", "invalid_attachments", "msg_too_long"]
 )
+@pytest.mark.slow
 async def test_a_refused_table_is_sent_again_as_sections(world, error):
     for method in ("chat.postMessage", "chat.update"):
         world.faults.add(
@@ -87,6 +89,7 @@ async def test_a_refused_table_is_sent_again_as_sections(world, error):
 @pytest.mark.parametrize(
     "error", ["update_failed", "external_channel_migrating", "org_login_required", "team_added_to_org"]
 )
+@pytest.mark.slow
 async def test_a_temporary_error_is_waited_out(world, error):
     world.faults.add(*(Fault(method, error=error, times=2) for method in ("chat.postMessage", "chat.update")))
     await announce(world)
@@ -126,6 +129,7 @@ async def test_a_mistake_reaches_the_asker_after_the_response_url_has_expired(wo
     assert "no item in common" in await world.refusal("a b")
 
 
+@pytest.mark.slow
 async def test_uploads_are_taken_while_slack_is_down_and_posted_after_a_restart(idle_world):
     world = idle_world
     world.faults.add(
@@ -149,6 +153,7 @@ async def test_commands_work_after_slack_recycles_the_socket(world):
     assert "Compare evaluation runs" in await world.refusal("help")
 
 
+@pytest.mark.slow
 async def test_a_slow_job_keeps_its_lease(idle_world):
     await idle_world.start({"lease": 3, "send_timeout": 20})
     idle_world.faults.add(Fault("chat.postMessage", delay_s=4))
@@ -207,6 +212,7 @@ async def test_a_burst_is_paced_and_holds_up_neither_a_command_nor_another_chann
     assert sorted(post["text"][:8] for post in world.channel.messages) == ["Findings", "n0. 30 o", "n4 vs n3"]
 
 
+@pytest.mark.slow
 async def test_a_post_that_lands_after_its_timeout_is_not_doubled(idle_world):
     await idle_world.start({"send_timeout": 1})
     idle_world.faults.add(Fault("chat.postMessage", delay_s=1.5))

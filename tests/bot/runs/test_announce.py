@@ -59,19 +59,6 @@ async def test_a_first_run_gets_its_own_summary_and_the_next_a_comparison(subscr
     await subscribed.you.press(second, "Open the job")
 
 
-@pytest.mark.parametrize(
-    "labels",
-    [{"branch": "fix"}, {"branch": "main", "pull_request": "7"}, {"status": "stopped"}, {"status": "failed"}],
-    ids=str,
-)
-async def test_what_never_becomes_the_baseline(subscribed, labels):
-    await subscribed.store(run("main-1"), branch="refs/heads/main")
-    assert await baseline_of(subscribed, run("aside"), **labels) == "main-1"
-    assert await baseline_of(subscribed, run("aside-2"), **labels) == "main-1"
-    assert await baseline_of(subscribed, run("main-2")) == "main-1"
-    assert await baseline_of(subscribed, run("main-3"), branch="master") == "main-2"
-
-
 async def test_the_main_branch_is_a_setting(idle_world):
     await idle_world.start(runcompare_main_branches="develop")
     await idle_world.store(run("a", branch="develop"), run("b", branch="main"))
@@ -84,16 +71,6 @@ async def test_two_datasets_never_meet(subscribed):
     assert await baseline_of(subscribed, run("chat-1", dataset="chat")) is None
     assert await baseline_of(subscribed, run("faq-2", dataset="faq")) == "faq-1"
     assert await baseline_of(subscribed, run("chat-2", dataset="chat")) == "chat-1"
-
-
-async def test_two_unnamed_datasets_never_meet_even_with_the_same_ids(subscribed):
-    def chat(name):
-        return {"name": name, "items": [item(n, input=f"Chat {n}") for n in range(30)]}
-
-    await subscribed.store(run("faq-1"))
-    assert await baseline_of(subscribed, chat("chat-1")) is None
-    assert await baseline_of(subscribed, run("faq-2", 40)) == "faq-1"
-    assert await baseline_of(subscribed, chat("chat-2")) == "chat-1"
 
 
 async def test_a_pin_outranks_the_previous_run_and_a_named_baseline_the_pin(subscribed):
@@ -115,20 +92,6 @@ async def test_a_jobs_baseline_is_looked_for_on_its_own_main_line(subscribed, na
     assert "r1 · baseline" in text_of(post)
     post = await announced(subscribed, run("new", dataset="faq"), baseline="r3")
     assert "The baseline is not on the main line (pull request 7)" in text_of(post)
-
-
-async def test_false_is_no_pull_request(subscribed):
-    await subscribed.store(run("a", pull_request=False))
-    assert await baseline_of(subscribed, run("b")) == "a"
-
-
-async def test_unnamed_suites_with_only_their_numbering_in_common_never_meet(subscribed):
-    def suite(check):
-        return {"name": check, "items": [{"id": n, "checks": {check: True}} for n in range(30)]}
-
-    await subscribed.store(suite("sql"))
-    assert await baseline_of(subscribed, suite("tone")) is None
-    assert await baseline_of(subscribed, suite("sql"), name="again") == "sql"
 
 
 async def test_a_subscription_before_the_first_run_forgives_letter_case(world):

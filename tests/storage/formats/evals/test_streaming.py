@@ -107,6 +107,7 @@ def both_ways(file):
     st.sampled_from([bytes, gzip.compress, codecs.BOM_UTF8.__add__, lambda content: content + b"\n\n"]),
     st.sampled_from([(), (), (("id", "input"),)]),
 )
+@pytest.mark.slow
 def test_a_streamed_file_is_the_same_run(tmp_path, header, start, usual, odd, end, saved, mapping):
     lines = [json.dumps(one, ensure_ascii=False).encode() for one in header + start + usual] + odd
     streamed, whole = both_ways(ResultFile(written(tmp_path, saved(end.join(lines))), "run", mapping=mapping))
@@ -152,6 +153,7 @@ def test_inputs_keep_the_hashes_that_stored_runs_have():
     assert columns.input_hash.tolist() == [7388025087160056862, 13243893533763790158, 7810275980384118624]
 
 
+@pytest.mark.slow
 def test_files_that_are_read_at_once_keep_their_order_and_their_errors(tmp_path):
     large = [
         written(tmp_path, jsonl([item(1, output="a" * 10**5)] * count), f"{count}.jsonl")

@@ -168,6 +168,7 @@ def test_a_corrupt_length_allocates_nothing(tmp_path, length):
     assert peak < 2**20
 
 
+@pytest.mark.slow
 def test_a_damaged_binary_log_is_read_or_cleanly_refused(tmp_path):
     seeded, data, outcomes = random.Random(1), gatling_sample().data, []
     for _ in range(1500):
