@@ -1,6 +1,6 @@
 """A PostgreSQL server of its own, on loopback. As a program, it runs a command with the tests pointed at one.
 
-python -m tests.support.postgresql make test
+python -m tests.support.postgresql pytest -m slow
 """
 
 import os
@@ -58,6 +58,7 @@ def own_server():
 
 if __name__ == "__main__":
     if not programs():
-        sys.exit("PostgreSQL is not installed: initdb was not found.")
+        print("PostgreSQL is not installed: initdb was not found.", file=sys.stderr)
+        sys.exit(subprocess.call(sys.argv[1:]))
     with own_server() as started:
         sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"RUNCOMPARE_TEST_POSTGRESQL": started.url}))
