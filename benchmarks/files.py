@@ -111,26 +111,26 @@ def loads(bench: Bench, requests: int) -> Iterator[Row]:
 def _stored(bench: Bench, pair: Sequence[Path], script: Cost, regressed: int) -> Iterator[Row]:
     """Time the work of the service's worker processes, which have already done their imports."""
     from bot.analysis.policy import Policy
-    from bot.comparisons import worker_calls
+    from bot.comparisons import process_calls
     from bot.runs import read_files
     from storage.formats.common.limits import Limits
     from storage.formats.common.result_file import ResultFile
 
-    worker_calls.warm_up()
+    process_calls.warm_up()
     prepare = [partial(read_files.prepare_file, ResultFile(path, path.name), {}, Limits()) for path in pair]
     runs = [(prepared.run, prepared.numbers) for one in prepare for prepared in one()[0]]
     yield Row("Preparing one of the files for the database", _timed(prepare[0], bench.rounds))
-    inputs = worker_calls.Inputs([[run] for run in runs], Policy(), [])
-    found = worker_calls.compare(inputs).candidates[0].regressed
+    inputs = process_calls.Inputs([[run] for run in runs], Policy(), [])
+    found = process_calls.compare(inputs).candidates[0].regressed
     _agree(found == regressed, found, regressed)
     yield Row(
         "Comparing the stored runs",
-        _timed(lambda: worker_calls.compare(inputs), bench.rounds),
+        _timed(lambda: process_calls.compare(inputs), bench.rounds),
         "pandas",
         script,
     )
     reruns = inputs._replace(earlier=runs * (_EARLIER_RUNS // 2))
-    cost = _timed(lambda: worker_calls.compare(reruns), bench.rounds)
+    cost = _timed(lambda: process_calls.compare(reruns), bench.rounds)
     yield Row(f"The same with {_EARLIER_RUNS} earlier reruns", cost, "pandas", script)
 
 

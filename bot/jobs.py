@@ -1,7 +1,7 @@
 """The payloads of outbox jobs, and the functions that queue them.
 
 Payloads are stored, so a new field needs a default, and no field or tag may be renamed.
-bot/delivery/tasks/table.py says how each kind of job is run.
+bot/delivery/tasks/registry.py says how each kind of job is run.
 """
 
 from typing import Any
@@ -89,7 +89,7 @@ class ShowTrend(Answer, frozen=True, tag="trend"):
 class Edit(Payload, frozen=True, tag="edit"):
     """Render a summary again with its review tally, and share in the thread a chart that missed the post.
 
-    Each message has exactly one such job, so two edits cannot race.
+    Each message has at most one such job, so two edits cannot race.
     """
 
     message: str

@@ -16,7 +16,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp, AsyncBoltRequest
 
 from bot import monitoring
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.context import Context
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack, SlackError
@@ -140,7 +140,7 @@ async def _wait_for_tasks(tasks: set[asyncio.Task[Any]], timeout_s: float) -> No
 
 async def _warm_up(analyst: Runner) -> None:
     """Warm up both analysis workers."""
-    await asyncio.gather(analyst.run(worker_calls.warm_up), analyst.run(worker_calls.warm_up))
+    await asyncio.gather(analyst.run(process_calls.warm_up), analyst.run(process_calls.warm_up))
 
 
 async def _check_token(slack: Slack) -> None:

@@ -3,7 +3,7 @@
 from bot.analysis.run_names import describe_run, describe_series
 from bot.commands.arguments import Arguments
 from bot.commands.request import Request, enqueue_answer, subscribed_projects
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.context import Context
 from bot.jobs import Note
 from bot.runs.catalogue import require_run

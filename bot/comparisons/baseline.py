@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from bot.analysis.kinds import analysis_kind
 from bot.analysis.run_names import describe_run, describe_series
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.context import Context
 from bot.runs.catalogue import columns_of
 from storage.database import runs
@@ -66,7 +66,7 @@ async def same_workload(context: Context, one: Run, other: Run) -> bool:
         return True
     if (same := analysis_kind(one).same_test(one, other)) is not None:
         return same
-    return await context.analyst.run(worker_calls.same_dataset, await columns_of(context, [one, other]))
+    return await context.analyst.run(process_calls.same_dataset, await columns_of(context, [one, other]))
 
 
 async def reruns_before(context: Context, sides: Sides) -> list[Run]:

@@ -1,4 +1,4 @@
-"""Loads the data for a comparison's modals: item and request lists, single items and the chart form.
+"""Builds a comparison's modals from stored data: item and request lists, single items and the chart form.
 
 A page of a list reads the text of its own items only.
 """
@@ -14,7 +14,7 @@ from bot.analysis.evals.item_index import CHANGED, FILTERS, UNREVIEWED, ItemInde
 from bot.comparisons.findings import latest_ai_report
 from bot.comparisons.items import entries_at, load_item_index
 from bot.comparisons.search import search_entries
-from bot.comparisons.store import Stored, load_comparison
+from bot.comparisons.stored import Stored, load_comparison
 from bot.conclusions import tallies
 from bot.context import Context
 from bot.processes import Runner
@@ -88,14 +88,14 @@ async def choose_columns(context: Context, user: str, columns: list[str]) -> Non
 async def load_rows(
     context: Context,
     stored: Stored,
-    positions: Sequence[int],
+    numbers: Sequence[int],
     most_attempts: int | None = MAX_LISTED_ATTEMPTS,
 ) -> list[Row]:
-    """Return the items at these positions of the index, with their reviews."""
+    """Return the items at these entry numbers of the index, with their reviews."""
     index = await load_item_index(context, stored)
-    if not all(0 <= position < len(index.marks) for position in positions):
+    if not all(0 <= number < len(index.marks) for number in numbers):
         raise NotFoundError("unknown_item", "This item is no longer in the list. Open the list again.")
-    entries = await entries_at(context, stored, index, positions, most_attempts)
+    entries = await entries_at(context, stored, index, numbers, most_attempts)
     keys = [
         {
             run: entry.change_key(run, stored.comparison.runs[run].project)
@@ -106,7 +106,7 @@ async def load_rows(
     ]
     earlier: dict[str, list[Review]] = {}
     async with context.database.read() as connection:
-        own = await reviews.of_entries(connection, stored.id, positions)
+        own = await reviews.of_entries(connection, stored.id, numbers)
         for review in await reviews.of_changes(
             connection, [key for by_run in keys for key in by_run.values()]
         ):
@@ -114,12 +114,12 @@ async def load_rows(
                 earlier.setdefault(review.change_key, []).append(review)
     return [
         Row(
-            position,
+            number,
             entry,
-            {run: [one for one in own if (one.entry, one.run) == (position, run)] for run in by_run},
+            {run: [one for one in own if (one.entry, one.run) == (number, run)] for run in by_run},
             {run: earlier.get(key, []) for run, key in by_run.items()},
         )
-        for position, entry, by_run in zip(positions, entries, keys, strict=True)
+        for number, entry, by_run in zip(numbers, entries, keys, strict=True)
     ]
 
 

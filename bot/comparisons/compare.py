@@ -6,9 +6,9 @@ import msgspec
 
 from bot.analysis.kinds import analysis_kind
 from bot.analysis.policy import Policy
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.comparisons.baseline import Sides, reruns_before
-from bot.comparisons.store import Stored, load_comparison
+from bot.comparisons.stored import Stored, load_comparison
 from bot.context import Context
 from bot.projects import GateOptions
 from bot.runs.catalogue import columns_of
@@ -34,7 +34,7 @@ async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None 
     if known:
         return await load_comparison(context, known)
     comparison = await context.analyst.run(
-        worker_calls.compare, await inputs_of(context, sides, policy, earlier)
+        process_calls.compare, await inputs_of(context, sides, policy, earlier)
     )
     async with context.database.write() as connection:
         return Stored(
@@ -44,11 +44,11 @@ async def compare_runs(context: Context, sides: Sides, gate: GateOptions | None 
 
 async def inputs_of(
     context: Context, sides: Sides, policy: Policy, earlier: Sequence[Run]
-) -> worker_calls.Inputs:
+) -> process_calls.Inputs:
     """Load the packed columns that a worker process needs to compare these sides."""
     packed = [list(zip(side, await columns_of(context, side), strict=True)) for side in sides]
     past = [
         (run, b"" if analysis_kind(run).LEARNS_FROM_TOTALS else (await columns_of(context, [run]))[0])
         for run in earlier
     ]
-    return worker_calls.Inputs(packed, policy, past)
+    return process_calls.Inputs(packed, policy, past)

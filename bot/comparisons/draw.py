@@ -2,14 +2,14 @@
 
 from bot.actions import Drawing
 from bot.analysis.comparison import Comparison
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.context import Context
 from bot.runs.catalogue import columns_of
 
 
 async def overview(context: Context, comparison: Comparison) -> bytes:
     """Render the summary chart as a PNG."""
-    return await context.analyst.run(worker_calls.draw, comparison)
+    return await context.analyst.run(process_calls.draw, comparison)
 
 
 async def draw(context: Context, comparison: Comparison, drawing: Drawing) -> bytes:
@@ -17,4 +17,4 @@ async def draw(context: Context, comparison: Comparison, drawing: Drawing) -> by
     runs = drawing.runs or tuple(range(len(comparison.runs)))
     wanted = runs if drawing.by in ("distribution", "time") or drawing.has_window else ()
     packed = [await columns_of(context, comparison.sides[run]) for run in wanted]
-    return await context.analyst.run(worker_calls.draw_chosen, comparison, drawing.at(runs=runs), packed)
+    return await context.analyst.run(process_calls.draw_chosen, comparison, drawing.at(runs=runs), packed)

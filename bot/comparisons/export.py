@@ -8,12 +8,12 @@ from pathlib import Path
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.item_index import ItemIndex
 from bot.analysis.kinds import analysis_kind
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.comparisons.browse import load_rows
 from bot.comparisons.findings import latest_ai_report
 from bot.comparisons.items import load_item_index
 from bot.comparisons.review import reviews_of
-from bot.comparisons.store import Stored
+from bot.comparisons.stored import Stored
 from bot.context import Context
 from bot.findings.report import Report
 from bot.findings.rules import write_report
@@ -62,7 +62,7 @@ class Exporter:
         shown = range(min(total, export_html.MOST_ITEMS))
         rows = [row for first in shown[::_BATCH_SIZE] for row in await self.rows(shown[first:][:_BATCH_SIZE])]
         chart = (
-            await self.runner.run(worker_calls.draw, self.comparison) if self.comparison.candidates else b""
+            await self.runner.run(process_calls.draw, self.comparison) if self.comparison.candidates else b""
         )
         contents = export_html.Contents(self.comparison, self.report, self.reviews, chart, rows, total)
         await asyncio.to_thread(path.write_bytes, await self.runner.run(export_html.page, contents))

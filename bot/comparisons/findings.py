@@ -4,7 +4,7 @@ import msgspec
 
 from bot.analysis.kinds import analysis_kind
 from bot.comparisons.items import entries_at, load_item_index
-from bot.comparisons.store import Stored
+from bot.comparisons.stored import Stored
 from bot.context import Context
 from bot.findings.report import Report
 from bot.findings.rules import write_report

@@ -1,6 +1,6 @@
 """Gathers what the Home tab shows."""
 
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.context import Context
 from bot.views import home
 from storage.database import comparisons, runs

@@ -6,9 +6,9 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.analysis.evals.entry import MAX_LISTED_ATTEMPTS, Entry, entries_from
 from bot.analysis.evals.item_index import ItemIndex
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.comparisons.compare import inputs_of
-from bot.comparisons.store import Stored
+from bot.comparisons.stored import Stored
 from bot.context import Context
 from bot.runs.catalogue import deleted_error
 from storage.database import comparisons, contents, runs
@@ -28,7 +28,7 @@ async def load_item_index(context: Context, stored: Stored) -> ItemIndex:
         earlier = [] if packed else [await runs.get(connection, run_id) for run_id in comparison.history]
     if packed is None:
         inputs = await inputs_of(context, comparison.sides, comparison.policy, list(filter(None, earlier)))
-        packed = await context.analyst.run(worker_calls.index_items, inputs)
+        packed = await context.analyst.run(process_calls.index_items, inputs)
         async with context.database.write() as connection:
             packed = await comparisons.keep_item_index(connection, stored.id, packed)
     context.indexes[stored.id] = index = ItemIndex.from_bytes(packed)

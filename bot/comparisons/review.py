@@ -1,4 +1,4 @@
-"""Saves reviews of items. A mark and the edits that update the summaries' tallies commit together."""
+"""Saves reviews of items. The same transaction queues edits of the newest summaries' tallies."""
 
 import time
 
@@ -6,7 +6,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.actions import Place
 from bot.comparisons.browse import load_rows
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.context import Context
 from bot.jobs import Asker, edit_again
 from storage.database import comparisons, reviews

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bot.analysis.evals.item_index import ItemIndex
-from bot.comparisons.store import Stored
+from bot.comparisons.stored import Stored
 from bot.context import Context
 from storage.database import contents
 from storage.model.columns import Ints

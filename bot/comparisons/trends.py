@@ -9,7 +9,7 @@ from bot.analysis.figures import format_change
 from bot.analysis.kinds import analysis_kind
 from bot.analysis.points import Points
 from bot.analysis.run_names import describe_run, describe_series
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.comparisons.baseline import Sides, same_workload
 from bot.comparisons.compare import compare_runs
 from bot.conclusions import gate
@@ -176,7 +176,7 @@ async def _try_compare(context: Context, sides: Sides) -> Comparison | None:
 async def _trend_points(context: Context, run: Run) -> Points:
     (packed,) = await columns_of(context, [run])
     return await context.analyst.run(
-        worker_calls.trend_points, run, packed, context.projects.policy_for([run])
+        process_calls.trend_points, run, packed, context.projects.policy_for([run])
     )
 
 

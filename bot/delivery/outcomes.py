@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from bot import monitoring
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.conclusions import headline
 from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.slack import BusyError, RefusedError, SlackError
-from bot.delivery.tasks.table import KINDS
+from bot.delivery.tasks.registry import KINDS
 from bot.faults import report_fault
 from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue
 from bot.views import replies

@@ -9,7 +9,7 @@ from bot import monitoring
 from bot.access import check_project
 from bot.context import Context
 from bot.delivery.outcomes import reset_retries
-from bot.delivery.tasks.table import KINDS
+from bot.delivery.tasks.registry import KINDS
 from bot.runs.catalogue import require_run
 from bot.runs.ingest import check_channel_id
 from storage.database import outbox, runs, uploads

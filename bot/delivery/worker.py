@@ -11,7 +11,7 @@ from bot.context import Context
 from bot.delivery.attempt import Attempt, Timing
 from bot.delivery.outcomes import try_once
 from bot.delivery.slack import Slack
-from bot.delivery.tasks.table import scheduling
+from bot.delivery.tasks.registry import scheduling
 from storage.database import outbox
 from storage.database.outbox import Priority
 from storage.errors import StorageError

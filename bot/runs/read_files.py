@@ -136,7 +136,7 @@ def _read_load(
 
 
 def _read_blocks(blocks: Iterable[list[Item]], keep: _Keep[_Kept]) -> tuple[Columns, list[_Kept]]:
-    """Build the columns and applies `keep` in one pass, holding only one block's text at a time."""
+    """Build the columns and apply `keep` in one pass, holding only one block's text at a time."""
     parts = [Columns.of([])]
 
     def items() -> Iterator[Item]:

@@ -14,7 +14,7 @@ from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import entries_from
 from bot.analysis.kinds import Analysis, analysis_of
 from bot.charts import legend
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.findings.report import Report
 from bot.findings.rules import write_report
 from bot.processes import Inline
@@ -73,7 +73,7 @@ def compare(
 
     if outputs.chart:
         with _writing("chart", outputs.chart):
-            outputs.chart.write_bytes(worker_calls.draw(comparison))
+            outputs.chart.write_bytes(process_calls.draw(comparison))
         if key := legend.key(comparison):
             print(key, file=sys.stderr)
     if outputs.html or outputs.csv:

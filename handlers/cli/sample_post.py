@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from bot import jobs
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.comparisons.compare import compare_runs
-from bot.comparisons.store import SAMPLE_ID
+from bot.comparisons.stored import SAMPLE_ID
 from bot.context import Context
 from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
 
 async def post_sample(settings: Settings, slack: Slack, channel: str) -> Outcome:
     """Post the summary, its chart and its thread, and then edit the summary as a review would."""
-    worker_calls.warm_up()
+    process_calls.warm_up()
     with TemporaryDirectory(prefix="runcompare-") as folder:
         async with open_database(f"sqlite:///{Path(folder, 'sample.db')}") as database:
             context = Context(

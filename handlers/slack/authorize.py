@@ -13,7 +13,7 @@ import msgspec
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
-from bot.comparisons.store import check_comparison
+from bot.comparisons.stored import check_comparison
 from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.views import replies

@@ -10,7 +10,7 @@ from enum import StrEnum
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from bot.actions import Action, Drawing, Form, Origin, Place
-from handlers.slack import browse, explore, picker, review, slash_command, summary
+from handlers.slack import browse, explore, picker, review, slash_command, summary_menu
 from handlers.slack.interaction import Interaction
 from handlers.slack.payloads import Body, clicked_value, view_metadata
 
@@ -66,9 +66,9 @@ NO_PAYLOAD = Payload(lambda _body: None, target=None)
 
 ROUTES: tuple[Route[Any], ...] = (
     Route(Kind.CLICK, Action.COMMAND, COMMAND_IN_VALUE, slash_command.on_command_button),
-    Route(Kind.CLICK, Action.SUMMARY_MENU, PLACE_IN_VALUE, summary.on_summary_menu),
-    Route(Kind.CLICK, Action.RETRY, PLACE_IN_VALUE, summary.on_retry_report),
-    Route(Kind.CLICK, Action.LINK, NO_PAYLOAD, summary.on_link, members_only=False),
+    Route(Kind.CLICK, Action.SUMMARY_MENU, PLACE_IN_VALUE, summary_menu.on_summary_menu),
+    Route(Kind.CLICK, Action.RETRY, PLACE_IN_VALUE, summary_menu.on_retry_report),
+    Route(Kind.CLICK, Action.LINK, NO_PAYLOAD, summary_menu.on_link, members_only=False),
     Route(Kind.CLICK, Action.OPEN, PLACE_IN_VALUE, browse.on_open),
     Route(Kind.CLICK, Action.PUSH, PLACE_IN_VALUE, browse.on_push),
     Route(Kind.CLICK, Action.UPDATE, PLACE_IN_VALUE, browse.on_update),

@@ -2,7 +2,7 @@
 
 import pickle
 
-from bot.comparisons import trends, worker_calls
+from bot.comparisons import process_calls, trends
 
 # A picture of one pixel.
 PNG = bytes.fromhex(
@@ -16,7 +16,7 @@ class InProcess:
 
     async def run(self, function, *arguments):
         function, arguments = _copied((function, arguments))
-        return PNG if function in (worker_calls.draw, trends.draw) else _copied(function(*arguments))
+        return PNG if function in (process_calls.draw, trends.draw) else _copied(function(*arguments))
 
 
 def _copied(value):

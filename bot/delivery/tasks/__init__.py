@@ -1,1 +1,1 @@
-"""The job handlers, one module for each kind of job. `table.py` declares every kind."""
+"""The handlers of outbox jobs. `registry.py` says which function handles each kind."""

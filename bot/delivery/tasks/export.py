@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from bot import jobs
 from bot.comparisons.export import exporter_of
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.delivery.attempt import Attempt
 from bot.delivery.slack import File
 from bot.views import replies

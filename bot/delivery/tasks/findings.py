@@ -2,7 +2,7 @@
 
 from bot import jobs
 from bot.comparisons.findings import report_for
-from bot.comparisons.store import Stored, load_comparison
+from bot.comparisons.stored import Stored, load_comparison
 from bot.delivery.attempt import Attempt, LaterError
 from bot.delivery.tasks.summary import load_posted
 from bot.findings.report import Report

@@ -3,7 +3,7 @@
 from bot import jobs
 from bot.analysis.kinds import analysis_kind
 from bot.comparisons.items import load_item_index
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.delivery.attempt import Attempt
 
 

@@ -2,7 +2,7 @@
 
 from bot import jobs
 from bot.comparisons.browse import load_rows
-from bot.comparisons.store import load_comparison
+from bot.comparisons.stored import load_comparison
 from bot.delivery.attempt import Attempt
 from bot.views.evals import item_view
 

@@ -8,11 +8,11 @@ from bot import jobs
 from bot.analysis.comparison import Comparison
 from bot.charts import legend
 from bot.comparisons.draw import overview
+from bot.comparisons.prepare_summary import plan
 from bot.comparisons.review import reviews_of
-from bot.comparisons.store import Stored, check_comparison, load_comparison
-from bot.comparisons.summary_plan import plan
+from bot.comparisons.stored import Stored, check_comparison, load_comparison
 from bot.conclusions import headline
-from bot.delivery import charts
+from bot.delivery import post_with_chart
 from bot.delivery.attempt import Attempt, first_accepted
 from bot.delivery.slack import RefusedError
 from bot.views.summary import Intro, Summary
@@ -23,7 +23,7 @@ from storage.database.outbox import Priority
 async def post(attempt: Attempt, payload: jobs.Summary) -> None:
     """Compare the runs and post the summary, then end the job and queue its follow-ups in one transaction."""
     job, progress = attempt.job, attempt.job.progress
-    with closing(charts.ChartPost(attempt)) as chart_post:
+    with closing(post_with_chart.ChartPost(attempt)) as chart_post:
 
         def start_chart(comparison: Comparison) -> None:
             # With `changes_only` the post may yet be skipped, so its chart is not uploaded early.
@@ -53,7 +53,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
             ts,
             stored.id,
             progress["intro"],
-            charts.posted_file(attempt),
+            post_with_chart.posted_file(attempt),
             payload.thread_ts,
         )
         await comparisons.add_message(connection, message)
@@ -72,7 +72,7 @@ async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
         await _update(attempt, message, summary)
     chart = _chart(attempt, stored.comparison)
     if chart and not (message.chart_file_id or progress.get("pictured")):
-        await charts.share(attempt, chart, message.thread)
+        await post_with_chart.share(attempt, chart, message.thread)
     progress["pictured"] = True
 
 
@@ -91,11 +91,11 @@ async def _update(attempt: Attempt, message: comparisons.Message, summary: Summa
         await show(None)
 
 
-def _chart(attempt: Attempt, comparison: Comparison) -> charts.Chart | None:
+def _chart(attempt: Attempt, comparison: Comparison) -> post_with_chart.Chart | None:
     if not comparison.candidates:
         return None
     caption = f"{legend.key(comparison)} {headline.title(comparison)}".strip()
-    return charts.Chart(lambda: overview(attempt.context, comparison), caption)
+    return post_with_chart.Chart(lambda: overview(attempt.context, comparison), caption)
 
 
 async def load_posted(attempt: Attempt, key: str) -> tuple[comparisons.Message, Stored]:

@@ -7,7 +7,7 @@ import msgspec
 from bot import jobs
 from bot.comparisons import trends
 from bot.conclusions.trend import Trend
-from bot.delivery import charts
+from bot.delivery import post_with_chart
 from bot.delivery.attempt import Attempt
 from bot.runs.catalogue import get_run
 from bot.views.trend import message, title
@@ -22,14 +22,14 @@ async def post(attempt: Attempt, payload: jobs.ShowTrend) -> None:
     trend = msgspec.convert(progress["trend"], Trend)
     chart = None
     if trend.metrics:
-        chart = charts.Chart(lambda: context.analyst.run(trends.draw, trend), title(trend))
+        chart = post_with_chart.Chart(lambda: context.analyst.run(trends.draw, trend), title(trend))
     if "ts" not in progress:
         others = await trends.other_series(context, trend.runs[-1])
-        with closing(charts.ChartPost(attempt)) as chart_post:
+        with closing(post_with_chart.ChartPost(attempt)) as chart_post:
             progress["ts"] = await chart_post.post(
                 chart, lambda file_id: [message(trend, others, file_id)], payload.thread_ts
             )
         progress.pop("sending_at", None)
         await attempt.save()
-    if chart and not charts.posted_file(attempt):
-        await charts.share(attempt, chart, payload.thread_ts or progress["ts"])
+    if chart and not post_with_chart.posted_file(attempt):
+        await post_with_chart.share(attempt, chart, payload.thread_ts or progress["ts"])

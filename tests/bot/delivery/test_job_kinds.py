@@ -3,7 +3,7 @@
 import pytest
 
 from bot import jobs
-from bot.delivery.tasks.table import KINDS, scheduling
+from bot.delivery.tasks.registry import KINDS, scheduling
 from storage.database import outbox
 from storage.database.engine import open_database
 from storage.database.outbox import Priority

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from bot.actions import Drawing, Place
 from bot.analysis.comparison import Comparison
 from bot.analysis.load.requests import FILTERS
-from bot.comparisons import worker_calls
+from bot.comparisons import process_calls
 from bot.findings.rules import write_report
 from bot.views import explore, export_html, home, thread
 from bot.views.api_json import report_json
@@ -94,7 +94,7 @@ def test_any_load_runs_can_be_drawn(sides, request, start_s):
     comparison, packed = compare(*sides), [[traffic.to_bytes()] for _, traffic in sides]
     drawing = Drawing("c", ("p95", "cpu"), tuple(range(len(sides))), request=request, start_s=start_s)
     charts = [
-        worker_calls.draw_chosen(comparison, drawing.at(by=by), packed)
+        process_calls.draw_chosen(comparison, drawing.at(by=by), packed)
         for by in ("time", "request", "distribution")
     ]
-    assert {png[:4] for png in (worker_calls.draw(comparison), *charts)} == {b"\x89PNG"}
+    assert {png[:4] for png in (process_calls.draw(comparison), *charts)} == {b"\x89PNG"}

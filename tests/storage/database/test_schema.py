@@ -9,7 +9,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from bot.delivery.tasks.table import scheduling
+from bot.delivery.tasks.registry import scheduling
 from sandbox.workspace import BOT_ID, File
 from storage.database import contents, outbox
 from storage.database.engine import open_database

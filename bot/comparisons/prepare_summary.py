@@ -12,7 +12,7 @@ from bot.analysis.run_names import describe_run, describe_series, origin
 from bot.comparisons import trends
 from bot.comparisons.baseline import Sides, baseline_of
 from bot.comparisons.compare import compare_runs
-from bot.comparisons.store import Stored
+from bot.comparisons.stored import Stored
 from bot.conclusions import gate, headline
 from bot.context import Context
 from bot.jobs import Asker, Summary

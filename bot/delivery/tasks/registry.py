@@ -10,12 +10,12 @@ from typing import Any, Generic, TypeVar
 from bot import jobs
 from bot.delivery.attempt import Attempt
 from bot.delivery.tasks import (
-    draw,
     export,
     fetch,
     findings,
     index,
     messages,
+    requested_chart,
     sent_files,
     share,
     summary,
@@ -51,7 +51,7 @@ _TABLE: list[JobKind[Any]] = [
     JobKind(jobs.Note, messages.post_note),
     JobKind(jobs.Reply, messages.post_reply),
     JobKind(jobs.Share, share.post_item),
-    JobKind(jobs.Draw, draw.post_chart),
+    JobKind(jobs.Draw, requested_chart.post_chart),
     JobKind(jobs.Export, export.post_files, slow=True),
     JobKind(jobs.ShowTrend, trend.post),
     JobKind(jobs.TakeFiles, sent_files.store, slow=True, paced=False, ends_itself=True),
