@@ -11,10 +11,10 @@ _SECRET_NAME = re.compile(
 )
 # This is matched against the name as written, so that `signing_key` is a secret and `monkey` is not.
 _ENDS_IN_KEY = re.compile(r"[_.\- ]key$", re.IGNORECASE)
-# A value can hold a client's whole configuration.
+# A value can hold a client's whole configuration. A secret without quotes or brackets runs to the line's end.
 _EMBEDDED_SECRET = re.compile(
     r"""((?:secret|password|authorization|api[_-]?key|token)['"]?\s*[:=]\s*)"""
-    r"""(?:"[^"]*"|'[^']*'|(?:basic |bearer )?\S*)""",
+    r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\[[^][]*]|\{[^{}]*}|.*)""",
     re.IGNORECASE,
 )
 _KNOWN_KEY_FORMAT = re.compile(

@@ -48,3 +48,17 @@ def test_a_secret_inside_a_value_is_removed():
         "db": "postgres://db/x",
         "client": "{'model': 'm', 'api_key': …}",
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("Authorization: Token hunter2", "Authorization: …"),
+        ("password: correct horse\nmodel: m", "password: …\nmodel: m"),
+        ('{"api_key": [\n"k1",\n"k2"], "model": "m"}', '{"api_key": …, "model": "m"}'),
+        ('{"secret": {\n"value": "k1"}, "model": "m"}', '{"secret": …, "model": "m"}'),
+        (r'{"password": "a\"b", "model": "m"}', '{"password": …, "model": "m"}'),
+    ],
+)
+def test_a_secret_of_several_words_is_removed_whole(text, kept):
+    assert without_secrets(text) == kept
