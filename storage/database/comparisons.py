@@ -80,6 +80,10 @@ async def add_message(connection: AsyncConnection, message: Message) -> None:
     await connection.execute(insert(messages).values(message._asdict()))
 
 
+async def clear_chart_file(connection: AsyncConnection, key: str) -> None:
+    await connection.execute(update(messages).where(messages.c.key == key).values(chart_file_id=None))
+
+
 async def message(connection: AsyncConnection, key: str) -> Message:
     if row := (await connection.execute(select(messages).where(messages.c.key == key))).first():
         return Message(*row)

@@ -69,14 +69,16 @@ async def edit(attempt: Attempt, payload: jobs.Edit) -> None:
     if summary.reviews or progress.keys() & {"pictured", "edited", "image"}:
         progress["edited"] = True
         await attempt.save()
-        await _update(attempt, message, summary)
+        message = await _update(attempt, message, summary)
     chart = _chart(attempt, stored.comparison)
     if chart and not (message.chart_file_id or progress.get("pictured")):
         await post_with_chart.share(attempt, chart, message.thread)
     progress["pictured"] = True
 
 
-async def _update(attempt: Attempt, message: comparisons.Message, summary: Summary) -> None:
+async def _update(attempt: Attempt, message: comparisons.Message, summary: Summary) -> comparisons.Message:
+    """Edit the message, and return its record, which has no chart file if Slack refused the chart."""
+
     async def show(file_id: str | None) -> None:
         await first_accepted(
             summary.versions(file_id), lambda one: attempt.slack.update(message.channel, message.ts, one)
@@ -88,7 +90,14 @@ async def _update(attempt: Attempt, message: comparisons.Message, summary: Summa
         # The chart's file may have been deleted since.
         if not (message.chart_file_id and refusal.bad_content):
             raise
+        # No later edit may bring the image back, as it would show broken. The chart moves to the thread.
+        attempt.job.progress.pop("pictured", None)
+        await attempt.save()
+        async with attempt.context.database.write() as connection:
+            await comparisons.clear_chart_file(connection, message.key)
         await show(None)
+        return message._replace(chart_file_id=None)
+    return message
 
 
 def _chart(attempt: Attempt, comparison: Comparison) -> post_with_chart.Chart | None:

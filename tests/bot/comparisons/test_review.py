@@ -311,4 +311,7 @@ async def test_the_second_of_two_quick_marks_is_the_one_shown(world):
     await world.you.press(view, "Real regression")
     await world.workspace.until(lambda: "Real regression  you" in text_of(world.you.modals[-1]))
     await world.workspace.until(lambda: "Real regression, by you" in text_of(world.you.modals[0]))
+    # The delayed update must not land last and overwrite it.
+    await asyncio.sleep(0.6)
+    assert "Real regression  you" in text_of(world.you.modals[-1])
     assert world.sql("select judgement from reviews") == [("regression",)]

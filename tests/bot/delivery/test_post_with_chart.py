@@ -65,6 +65,19 @@ async def test_the_tally_outlasts_the_charts_file(world):
     assert ("1 acceptable" in text_of(post), with_image(post)) == (True, None)
 
 
+async def test_a_chart_that_an_edit_loses_moves_to_the_thread_and_stays_there(world):
+    post = await announce(world)
+    refusal = Fault("chat.update", error="invalid_blocks", when=with_image, times=99)
+    world.faults.add(refusal)
+    await world.accept_first_item(post)
+    assert charts_of(world, post) == (0, 1)
+    world.faults.pending.remove(refusal)
+    edits = len(world.calls("chat.update"))
+    await world.press(await world.press(await world.press(post, "Regressed"), "Open"), "Real regression")
+    await world.settle()
+    assert (len(world.calls("chat.update")), charts_of(world, post)) == (edits + 1, (0, 1))
+
+
 async def test_without_files_read_the_post_is_repeated_until_the_file_is_ready(world):
     world.workspace.scopes.remove("files:read")
     world.workspace.timings.image_delay = 1
