@@ -138,13 +138,16 @@ async def _check_sample_post(channel: str, settings: Settings) -> AsyncIterator[
     if outcome.jobs["summary"].state != "done":
         return
     yield Finding("ok", f"A made-up comparison is posted in {channel}.")
-    if outcome.jobs["edit"].state == "done" and not (outcome.chart_in_message or settings.charts_in_thread):
-        yield Finding("warning", "Slack did not take its chart in time, so the chart is in the thread.")
-    chart = (
-        "The chart in the summary is a picture, not a broken one. If not, set RUNCOMPARE_CHARTS=thread."
-        if outcome.chart_in_message
-        else "The chart is in the thread."
-    )
+    if outcome.chart_in_message:
+        chart = (
+            "The chart in the summary is a picture, not a broken one. If not, set RUNCOMPARE_CHARTS=thread."
+        )
+    elif outcome.jobs["edit"].state == "done":
+        chart = "The chart is in the thread."
+        if not settings.charts_in_thread:
+            yield Finding("warning", "Slack did not take its chart in the summary, so it is in the thread.")
+    else:
+        chart = "Its chart may be missing until the problem above is fixed."
     for check in (f"Ask a second person to open it. {chart}", *_SAMPLE_CHECKS):
         yield Finding("check", check)
 

@@ -1,18 +1,21 @@
 """Distinguishes the workspace's members from outsiders, in shared channels and on Enterprise Grid."""
 
+import asyncio
 import logging
 from collections.abc import Collection
 
 from cachetools import TTLCache
 from slack_bolt.async_app import AsyncBoltContext
 
-from bot.delivery.slack import Slack, SlackError
+from bot.delivery.slack import RefusedError, Slack, SlackError
 from handlers.slack.payloads import Body
 from storage.errors import UserError
 
 log = logging.getLogger(__name__)
 
 _UNKNOWN = "unknown"
+# The lookup comes before the acknowledgement, for which Slack allows three seconds.
+_LOOKUP_TIMEOUT_S = 1.5
 
 
 class Members:
@@ -46,9 +49,13 @@ class Members:
             return None
         if user not in self._enterprises:
             try:
-                self._enterprises[user] = await self._slack.enterprise_of(user)
-            except SlackError:
+                async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
+                    self._enterprises[user] = await self._slack.enterprise_of(user)
+            except RefusedError:
                 return None
+            except (SlackError, TimeoutError):
+                text = "Slack did not say in time which organisation you belong to. Try again."
+                raise UserError("membership_unknown", text) from None
         return self._enterprises.get(user)
 
 

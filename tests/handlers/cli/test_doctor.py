@@ -77,3 +77,4 @@ async def test_doctor_says_why_its_sample_failed(idle_world):
     blocked = await doctor(world.channel.id)
     assert (blocked.code, len(world.channel.posts)) == (1, 1)
     assert re.search("^problem .*the chart.*file_uploads_disabled", blocked.out, re.MULTILINE)
+    assert "in the thread" not in next(line for line in blocked.out.splitlines() if "second person" in line)

@@ -6,6 +6,7 @@ import time
 import pytest
 from slack_sdk.signature import SignatureVerifier
 
+from sandbox.faults import Fault
 from tests.support.runs import run
 from tests.support.world import buttons_of, listed_ids, text_of, title_of
 
@@ -97,6 +98,15 @@ async def test_on_enterprise_grid_a_click_can_name_another_workspace(grid, caplo
     assert "T0SISTER" in caplog.text
     assert "Add the users:read scope" in (await grid.cli("doctor", env=grid.environment)).out
     grid.workspace.scopes.append("users:read")
+    assert listed_ids(await grid.press(summary, "Regressed")) == ["q003"]
+
+
+@pytest.mark.parametrize("trouble", [{"delay_s": 4}, {"status": 429}, {"status": 500}])
+async def test_on_enterprise_grid_a_failed_lookup_asks_to_try_again(grid, trouble):
+    (summary,), grid.you.team_id = grid.channel.posts, "T0SISTER"
+    grid.workspace.scopes.append("users:read")
+    grid.faults.add(Fault("users.info", **trouble))
+    assert "Try again" in text_of(await grid.answer_to(grid.you.press(summary, "Regressed")))
     assert listed_ids(await grid.press(summary, "Regressed")) == ["q003"]
 
 
