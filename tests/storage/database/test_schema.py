@@ -20,7 +20,7 @@ from storage.model.runs import Item
 from tests.support import databases
 from tests.support.paths import DATA
 from tests.support.runs import item, run
-from tests.support.world import table_of, text_of, title_of
+from tests.support.world import block_of, table_of, text_of, title_of
 
 pytestmark = pytest.mark.both_databases
 
@@ -155,7 +155,7 @@ async def test_jobs_of_every_kind_queued_by_the_second_release_finish(idle_world
     report = workspace.add_message(channel, ts="1798194461.900000", bot_id=BOT_ID, blocks=[])
     sent = json.dumps(run("sent", 3)).encode()
     for file in (
-        File("FAE3190F9CE", "chart.png", 1, b"x", ready_at=0, posted=True),
+        File("FAE3190F9CE", "chart.png", 4, b"\x89PNG", ready_at=0, posted=True),
         File("F0SENT00000", "sent.json", len(sent), sent, ready_at=0, user=world.you.id, shared_in=channel),
     ):
         workspace.files[file.id] = file
@@ -173,6 +173,7 @@ async def test_jobs_of_every_kind_queued_by_the_second_release_finish(idle_world
     states = dict(world.sql("select id, state from outbox"))
     assert {states[job_id] for (job_id,) in queued} == {"done"}
     assert title_of(world.now(summary)).startswith("b vs a")
+    assert block_of(world.now(summary), "image")["slack_file"] == {"id": "FAE3190F9CE"}
     assert "Findings" in text_of(world.now(report))
     thread = world.thread(summary)
     assert len(thread) == 4
