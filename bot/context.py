@@ -11,9 +11,11 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from bot.analysis.evals.item_index import ItemIndex
 from bot.analysis.evals.outcomes import Outcomes
-from bot.processes import Inline, Runner
+from bot.processes import Importers, Inline, Runner
 from bot.projects import Projects
 from storage.database.engine import Database
+from storage.database.restoring import Restore
+from storage.database.viewer import Viewer
 from storage.formats.common.limits import Limits
 from storage.model.columns import Ints
 from storage.sources.source import RunSource
@@ -48,6 +50,7 @@ class Context:
     shard_wait_s: float = 0
     """How long after its first shard a run waits for the rest."""
     charts_in_thread: bool = False
+    restore: Restore | None = None
     unstored: bytes | None = None
     """In a dry run, the packed columns of the one run that has no id."""
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
@@ -60,9 +63,14 @@ class Context:
     """Entries in these caches never change, so replicas need no cache invalidation."""
 
     @property
-    def with_all_projects(self) -> Self:
-        """This context with every project visible, whichever channel it was made for."""
-        return replace(self, database=self.database.hiding(()))
+    def unrestricted(self) -> Self:
+        """This context with every run visible and whole, whoever it was made for."""
+        return replace(self, database=self.database.seen_by(Viewer()))
+
+    def for_import(self, size: int) -> Self:
+        """Return this context with an importer at which this many bytes never wait for far more."""
+        sized = self.importer.sized(size) if isinstance(self.importer, Importers) else self.importer
+        return replace(self, importer=sized)
 
     def runner_for(self, characters: int) -> Runner:
         """Choose where to process this much text. A little is faster inline than in another process."""

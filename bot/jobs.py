@@ -204,6 +204,32 @@ class Fetch(Payload, frozen=True, tag="fetch"):
     notified: bool = False
 
 
+ONE_OFF: tuple[type[Payload], ...] = (
+    Note,
+    Reply,
+    Draw,
+    Export,
+    ShowTrend,
+    Retry,
+    TakeFiles,
+    CorrectColumns,
+    Recompare,
+    Accept,
+    Ask,
+)
+"""Nothing reads these jobs once they have ended."""
+
+
+def kind_of(payload: type[Payload]) -> str:
+    return str(payload.__struct_config__.tag)
+
+
+def without_plan(progress: dict[str, Any]) -> dict[str, Any]:
+    """Return a summary's progress without its comparison, but with what prevents a second post."""
+    unsent = () if progress.get("sending_at") else ("chart_file",)
+    return {key: value for key, value in progress.items() if key not in ("comparison", "intro", *unsent)}
+
+
 async def enqueue(
     connection: AsyncConnection,
     key: str,
@@ -213,9 +239,10 @@ async def enqueue(
     upload_key: str | None = None,
     progress: dict[str, Any] | None = None,
 ) -> None:
-    """Add a job to the outbox, unless its key is already there. Slow kinds of job ignore `priority`."""
-    kind = str(payload.__struct_config__.tag)
-    await outbox.add(connection, key, kind, channel, fields_of(payload), priority, upload_key, progress)
+    """Add a job to the outbox, unless its key is there. Kinds with their own lane ignore `priority`."""
+    await outbox.add(
+        connection, key, kind_of(type(payload)), channel, fields_of(payload), priority, upload_key, progress
+    )
 
 
 def fields_of(payload: Payload) -> dict[str, Any]:
@@ -225,7 +252,7 @@ def fields_of(payload: Payload) -> dict[str, Any]:
 async def summary_of(connection: AsyncConnection, message_key: str) -> Summary | None:
     """Return the job that posted a summary, unless the outbox has been cleared of it."""
     payload = await outbox.payload_of(connection, message_key)
-    return None if payload is None else msgspec.convert(payload, Summary)
+    return msgspec.convert(payload, Summary) if payload else None
 
 
 async def announcements_of(connection: AsyncConnection, upload_key: str) -> list[outbox.Record]:

@@ -18,6 +18,11 @@ ACKNOWLEDGEMENTS = Histogram(
 SOURCE_UP = Gauge(
     "runcompare_source_up", "Whether a source answered its last poll", ["source"], registry=REGISTRY
 )
+TROUBLE = Gauge(
+    "runcompare_trouble", "Whether this keeps the service from working", ["kind"], registry=REGISTRY
+)
+DISK_FREE = Gauge("runcompare_disk_free_bytes", "Free space for a folder", ["folder"], registry=REGISTRY)
+UPLOADS = Gauge("runcompare_uploads_active", "Uploads that hold a slot", registry=REGISTRY)
 
 # These are read from the database at each scrape, so every replica reports the same values.
 RUNS = Gauge("runcompare_runs", "Stored runs", ["status"], registry=REGISTRY)

@@ -237,6 +237,19 @@ class Projects:
     def any_limited(self) -> bool:
         return any(project.channels for project in (self.default, *self.named.values()))
 
+    def limits_to(self, channel: str) -> bool:
+        """Return whether a project is limited to this channel, alone or with others."""
+        return any(channel in project.channels for project in (self.default, *self.named.values()))
+
+    @property
+    def channel_limits(self) -> dict[str, Any]:
+        """The arguments of `from_tables` that give the same channel limits, and no other setting."""
+        named = {name: {"channels": one.channels} for name, one in self.named.items() if one.channels}
+        return {
+            "defaults": {"channels": self.default.channels} if self.default.channels else {},
+            "projects": named,
+        }
+
     def mapped(self, file: ResultFile, labels: Labels) -> ResultFile:
         """Return the file with the project's column mapping, unless the file has a mapping of its own."""
         mapping = self.get(labels.get("project", "default")).map

@@ -22,15 +22,19 @@ from bot.delivery.attempt import Timing
 from bot.delivery.slack import Slack, SlackError
 from bot.delivery.upkeep import run_upkeep
 from bot.delivery.worker import Worker
-from bot.processes import Pool, Runner
+from bot.processes import Importers, Pool, Runner
 from bot.runs.source_sync import poll_forever
 from handlers.api import routes
 from handlers.api.health import Health
+from handlers.api.slots import UploadSlots
 from handlers.slack import authorize, listeners
-from handlers.startup.context import open_context
+from handlers.slack.manifest import GUEST_SCOPE
+from handlers.slack.members import Admitted, Members
+from handlers.startup.context import for_service, open_context
 from handlers.startup.model import open_model
 from handlers.startup.settings import Settings
 from handlers.startup.slack import check_bot_token, open_slack, require_credentials, socket_url
+from storage.database.spare_space import drop_reserve
 from storage.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -38,6 +42,7 @@ log = logging.getLogger(__name__)
 # This limit is for Slack's requests, where a click includes its whole modal. Uploads are streamed and have
 # their own limit.
 _MAX_REQUEST_BYTES = 4 * 1024 * 1024
+_SLACK_BODY_TIMEOUT_S = 10
 
 
 class Pools(NamedTuple):
@@ -52,7 +57,7 @@ class Service(NamedTuple):
 
 @contextmanager
 def open_pools() -> Iterator[Pools]:
-    with closing(Pool(2)) as importer, closing(Pool(2)) as analyst:
+    with closing(Importers()) as importer, closing(Pool(2)) as analyst:
         yield Pools(importer, analyst)
 
 
@@ -63,10 +68,13 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
     async with AsyncExitStack() as stack:
         model = await stack.enter_async_context(open_model(settings))
         context = await stack.enter_async_context(open_context(settings, *pools, model))
+        context = await for_service(context, settings)
+        stack.callback(drop_reserve, context.database)
         slack = await stack.enter_async_context(open_slack(settings, timing))
-        await _check_token(slack)
+        admitted = Admitted(settings.other_teams, settings.guests)
+        members = Members(slack, admitted, has_scope=await _check_token(slack, admitted))
         bolt = _bolt_app(settings, slack)
-        authorize.register(bolt, context, slack, settings.other_teams)
+        authorize.register(bolt, context, slack, members)
         listeners.register(bolt, context, slack)
 
         worker = Worker(context, slack, timing)
@@ -75,15 +83,19 @@ async def open_service(settings: Settings, host: str, pools: Pools, timing: Timi
         stack.callback(worker.stop)
         stack.push_async_callback(_wait_for_tasks, context.pending_commands, timing.drain)
         keep_s = settings.runcompare_keep_days and settings.runcompare_keep_days * 24 * 3600
+        slots = UploadSlots(settings.runcompare_max_imports, settings.runcompare_read_timeout)
+        health = Health(context, slack, slots)
         background = [
+            slots.watch_forever(),
+            health.watch_forever(timing.patience),
             run_upkeep(context, timing.upkeep, keep_s),
             *(poll_forever(context, name) for name in context.sources),
         ]
         await stack.enter_async_context(_in_the_background([*background, _warm_up(pools.analyst)]))
 
-        app, health = web.Application(client_max_size=_MAX_REQUEST_BYTES), Health(context, slack)
-        routes.register(app, context, settings.api_tokens, settings.runcompare_max_imports)
-        health.register(app, settings.api_tokens)
+        app = web.Application(client_max_size=_MAX_REQUEST_BYTES)
+        routes.register(app, context, settings.tokens, slots)
+        health.register(app, settings.tokens)
         # Without a signing secret, anyone could forge a request.
         if settings.slack_signing_secret:
             app.router.add_post("/slack/events", _slack_endpoint(bolt))
@@ -107,7 +119,7 @@ async def serve(settings: Settings, host: str, timing: Timing) -> None:
             if model := service.context.model:
                 sent = "figures and a sample of item text" if model.reads_items else "figures only"
                 log.info("Reports are written with %s, which is sent %s", model.name, sent)
-            if not settings.api_tokens:
+            if not settings.tokens:
                 log.warning("RUNCOMPARE_API_TOKEN is not set, so the API refuses every upload")
             await stopped
             log.info("Stopping")
@@ -143,11 +155,16 @@ async def _warm_up(analyst: Runner) -> None:
     await asyncio.gather(analyst.run(process_calls.warm_up), analyst.run(process_calls.warm_up))
 
 
-async def _check_token(slack: Slack) -> None:
+async def _check_token(slack: Slack, admitted: Admitted) -> bool | None:
+    """Return whether the app may look people up, or None if Slack does not say."""
     try:
-        await check_bot_token(slack)
+        has_scope = GUEST_SCOPE in (await check_bot_token(slack)).scopes
     except SlackError as error:
         log.warning("Slack cannot be reached (%s). Uploads are accepted, and their posts will wait.", error)
+        return None
+    if not has_scope and "all" not in admitted.guests:
+        log.warning("The app lacks the %s scope, so guests can do all that members can", GUEST_SCOPE)
+    return has_scope
 
 
 class _TimedApp(AsyncApp):
@@ -178,7 +195,11 @@ def _not_about_the_token(record: logging.LogRecord) -> bool:
 def _slack_endpoint(bolt: AsyncApp) -> Handler:
     async def endpoint(request: web.Request) -> web.Response:
         try:
-            return await to_aiohttp_response(await bolt.async_dispatch(await to_bolt_request(request)))
+            async with asyncio.timeout(_SLACK_BODY_TIMEOUT_S):
+                received = await to_bolt_request(request)
+            return await to_aiohttp_response(await bolt.async_dispatch(received))
+        except TimeoutError:
+            raise web.HTTPRequestTimeout from None
         except ValueError:
             raise web.HTTPBadRequest from None
 

@@ -211,7 +211,8 @@ def _readable(workspace: Workspace, arguments: Json) -> Channel:
 
 
 def _page(messages: list[Json], arguments: Json) -> Json:
-    messages = [message for message in messages if float(message["ts"]) > float(arguments.get("oldest") or 0)]
+    oldest, latest = float(arguments.get("oldest") or 0), float(arguments.get("latest") or "inf")
+    messages = [message for message in messages if oldest < float(message["ts"]) < latest]
     start = int(arguments.get("cursor") or 0)
     end = start + min(int(arguments.get("limit") or 100), 999)
     page = copy.deepcopy(messages[start:end])

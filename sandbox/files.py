@@ -50,7 +50,11 @@ def info(workspace: Workspace, arguments: Json) -> Json:
     file = readable(workspace, arguments.get("file"))
     if file is None:
         raise ApiError("file_not_found")
-    return {"file": describe(workspace, file)}
+    shared = {
+        key: [file.shared_in.id] if file.shared_in and file.shared_in.kind == kind else []
+        for key, kind in (("channels", "public"), ("groups", "private"), ("ims", "im"))
+    }
+    return {"file": describe(workspace, file) | shared}
 
 
 def start_upload(workspace: Workspace, arguments: Json) -> Json:

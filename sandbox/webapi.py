@@ -29,6 +29,7 @@ def _user_info(workspace: Workspace, arguments: Json) -> Json:
     if user not in workspace.users:
         raise ApiError("user_not_found")
     found: Json = {"id": user, "name": workspace.users[user], "team_id": workspace.teams.get(user, TEAM_ID)}
+    found |= dict.fromkeys(("is_restricted", "is_ultra_restricted"), user in workspace.guests)
     if workspace.enterprise_id and not workspace.is_outsider(user):
         found["enterprise_user"] = {"id": user, "enterprise_id": workspace.enterprise_id}
     return {"user": found}

@@ -129,6 +129,7 @@ class Workspace:
         """Each person's name, by id."""
         self.teams: dict[str, str] = {}
         """The team id that Slack gives for a person, where it is not this workspace's."""
+        self.guests: set[str] = set()
         self.enterprise_id: str | None = None
         """Set it to make the workspace part of an Enterprise Grid organisation."""
         self.other_workspaces: set[str] = set()

@@ -26,6 +26,10 @@ class UserError(Exception):
         return self.message
 
 
+class ForbiddenError(UserError):
+    """The API token may not do this."""
+
+
 class NotFoundError(UserError):
     """The named thing does not exist."""
 
@@ -49,6 +53,11 @@ class OverloadedError(UserError):
 class StorageError(Exception):
     """The database is unavailable or full. The same work may succeed later."""
 
-    def __init__(self, cause: str, *, full: bool = False) -> None:
+    def __init__(self, cause: str, *, full: bool = False, locked: bool = False) -> None:
         super().__init__(cause)
-        self.full = full
+        self.full, self.locked = full, locked
+
+    @property
+    def trouble(self) -> str:
+        """Complete the sentence "The database …"."""
+        return "has a full disk" if self.full else "is locked" if self.locked else "cannot be reached"

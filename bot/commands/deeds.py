@@ -24,8 +24,8 @@ class Deed(NamedTuple):
     project: str
     text: str
     """Sentences that say who did what."""
-    dataset: str | None = None
-    """The only dataset that it concerns, if there is one."""
+    run: Run | None = None
+    """The run that it is about, unless it concerns the whole project."""
 
 
 async def check_approver(context: Context, request: Request, project: str, deed: str) -> None:
@@ -51,12 +51,7 @@ async def record(
 
     It is announced in the subscribed channels and, with `answer`, where it was done.
     """
-    channels = [
-        one.channel
-        for one in await subscriptions.to_project(connection, deed.project)
-        if context.projects.shows(deed.project, one.channel)
-        and (not deed.dataset or follows(one, deed.dataset))
-    ]
+    channels = await following_channels(context, connection, deed)
     if answer:
         # After a click, a channel that follows the project needs no second note in a thread.
         at_top = request.channel in channels and not request.asker.in_thread
@@ -67,8 +62,19 @@ async def record(
         await jobs.enqueue(
             connection, f"{request.key}:{channel}", channel, jobs.Note(deed.text), Priority.COMMAND
         )
-    asker = request.asker
-    return await gate_log.add(connection, deed.project, deed.action, asker.user, asker.name, deed.text)
+    asker, run_id = request.asker, deed.run.id if deed.run else None
+    return await gate_log.add(
+        connection, deed.project, deed.action, asker.user, asker.name, deed.text, run_id
+    )
+
+
+async def following_channels(context: Context, connection: AsyncConnection, deed: Deed) -> list[str]:
+    dataset = deed.run.dataset if deed.run else None
+    return [
+        one.channel
+        for one in await subscriptions.to_project(connection, deed.project)
+        if context.projects.shows(deed.project, one.channel) and (not dataset or follows(one, dataset))
+    ]
 
 
 async def judge_again_from(context: Context, connection: AsyncConnection, run: Run) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Awaitable, Sequence
 from typing import NamedTuple
 
-from bot.access import context_for_channel
+from bot.access import context_for_person
 from bot.commands.arguments import Arguments, Word, quote, split_words, strip_markup
 from bot.commands.help import show_help
 from bot.commands.phrases import Phrase, all_known, read_phrase
@@ -17,7 +17,7 @@ from bot.views import replies
 from bot.views.blocks import Message
 from bot.views.question import LONGEST_QUESTION
 from storage.database import comparisons
-from storage.errors import StorageError, UserError
+from storage.errors import UserError
 from storage.text import listing, one_line, shorten
 
 _NOT_UNDERSTOOD = ("unknown_run", "too_many_runs")
@@ -40,8 +40,6 @@ async def errors_as_reply(work: Awaitable[Message | None]) -> Message | None:
         return await work
     except UserError as error:
         return replies.note(error.message)
-    except StorageError:
-        return replies.note("runcompare cannot use its database just now. Try again in a minute.")
     except Exception as error:
         return replies.note(report_fault(error, "answering a command"))
 
@@ -75,7 +73,7 @@ def corrected_text(command: Command, typed: str, meant: str) -> str:
 
 
 async def _parse_and_run(context: Context, request: Request, text: str) -> Message | None:
-    context, words = await context_for_channel(context, request.channel), split_words(text)
+    context, words = await context_for_person(context, request.channel, request.asker.user), split_words(text)
     verb = SUB_COMMANDS.get(words[0].text.lower()) if words else None
     if verb and verb.yields and await all_known(context, words):
         words[0] = Word(words[0].text, quoted=True)

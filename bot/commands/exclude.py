@@ -49,6 +49,6 @@ async def set_excluded(excluded: bool, context: Context, request: Request, argum
             context,
             connection,
             request,
-            Deed("exclude" if excluded else "include", run.project, text, run.dataset),
+            Deed("exclude" if excluded else "include", run.project, text, run),
         )
         await judge_again_from(context, connection, run)

@@ -31,7 +31,7 @@ async def mute(context: Context, request: Request, place: Place, days: int, reas
         if await is_repeat(connection, request):
             return
         await _remove(connection, run, item)
-        log_id = await record(context, connection, request, Deed("mute", run.project, text, run.dataset))
+        log_id = await record(context, connection, request, Deed("mute", run.project, text, run))
         await exemptions.add_mute(connection, replace(new, id=log_id), run)
         await judge_again_from(context, connection, run)
 
@@ -42,7 +42,7 @@ async def unmute(context: Context, request: Request, place: Place) -> None:
         if not await _remove(connection, run, item):
             raise ConflictError("not_muted", f"{shorten(item.id, 60)} is no longer muted.")
         text = request.did(f"unmuted {shorten(item.id, 60)} in {_where(run)}.")
-        await record(context, connection, request, Deed("unmute", run.project, text, run.dataset))
+        await record(context, connection, request, Deed("unmute", run.project, text, run))
         await judge_again_from(context, connection, run)
 
 
@@ -51,6 +51,8 @@ async def _item_at(context: Context, request: Request, place: Place) -> tuple[Ru
     assert place.entry is not None
     stored = await load_comparison(context, place.comparison)
     run = stored.comparison.sides[-1][0]
+    if run.private:
+        raise ConflictError("private_run", "This run was sent in private, so its items cannot be muted.")
     await check_approver(context, request, run.project, "mute or unmute an item")
     (entry,) = await entries_at(context, stored, await load_item_index(context, stored), [place.entry], 1)
     return run, entry.newest

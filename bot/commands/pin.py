@@ -56,4 +56,4 @@ async def _pin(context: Context, request: Request, run: Run) -> None:
         text += f", in place of {describe_run(before)}." if before and before.id != run.id else "."
         if run.status != "completed":
             text += " That run did not complete, so comparisons with it have Low confidence."
-        await record(context, connection, request, Deed("pin", run.project, text, run.dataset))
+        await record(context, connection, request, Deed("pin", run.project, text, run))

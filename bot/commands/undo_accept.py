@@ -26,7 +26,7 @@ async def undo_acceptance(context: Context, request: Request, comparison_id: str
         found = [run for run_id in ids if (run := await runs.get(connection, run_id))]
         names = listing([describe_run(run) for run in found] or [f"r{ids[0]}"], 3)
         text = request.did(f"undid {entry.by or 'someone'}'s acceptance of {names}.")
-        await record(context, connection, request, Deed("undo_accept", shown.project, text, shown.dataset))
+        await record(context, connection, request, Deed("undo_accept", shown.project, text, shown))
         for run in found:
             await judge_again_from(context, connection, run)
         await judge_posts_again(connection, {shown.key})

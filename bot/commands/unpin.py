@@ -29,7 +29,7 @@ async def unpin(context: Context, request: Request, arguments: Arguments) -> Non
             f"unpinned {describe_run(pinned)}. "
             f"New runs of {describe_series(run)} are compared with the main line's previous run."
         )
-        await record(context, connection, request, Deed("unpin", run.project, text, run.dataset))
+        await record(context, connection, request, Deed("unpin", run.project, text, pinned))
 
 
 async def _pin_named_by_series(context: Context, name: str) -> Run | None:

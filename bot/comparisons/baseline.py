@@ -12,7 +12,7 @@ from bot.runs.catalogue import columns_of
 from storage.database import runs
 from storage.model.runs import Run
 
-_RUNS_SEARCHED = 20
+RUNS_SEARCHED = 20
 _WHOLE_RUN = 0.8
 """A run with under this share of another's items covers only a part of the dataset."""
 _OUTAGE_SHARE, _OUTAGE_ERRORS = 0.05, 3
@@ -42,7 +42,12 @@ async def baseline_of(context: Context, side: Sequence[Run]) -> Baseline | None:
 async def previous_of(context: Context, run: Run) -> Baseline | None:
     """Return the newest earlier main-line run that is of another commit, and whole if there is one."""
     async with context.database.read() as connection:
-        earlier = await runs.main_line_before(connection, run, context.main_branches, _RUNS_SEARCHED)
+        earlier = await runs.main_line_before(connection, run, context.main_branches, RUNS_SEARCHED)
+    return await baseline_among(context, run, earlier)
+
+
+async def baseline_among(context: Context, run: Run, earlier: Sequence[Run]) -> Baseline | None:
+    """Choose a run's baseline among main-line runs, which are newest first."""
     # Otherwise, running a failed job again would pass it. Only a nightly run falls back on its own commit.
     options = [one for one in earlier if not run.commit or one.commit != run.commit] or [
         one for one in earlier if (run.finished_at or 0) - (one.finished_at or 0) > _RERUN_WITHIN_S

@@ -8,6 +8,7 @@ from bot.comparisons.trend_line import RUNS_SEARCHED
 from bot.context import Context
 from bot.runs import kept_tables
 from bot.runs.catalogue import deleted_error
+from bot.runs.upload import unpacked_size
 from bot.views.columns import Tables
 from storage.database import kept_files, runs
 from storage.model.runs import Run
@@ -26,7 +27,8 @@ async def tables_of(context: Context, comparison: Comparison, *, with_samples: b
         ignored |= kept.ignored
         tables.columns.update((column.heading, column) for column in run.reading or kept.reading)
         if with_samples and not tables.columns.keys() <= tables.samples.keys():
-            tables.samples.update(await context.importer.run(kept_tables.samples, kept, context.limits))
+            importer = context.for_import(unpacked_size([kept.data])).importer
+            tables.samples.update(await importer.run(kept_tables.samples, kept, context.limits))
     return tables._replace(columns={name: one for name, one in tables.columns.items() if name not in ignored})
 
 

@@ -57,8 +57,9 @@ async def compare_runs(
         return await load_comparison(context, known)
     comparison = await context.analyst.run(process_calls.compare, await inputs_of(context, basis))
     async with context.database.write() as connection:
+        compared = [run for side in sides for run in side]
         return Stored(
-            await comparisons.add(connection, key, msgspec.json.encode(comparison).decode()), comparison
+            await comparisons.add(connection, key, msgspec.json.encode(comparison), compared), comparison
         )
 
 

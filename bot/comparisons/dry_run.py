@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from bot.access import check_upload
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import entries_from
 from bot.analysis.evals.item_index import ItemIndex
@@ -18,7 +19,7 @@ from bot.context import Context
 from bot.runs.read_files import Prepared
 from bot.runs.read_uploads import read_uploads
 from bot.runs.resolve import resolve_one
-from bot.runs.upload import UploadOptions
+from bot.runs.upload import UploadOptions, size_of
 from bot.views.item_json import Worst, worst_items, worst_positions
 from storage.errors import UserError
 from storage.formats.common.result_file import ResultFile
@@ -35,11 +36,13 @@ async def try_files(context: Context, files: Sequence[ResultFile], options: Uplo
         raise UserError(
             "usage", "A dry run judges a whole run. It cannot be a shard, a retry or still running."
         )
+    context = context.for_import(size_of(files))
     read = await read_uploads(context, files, options)
     return [await _try(context, prepared, options) for file in read for prepared in file.prepared]
 
 
 async def _try(context: Context, prepared: Prepared, options: UploadOptions) -> Tried:
+    check_upload(context, prepared.run.project)
     run = replace(prepared.run, finished_at=time.time())
     context = dataclasses.replace(context, unstored=prepared.numbers)
     if options.baseline:

@@ -3,16 +3,21 @@
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 from bot.commands.request import Request
 from bot.context import Context
-from bot.delivery.slack import BusyError, File, RefusedError, Slack, UnclearError
+from bot.delivery.slack import BusyError, File, RefusedError, Slack, UnclearError, key_of
 from bot.jobs import Answer
-from bot.views.blocks import Message
+from bot.views.blocks import Json, Message
 from storage.database import outbox
+from storage.database.restoring import Restore
 
 Sent = TypeVar("Sent")
+
+# Within this time, the runs that were lost have been fetched again and the stale batches have been ended.
+_CHECKED_AFTER_RESTORE_S = 48 * 3600
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,14 @@ class Timing:
     pace: float = 1
     """The interval between posts in one channel."""
     upkeep: float = 60
+    patience: float = 10
+    """How long a person's request may wait before they are told why."""
+
+
+class Posted(NamedTuple):
+    ts: str
+    before_restore: Json | None = None
+    """The message, if it was posted in the time that a restore lost."""
 
 
 class LaterError(Exception):
@@ -53,6 +66,15 @@ class Attempt:
         assert payload.asker
         return Request(f"answer:{self.job.key}", self.job.channel, payload.asker, payload.thread_ts)
 
+    @property
+    def restore_to_check(self) -> Restore | None:
+        """The restore before which this job's work may already have been done."""
+        restore, job = self.context.restore, self.job
+        if not restore or job.created_at > restore.restored_at + _CHECKED_AFTER_RESTORE_S:
+            return None
+        is_new_request = job.created_at > restore.restored_at and job.key.startswith(("command:", "event:"))
+        return None if is_new_request else restore
+
     async def save(self) -> None:
         async with self.context.database.write() as connection:
             await outbox.save(connection, self.job, self.timing.lease)
@@ -69,25 +91,40 @@ class Attempt:
     async def once(
         self,
         send: Callable[[], Awaitable[str]],
-        find: Callable[[float], Awaitable[str | None]],
+        thread_ts: str | None,
         prepare: Callable[[], Awaitable[None]] | None = None,
-    ) -> str:
-        """Call `send`, unless an earlier attempt turns out to have arrived.
+        matches: Callable[[Json], bool] | None = None,
+        resembles: Callable[[Json], bool] | None = None,
+    ) -> Posted:
+        """Call `send`, unless its message is already there, from an earlier attempt or from before a restore.
 
-        `find` searches Slack for that attempt's message, from a given time onwards.
+        By default the message is known by the job's key. `resembles` knows it without the job's progress.
         """
-        progress = self.job.progress
+        job, progress, timeout = self.job, self.job.progress, self.timing.send_timeout
+        matches = matches or (lambda message: key_of(message) == job.key)
         if sent_at := progress.get("sending_at"):
+            if sent_at > time.time() + timeout:
+                # The clock has gone back.
+                sent_at = progress["sending_at"] = time.time()
             # The earlier request may still be in flight.
-            if (wait := sent_at + self.timing.send_timeout - time.time()) > 0:
+            if (wait := sent_at + timeout - time.time()) > 0:
                 raise LaterError(wait)
-            if found := await find(self.job.created_at):
-                return found
+        if restore := self.restore_to_check:
+            since = min(restore.backed_up_at, job.created_at)
+            found = await self.slack.find(
+                job.channel, thread_ts, resembles or matches, since, restore.restored_at
+            )
+            if found:
+                return Posted(found["ts"], found)
+        if sent_at and (
+            found := await self.slack.find(job.channel, thread_ts, matches, min(job.created_at, sent_at))
+        ):
+            return Posted(found["ts"])
         if prepare:
             await prepare()
         await self.record_sending()
         try:
-            return await send()
+            return Posted(await send())
         except (RefusedError, BusyError):
             progress["sending_at"] = sent_at
             raise
@@ -99,9 +136,11 @@ class Attempt:
             raise
 
     async def post_once(self, *versions: Message, thread_ts: str | None = None) -> str:
-        return await self.once(
-            lambda: self.post(versions, thread_ts), lambda since: self.find_post(since, thread_ts)
-        )
+        posted = await self.once(lambda: self.post(versions, thread_ts), thread_ts)
+        if posted.before_restore:
+            # Its buttons may lead to a comparison that was lost.
+            await first_accepted(versions, partial(self.update, posted.ts))
+        return posted.ts
 
     async def post(self, versions: Sequence[Message], thread_ts: str | None) -> str:
         """Post the first version that Slack accepts. Call this only through `once`."""
@@ -118,9 +157,6 @@ class Attempt:
             return False
         return True
 
-    async def find_post(self, since: float, thread_ts: str | None) -> str | None:
-        return await self.slack.find_post(self.job.channel, self.job.key, since, thread_ts)
-
     async def share_once(
         self, make: Callable[[], Awaitable[Sequence[File]]], note: Message, thread_ts: str | None
     ) -> None:
@@ -136,9 +172,13 @@ class Attempt:
             await self.slack.complete_upload(titles, channel, thread_ts, note)
             return ""
 
-        await self.once(
-            send, lambda since: self.slack.find_file(channel, uploaded, since, thread_ts), prepare
-        )
+        def has_our_file(message: Json) -> bool:
+            return any(file.get("id") in uploaded for file in message.get("files", ()))
+
+        def has_our_note(message: Json) -> bool:
+            return bool(message.get("files")) and _words(message.get("blocks")) == _words(note.blocks)
+
+        await self.once(send, thread_ts, prepare, has_our_file, has_our_note)
 
 
 async def first_accepted(versions: Sequence[Message], send: Callable[[Message], Awaitable[Sent]]) -> Sent:
@@ -150,3 +190,10 @@ async def first_accepted(versions: Sequence[Message], send: Callable[[Message], 
             if refusal.image_not_ready or not refusal.bad_content:
                 raise
     return await send(versions[-1])
+
+
+def _words(node: object) -> str:
+    """Return the text in some blocks, without the ids that Slack adds."""
+    if isinstance(node, dict):
+        return node["text"] if isinstance(node.get("text"), str) else _words(list(node.values()))
+    return "".join(map(_words, node)) if isinstance(node, list) else ""

@@ -8,10 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from bot import monitoring
+from bot.access import context_for_channel
 from bot.comparisons.stored import load_comparison
 from bot.conclusions.decision import second_line
 from bot.delivery.attempt import Attempt, LaterError
-from bot.delivery.slack import BusyError, RefusedError, SlackError
+from bot.delivery.slack import BusyError, RefusedError, SlackError, UnclearError
 from bot.delivery.tasks.registry import KINDS
 from bot.faults import report_fault
 from bot.jobs import Answer, Note, Payload, ShowTrend, Summary, enqueue
@@ -23,11 +24,14 @@ from storage.sources.source import RetryLaterError
 log = logging.getLogger(__name__)
 
 _MAX_FAULTS = 3
+_FAILURES_BEFORE_A_CHECK, _FAILURES_BEFORE_SETTING_ASIDE = 3, 6
+_DELETED = ("unknown_comparison", "run_deleted")
 
 
 async def try_once(attempt: Attempt) -> None:
     job, kind = attempt.job, KINDS[attempt.job.kind]
     payload = msgspec.convert(job.payload, kind.payload)
+    sending_at = job.progress.get("sending_at")
     try:
         await kind.handler(attempt, payload)
         if not kind.ends_itself:
@@ -40,9 +44,19 @@ async def try_once(attempt: Attempt) -> None:
     except RetryLaterError as error:
         await _wait_or_give_up(attempt, payload, error.code, None)
     except UserError as error:
-        await _fail(
-            attempt, payload, error.code, error.message, channel_works=error.code != "not_in_this_channel"
-        )
+        if error.code in _DELETED and not isinstance(payload, Answer):
+            await attempt.end("skipped")
+        elif (
+            error.code in _DELETED
+            and isinstance(payload, Summary)
+            and not payload.asker
+            and _count(job, "faults") < _MAX_FAULTS
+        ):
+            # Its baseline was deleted just now, and the next try finds another.
+            await _retry_later(attempt, 0, error.code)
+        else:
+            channel_works = error.code != "not_in_this_channel"
+            await _fail(attempt, payload, error.code, error.message, channel_works=channel_works)
     except RefusedError as refusal:
         text = replies.cannot_post(refusal.code)
         if await _queue_as_direct_message(attempt, payload):
@@ -50,10 +64,11 @@ async def try_once(attempt: Attempt) -> None:
         text = f"{text} {await _fallback_text(attempt, payload)}".strip()
         await _fail(attempt, payload, refusal.code, text, channel_works=False)
     except SlackError as error:
+        if isinstance(error, UnclearError) and job.progress.get("sending_at") != sending_at:
+            await _set_aside_if_alone(attempt)
         await _wait_or_give_up(attempt, payload, str(error), error if isinstance(error, BusyError) else None)
     except Exception as error:
-        faults = job.progress["faults"] = job.progress.get("faults", 0) + 1
-        if faults < _MAX_FAULTS:
+        if _count(job, "faults") < _MAX_FAULTS:
             await _retry_later(attempt, attempt.timing.first_retry, type(error).__name__)
         else:
             text = report_fault(error, f"doing job {job.id} ({job.kind})")
@@ -62,8 +77,31 @@ async def try_once(attempt: Attempt) -> None:
 
 def reset_retries(progress: dict[str, Any]) -> dict[str, Any]:
     """Return the progress for a resent job, whose retry counts and deadline start over."""
-    kept = {key: value for key, value in progress.items() if key not in ("tries", "faults")}
+    kept = {key: value for key, value in progress.items() if key not in ("tries", "faults", "unclear")}
     return kept | {"resent_at": time.time()}
+
+
+def _count(job: outbox.Job, name: str) -> int:
+    """Add one to a count in the job's progress, and return it."""
+    number: int = job.progress.get(name, 0) + 1
+    job.progress[name] = number
+    return number
+
+
+async def _set_aside_if_alone(attempt: Attempt) -> None:
+    """Let later posts pass one that Slack keeps failing on. In an outage, they keep their order."""
+    job = attempt.job
+    if (
+        job.lane != outbox.Priority.AUTOMATIC
+        or (unclear := _count(job, "unclear")) < _FAILURES_BEFORE_A_CHECK
+    ):
+        return
+    if not await attempt.slack.takes_posts(job.channel):
+        job.progress["unclear"] = 0
+    elif unclear >= _FAILURES_BEFORE_SETTING_ASIDE:
+        log.warning("Slack keeps failing on job %s, so later posts no longer wait for it", job.id)
+        async with attempt.context.outbox_transaction() as connection:
+            await outbox.set_aside(connection, job)
 
 
 async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy: BusyError | None) -> None:
@@ -72,7 +110,7 @@ async def _wait_or_give_up(attempt: Attempt, payload: Payload, error: str, busy:
     if time.time() - job.progress.get("resent_at", job.created_at) > timing.give_up_after:
         await _fail(attempt, payload, error, replies.cannot_post(error), channel_works=False)
         return
-    tries = job.progress["tries"] = job.progress.get("tries", 0) + 1
+    tries = _count(job, "tries")
     asked_s = busy.wait_s if busy else None
     wait = asked_s or min(timing.first_retry * 2 ** min(tries - 1, 16), timing.longest_retry)
     log.warning("Job %s (%s) waits %.1f s: %s", job.id, job.kind, wait, error)
@@ -115,7 +153,7 @@ async def _fail(
 async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
     """Queue the answer as a direct message to the asker, and return whether that was possible.
 
-    This is for channels where the bot cannot post. It never bypasses a project's channel limit.
+    This is for channels where the bot cannot post. It shows no run that may not be seen there.
     """
     if not isinstance(payload, Summary | ShowTrend) or not payload.asker or "ts" in attempt.job.progress:
         return False
@@ -123,12 +161,9 @@ async def _queue_as_direct_message(attempt: Attempt, payload: Payload) -> bool:
         direct = await attempt.slack.direct_channel(payload.asker.user)
     except SlackError:
         return False
-    async with attempt.context.outbox_transaction() as connection:
+    async with (await context_for_channel(attempt.context, direct)).outbox_transaction() as connection:
         run_ids = payload.run_ids if isinstance(payload, Summary) else [payload.run_id]
-        named = [await runs.get(connection, run_id) for run_id in run_ids]
-        if direct == attempt.job.channel or not all(
-            run and attempt.context.projects.shows(run.project, direct) for run in named
-        ):
+        if direct == attempt.job.channel or not all([await runs.get(connection, n) for n in run_ids]):
             return False
         again = replace(payload, thread_ts=None)
         await enqueue(connection, f"direct:{attempt.job.key}", direct, again, outbox.Priority.COMMAND)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from bot.delivery.attempt import Attempt
+from bot.delivery.attempt import Attempt, Posted
 from bot.delivery.slack import BusyError, File, RefusedError, SlackError, UnclearError
 from bot.views import blocks, replies
 from bot.views.blocks import Message
@@ -65,8 +65,8 @@ class ChartPost:
 
     async def post(
         self, chart: Chart | None, versions: Callable[[str | None], Sequence[Message]], thread_ts: str | None
-    ) -> str:
-        """Post exactly once, and return the ts. `versions` renders the message, given the chart's file id."""
+    ) -> Posted:
+        """Post exactly once. `versions` renders the message, given the chart's file id."""
         attempt, progress = self._attempt, self._attempt.job.progress
 
         async def prepare() -> None:
@@ -90,7 +90,13 @@ class ChartPost:
                 await attempt.record_sending()
             return await attempt.post(versions(None), thread_ts)
 
-        return await attempt.once(send, lambda since: attempt.find_post(since, thread_ts), prepare)
+        posted = await attempt.once(send, thread_ts, prepare)
+        if posted.before_restore:
+            images = (
+                block.get("slack_file", {}).get("id") for block in posted.before_restore.get("blocks", ())
+            )
+            progress[_POSTED_FILE] = next(filter(None, images), None)
+        return posted
 
     @property
     def _time_left(self) -> float:

@@ -1,5 +1,6 @@
 """Reports the state of automatic posts, and resends or dismisses the failed ones."""
 
+import math
 import time
 from typing import get_args
 
@@ -13,7 +14,7 @@ from bot.delivery.tasks.registry import KINDS
 from bot.runs.catalogue import require_run
 from bot.runs.upload import check_channel_id
 from storage.database import comparisons, outbox, runs, uploads
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 from storage.model.runs import Status
 
 _PARTS = {tag: kind.part for tag, kind in KINDS.items() if kind.part}
@@ -78,9 +79,15 @@ async def _upload_key(connection: AsyncConnection, run_id: int | None) -> str | 
 
 
 async def update_gauges(context: Context) -> None:
-    async with context.database.read() as connection:
-        stored, failed = await runs.count(connection), await unreported_failures(connection)
-        pending, since = await outbox.backlog(connection)
+    try:
+        async with context.database.read() as connection:
+            stored, failed = await runs.count(connection), await unreported_failures(connection)
+            pending, since = await outbox.backlog(connection)
+    except StorageError:
+        by_status = map(monitoring.RUNS.labels, get_args(Status))
+        for gauge in (*by_status, monitoring.PENDING, monitoring.OLDEST_PENDING, monitoring.FAILED):
+            gauge.set(math.nan)
+        return
     for status in get_args(Status):
         monitoring.RUNS.labels(status).set(stored.get(status, 0))
     monitoring.PENDING.set(pending)

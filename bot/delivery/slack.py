@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable, Container, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -56,6 +56,11 @@ class Installation(NamedTuple):
     """The id of the Enterprise Grid organisation, if there is one."""
 
 
+class Account(NamedTuple):
+    is_guest: bool
+    enterprise_id: str | None
+
+
 class SlackError(Exception):
     pass
 
@@ -97,11 +102,11 @@ class Slack:
         granted = {scope.strip() for scope in scopes.split(",")}
         return Installation(str(answer["team"]), granted, answer.get("enterprise_id"))
 
-    async def enterprise_of(self, user: str) -> str | None:
-        """Return the user's Enterprise Grid organisation. This needs the optional users:read scope."""
+    async def account_of(self, user: str) -> Account:
+        """Look up a person. This needs the users:read scope, which an earlier installation may lack."""
         found = (await _call(self.client.users_info(user=user)))["user"]
-        enterprise_id: str | None = (found.get("enterprise_user") or {}).get("enterprise_id")
-        return enterprise_id
+        is_guest = bool(found.get("is_restricted") or found.get("is_ultra_restricted"))
+        return Account(is_guest, (found.get("enterprise_user") or {}).get("enterprise_id"))
 
     async def socket_url(self, app_token: str) -> str:
         return str((await _call(self.client.apps_connections_open(app_token=app_token)))["url"])
@@ -109,7 +114,7 @@ class Slack:
     async def post(self, channel: str, message: Message, key: str, thread_ts: str | None = None) -> str:
         """Post a message and return its ts.
 
-        Join a public channel if necessary, which `find_post` needs too.
+        Join a public channel if necessary, which `find` needs too.
         """
 
         def send() -> Awaitable[AsyncSlackResponse]:
@@ -137,21 +142,13 @@ class Slack:
             )
         return None
 
-    async def find_post(
-        self, channel: str, key: str, since: float, thread_ts: str | None = None
-    ) -> str | None:
-        def matches(message: Json) -> bool:
-            return bool(message.get("metadata", {}).get("event_payload", {}).get("key") == key)
-
-        return await self._find(channel, matches, since, thread_ts)
-
-    async def find_file(
-        self, channel: str, file_ids: Container[str], since: float, thread_ts: str | None
-    ) -> str | None:
-        def matches(message: Json) -> bool:
-            return any(file.get("id") in file_ids for file in message.get("files", ()))
-
-        return await self._find(channel, matches, since, thread_ts)
+    async def takes_posts(self, channel: str) -> bool:
+        """Tell whether posting works in a channel, by sending an empty post, which Slack always refuses."""
+        try:
+            await _call(self.client.api_call("chat.postMessage", json={"channel": channel}))
+        except SlackError as error:
+            return isinstance(error, RefusedError)
+        return True
 
     async def update(self, channel: str, ts: str, message: Message) -> None:
         await _call(self.client.chat_update(channel=channel, ts=ts, **message.fields))
@@ -216,6 +213,15 @@ class Slack:
             info.get("size") or 0,
             mimetype=info.get("mimetype") or "",
         )
+
+    async def is_private(self, file: SlackFile, channel: str) -> bool:
+        """Tell whether the channel that a file was sent in is private, or a group's direct message."""
+        try:
+            info = (await _call(self.client.files_info(file=file.id)))["file"] if file.id else {}
+        except RefusedError:
+            # The download fails too, and says why.
+            return False
+        return channel in (*info.get("groups", ()), *info.get("shares", {}).get("private", ()))
 
     async def validate(self, kind: str, payload: Json) -> None:
         """Check a payload with Slack's blocks.validate. `kind` is "message" or "view"."""
@@ -283,10 +289,17 @@ class Slack:
         """Return the lock to hold while answering a click in a modal, so that the last click's view wins."""
         return self._view_locks.setdefault(view_id, asyncio.Lock())
 
-    async def _find(
-        self, channel: str, matches: Callable[[Json], bool], since: float, thread_ts: str | None
-    ) -> str | None:
+    async def find(
+        self,
+        channel: str,
+        thread_ts: str | None,
+        matches: Callable[[Json], bool],
+        since: float,
+        until: float = 0,
+    ) -> Json | None:
+        """Return a message of the channel or thread that matches, from about these times."""
         query: Json = {"channel": channel, "oldest": f"{since - _CLOCK_SKEW_S:.6f}", "limit": 200}
+        query |= {"latest": f"{until + _CLOCK_SKEW_S:.6f}"} if until else {}
         query["include_all_metadata"] = True
         while True:
             try:
@@ -298,11 +311,18 @@ class Slack:
             except RefusedError:
                 # If the history cannot be read, a rare duplicate is better than a lost post.
                 return None
-            if found := next(filter(matches, page["messages"]), None):
-                return str(found["ts"])
+            messages: list[Json] = page["messages"]
+            if found := next(filter(matches, messages), None):
+                return found
             query["cursor"] = (page["response_metadata"] or {}).get("next_cursor")
             if not query["cursor"]:
                 return None
+
+
+def key_of(message: Json) -> str | None:
+    """Return the key of the job that posted a message."""
+    key: str | None = message.get("metadata", {}).get("event_payload", {}).get("key")
+    return key
 
 
 async def _call(request: Awaitable[AsyncSlackResponse]) -> AsyncSlackResponse:

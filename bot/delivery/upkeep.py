@@ -3,13 +3,18 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 
 from bot.analysis.run_names import describe_run, when
+from bot.comparisons.retention import Retention
 from bot.context import Context
 from bot.jobs import Note, enqueue
 from bot.runs import batches
-from storage.database import comparisons, contents, outbox, runs, subscriptions
+from storage import scratch
+from storage.database import contents, outbox, runs, subscriptions
+from storage.database.spare_space import keep_reserve
 from storage.errors import StorageError, UserError
 from storage.text import fold, shorten
 
@@ -20,18 +25,24 @@ _SILENCE_PREFIX = "silence:"
 
 
 async def run_upkeep(context: Context, every_s: float, keep_s: float | None) -> None:
-    started = time.time()
+    retention = Retention(context, _SILENCE_PREFIX)
+    # What frees space comes first, and a step that fails does not keep the others from running.
+    steps: list[Callable[[], Awaitable[None]]] = [
+        partial(asyncio.to_thread, scratch.sweep),
+        partial(contents.sweep, context.database),
+        *([lambda: retention.expire(time.time() - keep_s)] if keep_s else []),
+        partial(asyncio.to_thread, keep_reserve, context.database),
+        partial(_stop_stale_batches, context),
+        partial(_report_silence, context, time.time()),
+    ]
     while True:
-        try:
-            await _stop_stale_batches(context)
-            await _report_silence(context, started)
-            if keep_s:
-                await _expire(context, time.time() - keep_s)
-            await contents.sweep(context.database)
-        except StorageError as outage:
-            log.warning("Upkeep waits for the database (%s)", outage)
-        except Exception:
-            log.exception("Upkeep failed; trying again later")
+        for step in steps:
+            try:
+                await step()
+            except StorageError as outage:
+                log.warning("Upkeep waits for the database, which %s (%s)", outage.trouble, outage)
+            except Exception:
+                log.exception("Upkeep failed; trying again later")
         await asyncio.sleep(every_s)
 
 
@@ -67,16 +78,3 @@ async def _report_silence(context: Context, started: float) -> None:
                 if context.projects.shows(project, one.channel):
                     key = f"{_SILENCE_PREFIX}{one.channel}:{last and last.id}:{project}"
                     await enqueue(connection, key, one.channel, Note(text), outbox.Priority.AUTOMATIC)
-
-
-async def _expire(context: Context, before: float) -> None:
-    while True:
-        # Runs are selected and removed in one write transaction, so a run that is being pinned is kept.
-        async with context.database.write() as connection:
-            expired = await runs.expired(connection, before, 20)
-            content_ids = [await runs.remove(connection, run.key) for run in expired]
-            if not expired:
-                await comparisons.remove_older(connection, before)
-                await outbox.remove_older(connection, before, keep_prefix=_SILENCE_PREFIX)
-                return
-        await contents.discard(context.database, filter(None, content_ids))

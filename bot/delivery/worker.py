@@ -9,6 +9,7 @@ from contextlib import suppress
 from bot.access import context_for_channel
 from bot.context import Context
 from bot.delivery.attempt import Attempt, Timing
+from bot.delivery.delays import Delays
 from bot.delivery.outcomes import try_once
 from bot.delivery.slack import Slack
 from bot.delivery.tasks.registry import scheduling
@@ -25,6 +26,9 @@ _CONCURRENCY = {
     Priority.AUTOMATIC: 2,
     Priority.SLOW: 4,
     Priority.FETCH: 1,
+    Priority.REPORT: 4,
+    Priority.QUESTION: 4,
+    Priority.SET_ASIDE: 1,
 }
 
 
@@ -35,38 +39,60 @@ class Worker:
         self._timing = timing
         self._scheduling = scheduling(timing.pace)
         self._running: dict[asyncio.Task[None], outbox.Job] = {}
-        self._stopping = False
+        self._stopped = asyncio.Event()
+        self._delays = Delays(context.database, slack, self._scheduling)
+        self._outage: StorageError | None = None
 
     async def run(self) -> None:
         """Run jobs until `stop` is called.
 
         Running jobs then get some time to finish, and the rest are released.
         """
-        woken = self._context.work_waiting
-        while not self._stopping:
+        woken, watching = self._context.work_waiting, asyncio.create_task(self._watch())
+        while not self._stopped.is_set():
             woken.clear()
             wait = self._timing.poll
             try:
-                wait = await self._start_due_jobs()
+                wait, self._outage = await self._start_due_jobs(), None
             except StorageError as outage:
-                log.warning("The database cannot be reached (%s); trying again", outage)
+                self._outage = outage
+                log.warning("The database %s (%s); trying again", outage.trouble, outage)
             except Exception:
                 log.exception("Cannot read the outbox; trying again")
-            with suppress(TimeoutError):
-                async with asyncio.timeout(wait):
-                    await woken.wait()
+            await _is_set_within(woken, wait)
+        await watching
         if self._running:
             await asyncio.wait(self._running, timeout=self._timing.drain)
             await self._release_unfinished(dict(self._running))
 
     def stop(self) -> None:
-        self._stopping = True
+        self._stopped.set()
         self._context.work_waiting.set()
+
+    async def _watch(self) -> None:
+        """Look out for a clock that has gone back, and for people who are kept waiting."""
+        context, timing = self._context, self._timing
+        while not await _is_set_within(self._stopped, timing.poll):
+            try:
+                held = set(_CONCURRENCY) - set(() if self._outage else self._free_lanes())
+                if held:
+                    await self._delays.tell_waiting(held, timing.patience, self._outage)
+                async with context.database.read() as connection:
+                    went_back = await outbox.clock_went_back(connection)
+                if went_back:
+                    log.warning("The clock has gone back, so the outbox's waits begin again")
+                    async with context.outbox_transaction() as connection:
+                        await outbox.follow_clock(connection)
+            except StorageError:
+                # The search for due jobs logs it.
+                pass
+            except Exception:
+                log.exception("Cannot look at the waiting jobs; trying again")
 
     async def _start_due_jobs(self) -> float:
         """Start every due job whose lane has room, and return how long to sleep unless woken."""
         database, timing = self._context.database, self._timing
-        while (lanes := self._free_lanes()) and not self._stopping:
+        while (lanes := self._free_lanes()) and not self._stopped.is_set():
             async with database.read() as connection:
                 due = await outbox.next_due(connection, lanes, self._scheduling)
             if due is None:
@@ -95,13 +121,16 @@ class Worker:
             _keep_lease(Attempt(self._context, self._slack, self._timing, job), done)
         )
         try:
-            # A job sees only the projects that may be shown in its channel.
+            # A job sees only the runs that may be shown in its channel.
             context = await context_for_channel(self._context, job.channel) if job.channel else self._context
             await try_once(Attempt(context, self._slack, self._timing, job))
         except outbox.LeaseLostError:
             log.warning("Job %s was taken over by another worker", job.id)
         except StorageError as outage:
-            log.warning("Job %s lost the database (%s), and goes on when its lease ends", job.id, outage)
+            log.warning(
+                "The database %s (%s). Job %s goes on when its lease ends", outage.trouble, outage, job.id
+            )
+            await self._delays.tell(job, outage)
         except Exception:
             log.exception("Job %s will be tried again when its lease ends", job.id)
         finally:
@@ -120,14 +149,17 @@ class Worker:
 
 
 async def _keep_lease(attempt: Attempt, done: asyncio.Event) -> None:
-    while not done.is_set():
+    while not await _is_set_within(done, attempt.timing.lease / 3):
         try:
-            async with asyncio.timeout(attempt.timing.lease / 3):
-                await done.wait()
-        except TimeoutError:
-            try:
-                await attempt.save()
-            except outbox.LeaseLostError:
-                return
-            except Exception as error:
-                log.warning("Cannot renew the lease of job %s: %s", attempt.job.id, type(error).__name__)
+            await attempt.save()
+        except outbox.LeaseLostError:
+            return
+        except Exception as error:
+            log.warning("Cannot renew the lease of job %s: %s", attempt.job.id, type(error).__name__)
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -18,6 +18,7 @@ from storage.database.outbox import Priority
 from storage.database.subscriptions import Subscription
 from storage.database.uploads import Upload
 from storage.model.runs import Run
+from storage.text import short_hash
 
 
 async def queue_announcements(
@@ -49,9 +50,10 @@ async def queue_announcements(
         job = Summary(
             [run.key for run in finished], baseline_id=upload.baseline_id, changes_only=only, gate=gate
         )
-        await enqueue(
-            connection, f"run:{secrets.token_hex(12)}", channel, job, Priority.AUTOMATIC, upload.key
-        )
+        # After a restore, a run that arrives again has the key of the post that it already has.
+        key = f"run:{short_hash([upload.key, channel], 24)}"
+        key += f":{secrets.token_hex(6)}" if await outbox.state_of(connection, key) else ""
+        await enqueue(connection, key, channel, job, Priority.AUTOMATIC, upload.key)
     return sorted(changes_only)
 
 

@@ -12,6 +12,7 @@ from bot.runs import read_files
 from bot.runs.announce import queue_announcements
 from bot.runs.catalogue import get_run, require_run
 from bot.runs.shards import join
+from bot.runs.upload import unpacked_size
 from storage.database import contents, runs, shards, uploads
 from storage.database.shards import StoredShard
 from storage.errors import ConflictError, UnusableError
@@ -25,7 +26,9 @@ async def add_chunk(context: Context, run_id: int, key: str, path: Path) -> Run:
         run = await require_run(connection, run_id)
         if await _shards_of(connection, run):
             raise ConflictError("sharded", f"{describe_run(run)} is sent in shards. Send these items as one.")
-    chunk, digest = await context.importer.run(read_files.prepare_chunk, run, path, context.limits)
+    chunk, digest = await context.for_import(path.stat().st_size).importer.run(
+        read_files.prepare_chunk, run, path, context.limits
+    )
     async with context.database.write() as connection:
         run = await require_run(connection, run_id)
         known = await uploads.chunk_digest(connection, run_id, key)
@@ -77,7 +80,7 @@ async def complete(context: Context, run_id: int, status: Status | None) -> Run:
 
 async def _try_finish(context: Context, run: Run, status: Status, parts: list[bytes]) -> None:
     """Store the finished run and queue its announcements, unless it has changed since it was read."""
-    ended, columns, batches = await context.importer.run(
+    ended, columns, batches = await context.for_import(unpacked_size(parts)).importer.run(
         read_files.prepare_batch, replace(run, status=status), parts, context.projects
     )
     content_id = await contents.stage(context.database, columns, batches)

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
+from bot.access import in_brief
 from bot.analysis.run_names import describe_run
 from bot.context import Context
 from bot.runs.eligibility import check_finished, check_has_items
 from bot.runs.resolve import Resolver, match_project, similar_names
-from storage.database import contents, exemptions, runs, subscriptions
+from storage.database import contents, runs, subscriptions
 from storage.errors import NotFoundError, UserError
 from storage.model.runs import Item, Run
 from storage.text import listing, one_line, shorten
@@ -45,7 +46,8 @@ async def find_runs(context: Context, names: Sequence[str]) -> list[Run]:
 
 
 async def list_runs(context: Context, labels: Mapping[str, str], before: int | None, limit: int) -> list[Run]:
-    async with context.database.read() as connection:
+    """Return a page of runs without their large parts."""
+    async with in_brief(context).database.read() as connection:
         return await runs.page(connection, labels, before, limit)
 
 
@@ -57,14 +59,6 @@ async def items_of(context: Context, run_id: int, rows: range, *, traces: bool) 
         check_has_items(run)
         found = await contents.items(connection, run_id, rows, traces=traces)
     return run, [found[row] for row in sorted(found)]
-
-
-async def delete_run(context: Context, run_id: int) -> None:
-    async with context.database.write() as connection:
-        await require_run(connection, run_id)
-        await exemptions.remove_acceptances_of(connection, run_id)
-        content_id = await runs.remove(connection, run_id)
-    await contents.discard(context.database, [content_id] if content_id else [])
 
 
 async def recent_runs(context: Context, channel: str, project: str | None = None) -> Recent:

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from itertools import product
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,7 +13,8 @@ from bot.analysis.run_names import describe_run
 from bot.context import Context
 from bot.runs import kept_tables
 from bot.runs.catalogue import require_run
-from storage.database import contents, kept_files, problems, runs, uploads
+from bot.runs.upload import SentInSlack, unpacked_size
+from storage.database import comparisons, contents, kept_files, problems, runs, uploads
 from storage.errors import StorageError, UnusableError, UserError
 from storage.model.runs import Run
 
@@ -69,7 +71,7 @@ async def _reread(context: Context, run: Run, roles: Mapping[str, str], staged: 
         old, pinned = await runs.of_upload(connection, upload.key), await runs.pinned(connection)
     if kept is None:
         return None
-    prepared = await context.importer.run(
+    prepared = await context.for_import(unpacked_size([kept.data])).importer.run(
         kept_tables.read_again, kept, run, roles, context.limits, context.projects
     )
     variants = {one.run.variant for one in prepared}
@@ -79,10 +81,10 @@ async def _reread(context: Context, run: Run, roles: Mapping[str, str], staged: 
         raise UnusableError(
             "pinned_run", f"These roles would replace {describe_run(pin)}, which is pinned. Unpin it first."
         )
-    new = []
+    new, seen_by = [], {name: getattr(run, name) for name in SentInSlack._fields}
     for found, numbers, batches in prepared:
         staged.append(await contents.stage(context.database, numbers, batches))
-        new.append((replace(found, config=run.config | found.config), staged[-1]))
+        new.append((replace(found, config=run.config | found.config, **seen_by), staged[-1]))
     return _Reread(upload.key, old, new)
 
 
@@ -99,6 +101,11 @@ async def _commit(
             run, content_id = by_variant[old.variant]
             replaced.append(await runs.replace_content(connection, replace(run, id=old.id), content_id))
         return {old.key: [await require_run(connection, old.key)] for old in reread.old}
-    added = [await runs.add(connection, run, reread.upload_key, content_id) for run, content_id in reread.new]
+    channels = await runs.channels_of(connection, reread.old[0].key)
+    added = [
+        await runs.add(connection, run, reread.upload_key, staged, channels) for run, staged in reread.new
+    ]
+    for old, new in product(reread.old, added):
+        await comparisons.hand_over(connection, old, new)
     replaced += filter(None, [await runs.remove(connection, old.key) for old in reread.old])
     return {old.key: added for old in reread.old}

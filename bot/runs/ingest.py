@@ -9,7 +9,7 @@ from itertools import zip_longest
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.access import check_project
+from bot.access import check_upload
 from bot.analysis.evals.totals import progress
 from bot.context import Context
 from bot.runs import amend, kept_tables, read_files
@@ -17,7 +17,7 @@ from bot.runs.announce import queue_announcements, update_announcements
 from bot.runs.read_uploads import ReadFile, read_uploads
 from bot.runs.resolve import resolve_one
 from bot.runs.supersede import replace_run
-from bot.runs.upload import Receipt, UploadOptions, key_of
+from bot.runs.upload import Receipt, UploadOptions, key_of, size_of
 from storage.database import contents, kept_files, runs, subscriptions, uploads
 from storage.database.kept_files import KeptFile
 from storage.database.uploads import Upload
@@ -46,6 +46,8 @@ class _PendingUpload:
 
 async def store_files(context: Context, files: Sequence[ResultFile], options: UploadOptions) -> Receipt:
     """Store the runs of all the files in one transaction, and queue their announcements."""
+    # A retry is small, but the run that it amends need not be.
+    context = context if options.amend else context.for_import(size_of(files))
     read = await read_uploads(context, files, options)
     pending_uploads = [
         await _pending_upload(context, file, read[position], position, options)
@@ -83,8 +85,7 @@ async def _pending_upload(
     """Check a file's runs, and derive the key by which a repeat of the upload is recognised."""
     prepared, digest, amended = read
     for one in prepared:
-        if options.channel:
-            check_project(context, one.run.project, options.channel)
+        check_upload(context, one.run.project, options.channel)
         if options.require_finished and any(
             notice.code in ("unfinished", "cut_off") for notice in one.run.warnings
         ):
@@ -106,11 +107,11 @@ async def _pending_upload(
             # These are left out unless they are set, so that an upload of an earlier release keeps its key.
             *([options.amend, options.subset] if options.amend or options.subset else []),
         ]
-    key = key_of(identity)
+    key = key_of([*identity, options.token] if options.token else identity)
     found = [one.run for one in prepared]
     guessed = any(not kept_tables.is_mapped(file, column) for run in found for column in run.reading)
     kept = await context.importer.run(kept_tables.pack, file, found) if guessed and not amended else None
-    return _PendingUpload(Upload(key, digest, options.channel, None), prepared, kept, amended)
+    return _PendingUpload(Upload(key, digest, options.channel, None, options.token), prepared, kept, amended)
 
 
 async def _stage_contents(context: Context, pending: _PendingUpload, options: UploadOptions) -> None:
@@ -154,14 +155,16 @@ async def _commit_upload(
     for (run, _, batches), content_id, old in zip_longest(
         pending.prepared, pending.content_ids, pending.amended
     ):
+        run = replace(run, **options.sent_in_slack._asdict()) if options.sent_in_slack else run
+        channels = [upload.channel] if upload.channel else []
         if content_id is None:
             stored = await runs.add(
-                connection, replace(run, totals=progress(Totals(), run.totals)), upload.key, None
+                connection, replace(run, totals=progress(Totals(), run.totals)), upload.key, None, channels
             )
             await uploads.add_parts(connection, stored.key, batches)
         else:
             stored = await runs.add(
-                connection, replace(run, finished_at=options.finished_at), upload.key, content_id
+                connection, replace(run, finished_at=options.finished_at), upload.key, content_id, channels
             )
             if old:
                 await amend.check_current(connection, old)
@@ -169,7 +172,8 @@ async def _commit_upload(
             finished.append(stored)
         receipt.runs.append(stored)
     receipt.created, receipt.baseline_id = True, upload.baseline_id
-    await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
+    if not options.sent_in_slack:
+        await subscriptions.adopt_spelling(connection, receipt.runs[-1].project)
     if finished and options.announce:
         channels = await queue_announcements(context, connection, finished, upload, options.gate)
         receipt.channels = sorted({*receipt.channels, *channels})

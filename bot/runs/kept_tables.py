@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bot.projects import Projects
 from bot.runs.read_files import Prepared, prepare_file
@@ -20,6 +18,7 @@ from storage.formats.tables.samples import samples_of
 from storage.model.columns import Columns
 from storage.model.labels import TEXT_LABELS
 from storage.model.runs import ColumnRole, Run
+from storage.scratch import scratch_folder
 
 
 def is_mapped(file: ResultFile, column: ColumnRole) -> bool:
@@ -73,7 +72,7 @@ def _check_split(prepared: Sequence[Prepared]) -> None:
 
 @contextmanager
 def _unpacked(kept: KeptFile) -> Iterator[ResultFile]:
-    with TemporaryDirectory(prefix="runcompare-") as folder:
-        path = Path(folder, "table")
+    with scratch_folder() as folder:
+        path = folder / "table"
         path.write_bytes(zlib.decompress(kept.data))
         yield ResultFile(path, kept.name)

@@ -70,7 +70,7 @@ async def _read_before(context: Context, run: Run) -> Run | None:
     A mapping in a pull request or in Slack must not change how the main line is read.
     """
     async with context.database.read() as connection:
-        latest = await runs.last_finished(connection, (), run.series)
+        latest = await runs.last_finished(connection, (), run.series, from_slack=run.sent_in_slack)
         if latest and (latest.branch, latest.pull_request) == (run.branch, run.pull_request):
             return latest
         return next(iter(await runs.main_line_before(connection, run, context.main_branches, 1)), None)

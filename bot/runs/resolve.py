@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from sqlalchemy.ext.asyncio import AsyncConnection
 
@@ -24,7 +25,12 @@ _MOST_CHOICES = 5
 
 
 async def resolve_sides(
-    context: Context, names: Sequence[str], projects: Sequence[str] = (), like: Run | None = None
+    context: Context,
+    names: Sequence[str],
+    projects: Sequence[str] = (),
+    like: Run | None = None,
+    *,
+    for_gate: bool = False,
 ) -> list[list[Run]]:
     """Resolve names to sides, and checks that they can be compared.
 
@@ -32,7 +38,7 @@ async def resolve_sides(
     """
     check_count(len(names))
     async with context.database.read() as connection:
-        sides = await Resolver(connection, context, projects, like).sides(names)
+        sides = await Resolver(connection, context, projects, like, for_gate=for_gate).sides(names)
     check_sides(sides)
     return sides
 
@@ -59,8 +65,14 @@ class Resolver:
         context: Context,
         projects: Sequence[str] = (),
         like: Run | None = None,
+        *,
+        for_gate: bool = False,
     ) -> None:
-        """`projects` are preferred for an ambiguous name. `like` is a new run whose baseline is named."""
+        """`projects` are preferred for an ambiguous name. `like` is a new run whose baseline is named.
+
+        For a gate or a new run, only its id names a run that was sent in Slack.
+        """
+        self._only_jobs = for_gate or like is not None
         self._connection = connection
         self._main_branches, self._sources = context.main_branches, list(context.sources)
         self._projects = projects
@@ -77,7 +89,7 @@ class Resolver:
         """Tell whether a name is one that `sides` understands, even if it is ambiguous or leads nowhere."""
         try:
             for part in await self._split_pooled(typed):
-                if not (await self._matches((await self._split_steps(part))[0], None))[0]:
+                if not (await self._matches((await self._split_steps(part))[0]))[0]:
                     return False
         except NotFoundError:
             # `latest` and `pinned` are names even while they stand for no run.
@@ -88,15 +100,20 @@ class Resolver:
         """Split off a `~N` suffix, unless it is part of a run's own name."""
         name = one_line(typed)
         back = _STEPS_BACK.fullmatch(name)
-        return (
-            (back[1], f"~{back[2]}") if back and not await runs.named(self._connection, name) else (name, "")
-        )
+        if not back or not all(run.from_slack for run in await runs.named(self._connection, name)):
+            return name, ""
+        is_a_files_name = await runs.named(self._connection, name) and not (await self._matches(back[1]))[0]
+        return (name, "") if is_a_files_name else (back[1], f"~{back[2]}")
 
     async def _split_pooled(self, typed: str) -> list[str]:
         parts = [part.strip() for part in typed.split("+")]
         name = one_line(typed)
         name = back[1] if (back := _STEPS_BACK.fullmatch(name)) else name
-        return [typed] if len(parts) == 1 or not all(parts) or (await self._matches(name, None))[0] else parts
+        if len(parts) == 1 or not all(parts):
+            return [typed]
+        own, _ = await self._matches(name)
+        by_a_job = any(not run.from_slack for run in own)
+        return [typed] if by_a_job or (own and not all([await self.knows(part) for part in parts])) else parts
 
     async def all(self, names: Sequence[str]) -> list[Run]:
         """Resolve the names, the most specific first, and return the runs in the order given."""
@@ -116,7 +133,7 @@ class Resolver:
     async def one(self, typed: str) -> Run:
         """Resolve one name, including a `~N` suffix."""
         name, suffix = await self._split_steps(typed)
-        matches, by_name = await self._matches(name, None)
+        matches, by_name = await self._matches(name)
         if not matches:
             raise await self._unknown_run_error(typed, name, suffix)
         run = self._preferred(matches, typed, suffix)
@@ -125,36 +142,55 @@ class Resolver:
         self._resolved.append(run)
         return run
 
-    async def _matches(self, name: str, project: str | None) -> tuple[list[Run], bool]:
-        """Return the runs that `name` may refer to, and whether they matched by their own name."""
+    async def _matches(self, name: str) -> tuple[list[Run], bool]:
+        """Return the runs that `name` may refer to, and whether they matched by their own name.
 
-        def within(found: Sequence[Run | None]) -> list[Run]:
-            return [run for run in found if run and project in (None, run.project)]
+        Anyone can send a file of any name in Slack, so such runs count only if nothing else does.
+        """
+        unknown = None
+        try:
+            if (found := await self._matches_among(name, None, from_slack=False))[0]:
+                return found
+        except NotFoundError as error:
+            unknown = error
+        if not (self._only_jobs or await source_runs.named(self._connection, self._sources, name)):
+            with suppress(NotFoundError):
+                if (found := await self._matches_among(name, None, from_slack=True))[0]:
+                    return found
+        if unknown:
+            raise unknown
+        return [], False
+
+    async def _matches_among(
+        self, name: str, project: str | None, *, from_slack: bool
+    ) -> tuple[list[Run], bool]:
+        def within(found: Sequence[Run]) -> list[Run]:
+            return [run for run in found if project in (None, run.project) and run.from_slack == from_slack]
 
         if self._like and (on_main := within(await self._main_line(name))):
             return on_main, True
         if exact := within(await runs.named(self._connection, name)):
             return exact, True
-        if (short := _SHORT_ID.fullmatch(name)) and (
-            by_id := within([await runs.get(self._connection, int(short[1]))])
-        ):
-            return by_id, False
+        short = _SHORT_ID.fullmatch(name)
+        by_id = await runs.get(self._connection, int(short[1])) if short else None
+        if by_id and project in (None, by_id.project):
+            return [by_id], False
         if name.lower() == "latest":
-            return await self._latest(project), False
+            return await self._latest(project, from_slack), False
         if name.lower() == "pinned":
             return self._pinned(within(await runs.pinned(self._connection)), project), False
         if project is None and "/" in name:
             known = await runs.projects(self._connection)
             for split in (match.start() for match in re.finditer("/", name)):
                 if owner := match_project(name[:split], known):
-                    found = await self._matches(name[split + 1 :], owner)
+                    found = await self._matches_among(name[split + 1 :], owner, from_slack=from_slack)
                     if found[0]:
                         return found
         if any_case := within(await runs.named(self._connection, name, any_case=True)):
             return any_case, True
-        return await self._by_origin(name, project), False
+        return await self._by_origin(name, project, from_slack), False
 
-    async def _by_origin(self, name: str, project: str | None) -> list[Run]:
+    async def _by_origin(self, name: str, project: str | None, from_slack: bool) -> list[Run]:
         """Return each series' newest run of the main line, branch, pull request or commit that is named."""
         is_main = name.lower() == "main" or name in self._main_branches
         match = None if is_main else next(filter(None, (form.fullmatch(name) for form in _ORIGINS)), None)
@@ -164,7 +200,7 @@ class Resolver:
         if is_project or await source_runs.named(self._connection, self._sources, name):
             return []
         if match:
-            found = await runs.last_with(self._connection, match.groupdict())
+            found = await runs.last_with(self._connection, match.groupdict(), from_slack=from_slack)
         else:
             found = await runs.series_heads(self._connection, self._main_branches)
         found = [run for run in found if project in (None, run.project)]
@@ -180,7 +216,7 @@ class Resolver:
         assert self._like
         return await runs.main_line_before(self._connection, self._like, self._main_branches, 1, name)
 
-    async def _latest(self, project: str | None) -> list[Run]:
+    async def _latest(self, project: str | None, from_slack: bool) -> list[Run]:
         if self._like and project in (None, self._like.project):
             if on_main := await self._main_line(None):
                 return on_main
@@ -191,7 +227,7 @@ class Resolver:
         others = [run for run in self._resolved if project in (None, run.project)]
         scope = [project] if project else self._projects
         series = others[0].series if others else None
-        if found := await runs.last_finished(self._connection, scope, series):
+        if found := await runs.last_finished(self._connection, scope, series, from_slack=from_slack):
             return [found]
         where = f" in {listing([shorten(name, 40) for name in scope])}" if scope else ""
         raise NotFoundError("unknown_run", f"No run has finished{where} yet. Send one with runcompare push.")
@@ -266,7 +302,7 @@ class Resolver:
 
 
 async def recent_names(connection: AsyncConnection) -> list[str]:
-    return list(dict.fromkeys(run.name for run in await runs.newest(connection, (), 500)))
+    return list(dict.fromkeys(await runs.newest_names(connection, 500)))
 
 
 def match_project(typed: str, known: Sequence[str]) -> str | None:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec.structs import replace
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from bot.access import check_project
+from bot.access import check_upload
 from bot.context import Context
 from bot.projects import GateOptions
 from bot.runs import joining
@@ -17,7 +17,7 @@ from bot.runs.read_files import Prepared
 from bot.runs.read_uploads import read_uploads
 from bot.runs.resolve import resolve_one
 from bot.runs.supersede import replace_run, supersede
-from bot.runs.upload import Receipt, Shard, UploadOptions, key_of
+from bot.runs.upload import Receipt, Shard, UploadOptions, key_of, size_of, unpacked_size
 from storage.database import contents, runs, shards, subscriptions, uploads
 from storage.database.shards import StoredShard
 from storage.database.uploads import Upload
@@ -34,21 +34,24 @@ async def add_shard(
 ) -> Receipt:
     """Store a shard. The same one again changes nothing, and other results under its number replace it."""
     shared = {key: value for key, value in options.labels.items() if key not in ("link", "status")}
-    batch_key = key_of([shard.batch, shared, options.subset])
+    batch_key = key_of([shard.batch, shared, options.subset, *filter(None, [options.token])])
     async with context.database.read() as connection:
         earlier = await _runs_of(connection, await shards.of_batch(connection, batch_key))
-    read = await read_uploads(context, files, options, next(iter(earlier), None))
+    reading = context.for_import(size_of(files))
+    read = await read_uploads(reading, files, options, next(iter(earlier), None))
     prepared = [one for file in read for one in file.prepared]
     run = next((one.run for one in prepared if one.run.totals.items), prepared[0].run)
-    if options.channel:
-        check_project(context, run.project, options.channel)
+    for one in prepared:
+        check_upload(context, one.run.project, options.channel)
     baseline = await resolve_one(context, options.baseline, like=run) if options.baseline else None
     own = [one.run.totals for one in prepared if one.run.variant == run.variant]
     digest = key_of([[file.digest for file in read], [file.pick for file in files], run.status])
     counts = sum(one.items for one in own), sum(one.errors for one in own)
-    upload = Upload(secrets.token_hex(32), digest, options.channel, baseline.id if baseline else None)
+    upload = Upload(
+        secrets.token_hex(32), digest, options.channel, baseline.id if baseline else None, options.token
+    )
     new = StoredShard(batch_key, shard.number, upload.key, shard.total, digest, *counts)
-    data = await context.importer.run(joining.pack_shard, prepared)
+    data = await reading.importer.run(joining.pack_shard, prepared)
 
     async with context.outbox_transaction() as connection:
         stored = await shards.of_batch(connection, batch_key)
@@ -80,7 +83,7 @@ async def join(
             if not waiting or (len(stored) < stored[0].total and not ending):
                 return []
             data = await shards.data_of(connection, batch_key)
-        joined = await context.importer.run(
+        joined = await context.for_import(unpacked_size(data.values())).importer.run(
             joining.join_shards, data, stored[0].total, ending or "stopped", context.projects
         )
         staged: list[int] = []

@@ -6,10 +6,9 @@ import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bot import monitoring
+from bot.access import check_upload
 from bot.context import Context, Source
 from bot.jobs import Fetch, enqueue
 from bot.runs.ingest import store_files
@@ -23,6 +22,7 @@ from storage.errors import NotFoundError, UserError
 from storage.formats.common.secret_filter import without_secrets
 from storage.model.labels import read_labels
 from storage.model.runs import Run
+from storage.scratch import scratch_folder
 from storage.sources.source import SourceRun
 from storage.text import listing, one_line, short_hash, shorten
 
@@ -91,6 +91,7 @@ async def notify(context: Context, name: str, run_id: str) -> None:
             else "Add one to runcompare.toml."
         )
         raise NotFoundError("unknown_source", f"There is no source called “{shorten(name, 60)}”. {known}")
+    check_upload(context, context.sources[name].project or "whichever its file names")
     parts = run_id.replace("\\", "/").split("/")
     if (
         "://" in run_id
@@ -112,8 +113,8 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
     """Download and store a run. It is stored and announced once, however often it is requested."""
     if (source := context.sources.get(job.source)) is None:
         raise NotFoundError("unknown_source", f"The source {job.source} is no longer in runcompare.toml.")
-    with TemporaryDirectory(prefix="runcompare-") as folder:
-        fetched = await source.reader.fetch(job.run, Path(folder))
+    with scratch_folder() as folder:
+        fetched = await source.reader.fetch(job.run, folder)
         async with context.database.read() as connection:
             listed = next(iter(await source_runs.with_keys(connection, job.source, [fetched.id])), None)
         # A run that was stored before and deleted since is not announced again.
@@ -142,18 +143,18 @@ async def fetch(context: Context, job: Fetch) -> list[Run]:
 
 
 async def resolve_or_fetch(
-    context: Context, names: Sequence[str], projects: Sequence[str] = ()
+    context: Context, names: Sequence[str], projects: Sequence[str] = (), *, for_gate: bool = False
 ) -> list[list[Run]]:
     """Resolve names to sides like `resolve_sides`, and fetch the runs that are not stored from the sources.
 
     Sources are asked only if a name is not found, so one that is down does not affect stored runs.
     """
     try:
-        return await resolve_sides(context, names, projects)
+        return await resolve_sides(context, names, projects, for_gate=for_gate)
     except NotFoundError:
         if not context.sources:
             raise
-    return await resolve_sides(context, await _fetch_missing(context, names), projects)
+    return await resolve_sides(context, await _fetch_missing(context, names), projects, for_gate=for_gate)
 
 
 async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
@@ -168,9 +169,7 @@ async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
                 await asyncio.gather(*(_poll_now(context, source) for source in context.sources))
                 listed = await _find_unstored(context, one_line(part))
             # Channel restrictions are lifted, so that what is stored does not depend on who asked first.
-            stored = (
-                await fetch(context.with_all_projects, Fetch(listed.source, listed.key)) if listed else []
-            )
+            stored = await fetch(context.unrestricted, Fetch(listed.source, listed.key)) if listed else []
             sides.append([f"id:{run.id}" for run in stored] or [part])
         resolved += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
     return resolved
@@ -199,7 +198,7 @@ async def search(context: Context, text: str) -> list[SourceOnlyRun]:
 
 async def _find_unstored(context: Context, name: str) -> ListedRun | None:
     async with context.database.read() as connection:
-        if await runs.named(connection, name):
+        if not all(run.from_slack for run in await runs.named(connection, name)):
             return None
         return next(iter(await source_runs.named(connection, list(context.sources), name)), None)
 
@@ -207,7 +206,7 @@ async def _find_unstored(context: Context, name: str) -> ListedRun | None:
 async def _poll_now(context: Context, name: str) -> None:
     with suppress(UserError, TimeoutError):
         async with asyncio.timeout(_POLL_TIMEOUT_S):
-            await poll(context.with_all_projects, name)
+            await poll(context.unrestricted, name)
 
 
 def _to_listed(name: str, source: Source, run: SourceRun, is_history: bool) -> ListedRun:

@@ -1,6 +1,7 @@
 """What an upload asks for, and what it is answered with."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import NamedTuple, Self
@@ -9,6 +10,7 @@ import msgspec
 
 from bot.projects import GateOptions
 from storage.errors import UserError
+from storage.formats.common.result_file import ResultFile
 from storage.model.labels import MAX_NAME, Labels
 from storage.model.runs import Notice, Run
 from storage.text import one_line, shorten
@@ -41,6 +43,14 @@ class Shard(NamedTuple):
         return cls(one_line(batch), int(found[1]), int(found[2]))
 
 
+class SentInSlack(NamedTuple):
+    """Who may see the runs of a file that was attached to a message. The fields are those of `Run`."""
+
+    private: bool = False
+    owner: str | None = None
+    from_slack: bool = True
+
+
 @dataclass(frozen=True)
 class UploadOptions:
     """The options of an upload: everything except its files."""
@@ -60,6 +70,9 @@ class UploadOptions:
     amend: str | None = None
     """The name of the run whose items these replace."""
     subset: bool = False
+    token: str | None = None
+    """The name of the limited API token that sends it."""
+    sent_in_slack: SentInSlack | None = None
 
     def __post_init__(self) -> None:
         check_channel_id(self.channel)
@@ -92,6 +105,15 @@ class Receipt:
     """The run that `UploadOptions.baseline` resolved to."""
     shards: list[int] = field(default_factory=list)
     """For a shard, the numbers of all that have come."""
+
+
+def size_of(files: Iterable[ResultFile]) -> int:
+    return sum(file.path.stat().st_size + size_of(file.companions) for file in files)
+
+
+def unpacked_size(compressed: Iterable[bytes]) -> int:
+    """Estimate the size of stored parts, to choose the pool that reads them."""
+    return 10 * sum(map(len, compressed))
 
 
 def key_of(identity: object) -> str:

@@ -44,10 +44,16 @@ def notice_view(text: str) -> Json:
     return blocks.modal("runcompare", [blocks.section(blocks.plain(text))])
 
 
+def notice_home(text: str) -> Json:
+    return blocks.home([blocks.section(blocks.plain(text))])
+
+
 def log(entries: Sequence[tuple[float, str]]) -> Message:
     """List the times and texts of the log's newest entries."""
     if not entries:
-        return note("The log is empty. It keeps pins, acceptances, mutes, exclusions, columns and settings.")
+        return note(
+            "The log is empty. It keeps whatever can move a gate, such as pins, acceptances and mutes."
+        )
     lines = [
         paragraph(span(f"{datetime.fromtimestamp(at, UTC):%Y-%m-%d %H:%M}", code=True), span(f" {text}"))
         for at, text in entries
@@ -69,7 +75,7 @@ def run_lines(runs: Sequence[Run], pinned: Collection[int]) -> Json | None:
         facts = [describe_series(run), *views_kind(run).key_figures(run), *origin(run)[:1], when(run)]
         flags = [
             *([] if run.status == "completed" else [run.status]),
-            *(word for word in ("subset", "excluded") if getattr(run, word)),
+            *(word for word in ("subset", "excluded", "private") if getattr(run, word)),
             *(["superseded"] if run.superseded_by else []),
             *(["pinned"] if run.id in pinned else []),
         ]

@@ -21,6 +21,7 @@ _ANSWER_S = 900
 _PAUSES_S = (1, 2, 4, 5)
 # A router returns these itself while the service restarts, or when a request exceeds its time limit.
 _GATEWAY_ERRORS = (502, 503, 504)
+_TRY_LATER = (408, 429)
 _TRIES_AFTER_FAULTS = 3
 
 
@@ -70,9 +71,9 @@ class Service:
                 if status in (200, 201) and isinstance(content, dict) and expect in content:
                     return response
                 code, problem = _refusal(url, response)
-                if status < 500 and status != 429:
+                if status < 500 and status not in _TRY_LATER:
                     raise ClientError(problem, code, status)
-                faults += status not in (*_GATEWAY_ERRORS, 429)
+                faults += status not in (*_GATEWAY_ERRORS, *_TRY_LATER)
             now = time.monotonic()
             deadline = deadline or now + self._wait
             if within or now >= deadline or faults == _TRIES_AFTER_FAULTS:

@@ -8,7 +8,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from aiohttp import BodyPartReader, ClientPayloadError, web
@@ -18,6 +17,7 @@ from storage.errors import UserError
 from storage.formats.common.limits import MEGABYTE, ExhaustedError, too_large
 from storage.formats.common.result_file import ResultFile
 from storage.formats.find import files_at, group_companions, with_cpu
+from storage.scratch import scratch_folder
 from storage.text import one_line, shorten
 
 _MAX_FILES = 100
@@ -34,15 +34,13 @@ async def receive_files(request: web.Request, max_bytes: int) -> AsyncIterator[l
     """Save the body as one file, or a multipart body as files with their companions. Delete them on exit."""
     with ExitStack() as stack:
         try:
-            folder = stack.enter_context(TemporaryDirectory(prefix="runcompare-"))
+            folder = stack.enter_context(scratch_folder())
             if request.content_type == "multipart/form-data":
-                files = await asyncio.to_thread(
-                    _result_files, await _save_parts(request, Path(folder), max_bytes)
-                )
+                files = await asyncio.to_thread(_result_files, await _save_parts(request, folder, max_bytes))
             elif (request.content_length or 0) > max_bytes:
                 raise too_large(max_bytes)
             else:
-                path = await _save_stream(request.content.read, Path(folder, "body"), max_bytes)
+                path = await _save_stream(request.content.read, folder / "body", max_bytes)
                 files = [ResultFile(path, one_line(request.query.get("filename", "")) or None)]
         except (
             web.RequestPayloadError,

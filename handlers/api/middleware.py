@@ -1,6 +1,6 @@
 """Checks the token before any body is read, and turns every failure into the API's JSON error format."""
 
-import hmac
+import logging
 from collections.abc import Sequence
 
 from aiohttp import web
@@ -8,8 +8,12 @@ from aiohttp.typedefs import Handler, Middleware
 
 from bot import monitoring
 from bot.faults import report_fault
+from handlers.api.query import TOKEN
+from handlers.api.slots import StalledError, StoppingError
+from handlers.startup.tokens import Token, find_token
 from storage.errors import (
     ConflictError,
+    ForbiddenError,
     NotFoundError,
     OverloadedError,
     StorageError,
@@ -20,19 +24,24 @@ from storage.errors import (
 from storage.formats.common.limits import ExhaustedError
 from storage.sources.source import RetryLaterError
 
+log = logging.getLogger(__name__)
+
 _STATUS: dict[type[UserError], int] = {
+    ForbiddenError: 403,
     NotFoundError: 404,
+    StalledError: 408,
     ConflictError: 409,
     TooLargeError: 413,
     UnusableError: 422,
     OverloadedError: 429,
     RetryLaterError: 503,
+    StoppingError: 503,
     ExhaustedError: 507,
 }
 _METHODS = ("GET", "POST", "PUT", "DELETE")
 
 
-def api_middleware(tokens: Sequence[str]) -> Middleware:
+def api_middleware(tokens: Sequence[Token]) -> Middleware:
     @web.middleware
     async def counted(request: web.Request, handler: Handler) -> web.StreamResponse:
         response = await guarded(request, handler)
@@ -44,7 +53,8 @@ def api_middleware(tokens: Sequence[str]) -> Middleware:
         return response
 
     async def guarded(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not _authorised(request, tokens):
+        scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
+        if not (scheme.lower() == "bearer" and (token := find_token(tokens, secret.strip()))):
             advice = (
                 "Send one of the service's RUNCOMPARE_API_TOKEN values as “Authorization: Bearer TOKEN”."
                 if tokens
@@ -53,6 +63,7 @@ def api_middleware(tokens: Sequence[str]) -> Middleware:
             response = _error(401, "unauthorized", f"The token is missing or wrong. {advice}")
             response.headers["WWW-Authenticate"] = "Bearer"
             return response
+        request[TOKEN] = token
         try:
             return await handler(request)
         except UserError as error:
@@ -69,7 +80,7 @@ def api_middleware(tokens: Sequence[str]) -> Middleware:
             return _error(
                 503,
                 "database_unavailable",
-                "The database cannot be reached just now. Send the request again.",
+                f"The database {outage.trouble} just now. Send the request again.",
             )
         except (web.HTTPNotFound, web.HTTPMethodNotAllowed):
             return _error(404, "unknown_route", f"The API has no {request.method} at this path.")
@@ -83,14 +94,9 @@ def api_middleware(tokens: Sequence[str]) -> Middleware:
     return counted
 
 
-def _authorised(request: web.Request, tokens: Sequence[str]) -> bool:
-    scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-    offered = given.strip().encode(errors="replace")
-    matches = [hmac.compare_digest(offered, token.encode()) for token in tokens]
-    return scheme.lower() == "bearer" and any(matches)
-
-
 def _error(status: int, code: str, message: str) -> web.Response:
+    if status in (408, 429, 503, 507):
+        log.warning("A request to the API got %s (%s)", status, code)
     response = web.json_response({"error": {"code": code, "message": message}}, status=status)
     # The request body may be unread or broken, so the connection cannot be reused.
     response.force_close()

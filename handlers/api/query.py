@@ -5,15 +5,27 @@ from collections.abc import Collection
 
 from aiohttp import web
 
+from bot.access import context_for_token
 from bot.context import Context
 from bot.projects import GateOptions
+from handlers.startup.tokens import Token
 from storage.errors import NotFoundError, UserError
 from storage.text import listing, shorten
 
 CONTEXT = web.AppKey("context", Context)
+TOKEN = web.RequestKey("token", Token)
 GATE_OPTIONS = ("gate", "strict", "critical", "min_pass_rate", "max_regressed")
 ITEM_PAGING = ("limit", "cursor", "steps")
 _ITEMS, _MOST_ITEMS = 100, 1000
+
+
+def token_of(request: web.Request) -> Token:
+    return request[TOKEN]
+
+
+def context_of(request: web.Request) -> Context:
+    """Return the context in which queries find only what the request's token may see."""
+    return context_for_token(request.app[CONTEXT], token_of(request).projects)
 
 
 def gate_options(request: web.Request) -> GateOptions:

@@ -1,11 +1,11 @@
-"""The `backup`, `move` and `resend` commands."""
+"""The `backup`, `move`, `restored` and `resend` commands."""
 
 from pathlib import Path
 
 from bot.runs.catalogue import find_runs
 from handlers.cli.stored import open_stored, require_database
 from handlers.startup.settings import Settings
-from storage.database import copying
+from storage.database import copying, restoring
 from storage.database.engine import describe, open_database
 from storage.text import count
 
@@ -20,6 +20,12 @@ async def move(settings: Settings, url: str) -> None:
     async with open_database(require_database(settings), migrate=False) as database:
         await copying.copy_to(database, url)
     print(f"Copied everything to {describe(url)}. Set DATABASE_URL to it, and start the service.")
+
+
+async def restored(settings: Settings) -> None:
+    async with open_database(require_database(settings)) as database, database.write() as connection:
+        next_id = await restoring.record_restore(connection, await restoring.backup_time(connection))
+    print(f"Ids go on from r{next_id}, and posts will be looked for before they are sent. Start the service.")
 
 
 async def resend(settings: Settings, name: str | None, channel: str | None, *, dismiss: bool) -> None:

@@ -17,7 +17,8 @@ from bot.runs.upload import check_channel_id
 from bot.views import replies
 from handlers.cli import sample
 from handlers.cli.sample_post import post_sample
-from handlers.slack.manifest import SCOPES
+from handlers.slack.manifest import GUEST_SCOPE, SCOPES
+from handlers.startup.context import missing_file_text, remembered_limits
 from handlers.startup.model import open_model
 from handlers.startup.settings import Settings
 from handlers.startup.slack import check_bot_token, open_slack, require_credentials, socket_url
@@ -92,15 +93,16 @@ async def _check_slack(settings: Settings) -> AsyncIterator[Finding]:
     async with open_slack(settings, Timing()) as slack:
         team, scopes, enterprise_id = await check_bot_token(slack)
         yield Finding("ok", f"The bot token belongs to the workspace {team}.")
-        if missing := [scope for scope in SCOPES if scope not in scopes]:
+        if missing := [scope for scope in SCOPES if scope not in (*scopes, GUEST_SCOPE)]:
             yield Finding(
                 "problem",
                 f"The token lacks {listing(missing, 20)}. Put what `runcompare manifest` prints in the app's "
                 "App Manifest page, and install the app again.",
             )
-        else:
+        elif GUEST_SCOPE in scopes:
             yield Finding("ok", "It has every scope.")
-        if enterprise_id and "users:read" not in scopes and not settings.other_teams:
+        yield _guests_finding(settings, has_scope=GUEST_SCOPE in scopes)
+        if enterprise_id and GUEST_SCOPE not in scopes and not settings.other_teams:
             yield Finding(
                 "warning",
                 "On Enterprise Grid, clicks by colleagues who are also in another workspace can be refused. "
@@ -110,6 +112,20 @@ async def _check_slack(settings: Settings) -> AsyncIterator[Finding]:
             await socket_url(slack, settings.slack_app_token.get_secret_value())
             yield Finding("ok", "The app token can open Socket Mode.")
         yield await _check_payloads(slack)
+
+
+def _guests_finding(settings: Settings, *, has_scope: bool) -> Finding:
+    is_open = "can list, open and export every project that is not limited to channels"
+    if "all" in settings.guests:
+        return Finding("ok", f"RUNCOMPARE_GUESTS admits all guests, so they {is_open}.")
+    if not has_scope:
+        return Finding(
+            "warning",
+            f"The token lacks {GUEST_SCOPE}, so guests cannot be told from members, and {is_open}. Put what "
+            "`runcompare manifest` prints in the app's App Manifest page, and install the app again.",
+        )
+    but = f", except the {len(settings.guests):,} in RUNCOMPARE_GUESTS" if settings.guests else ""
+    return Finding("ok", f"Guests see only what is posted in their channels{but}.")
 
 
 async def _check_payloads(slack: Slack) -> Finding:
@@ -153,18 +169,23 @@ async def _check_sample_post(channel: str, settings: Settings) -> AsyncIterator[
 
 
 async def _check_api(settings: Settings) -> AsyncIterator[Finding]:
-    if not settings.api_tokens:
+    if not settings.tokens:
         yield Finding(
             "warning",
             "RUNCOMPARE_API_TOKEN is not set, so uploads are refused. Make one: openssl rand -hex 24",
         )
-    elif min(map(len, settings.api_tokens)) < 16:
+    elif any(len(token) < 16 for token in settings.api_tokens):
         yield Finding(
             "warning",
             "A token in RUNCOMPARE_API_TOKEN is short enough to guess. Make one: openssl rand -hex 24",
         )
     else:
-        yield Finding("ok", f"{count(len(settings.api_tokens), 'token')} can upload.")
+        unlimited = sum(not token.is_limited for token in settings.tokens)
+        yield Finding(
+            "ok",
+            f"{count(len(settings.tokens), 'token')} can upload, and {unlimited:,} "
+            "can read and change every project.",
+        )
 
 
 async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
@@ -177,9 +198,18 @@ async def _check_database(settings: Settings) -> AsyncIterator[Finding]:
                 stored = sum((await runs.count(connection)).values())
                 failed = await unreported_failures(connection)
                 pending, _ = await outbox.backlog(connection)
+                open_files = await runs.count_open_from_direct_messages(connection)
             yield Finding(
                 "ok", f"{describe(url)} holds {count(stored, 'run')}, and {count(pending, 'job')} to do."
             )
+            if settings.config.is_missing and (limited := await remembered_limits(database)):
+                yield Finding("problem", missing_file_text(limited))
+            if open_files:
+                yield Finding(
+                    "ok",
+                    f"{count(open_files, 'run')} from direct messages, sent before those were "
+                    "private, can be seen by every member.",
+                )
         else:
             yield Finding(
                 "ok", f"{describe(url)} is new, or another release's. The service migrates it at start."

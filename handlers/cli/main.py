@@ -274,6 +274,30 @@ def move(url: Annotated[str, Argument(help="An empty database, as in postgresql:
     _run(admin.move(_settings(), url))
 
 
+@app.command()
+def restored() -> None:
+    """Declare that the database is a copy from the past, before the service starts on it."""
+    from handlers.cli import admin
+
+    _run(admin.restored(_settings()))
+
+
+@app.command()
+def token(
+    name: Annotated[str, Argument(help="What the log calls it, such as shop-ci.")],
+    project: Annotated[list[str] | None, Option(help="Limit it to this project. Can be repeated.")] = None,
+    push_only: Annotated[
+        bool, Option("--push-only", help="It can send and gate runs, and read none.")
+    ] = False,
+) -> None:
+    """Make an API token, and print the lines for runcompare.toml that admit it."""
+    from handlers.startup.tokens import new_token
+
+    secret, table = new_token(name, project or [], push_only=push_only)
+    print(f"Add this to the service's runcompare.toml, and restart it:\n\n{table}\n")
+    print(f"Give the job this, which is stored nowhere:\n\nRUNCOMPARE_API_TOKEN={secret}")
+
+
 def main() -> None:
     log.replace_unencodable()
     try:
@@ -289,7 +313,7 @@ def main() -> None:
 
 def _explain(error: Exception) -> str:
     if isinstance(error, StorageError):
-        return f"The database {'is full' if error.full else 'cannot be reached'} ({error})."
+        return f"The database {error.trouble} ({error})."
     return str(error)
 
 

@@ -62,7 +62,7 @@ async def post_sample(settings: Settings, slack: Slack, channel: str) -> Outcome
             await _deliver(context, slack, key)
             async with database.read() as connection:
                 records = await outbox.of_upload(connection, _KEY)
-                posted = await comparisons.recently_posted(connection, 1)
+                posted = await comparisons.messages_showing(connection, {1})
     return Outcome({one.kind: one for one in records}, any(one.chart_file_id for one in posted))
 
 
@@ -77,7 +77,7 @@ async def _queue(context: Context, folder: Path, channel: str) -> str:
     key, job = f"{_KEY}:{folder.name}", jobs.Summary([run.key for run in receipt.runs])
     planned = {"comparison": SAMPLE_ID, "intro": msgspec.to_builtins(_INTRO)}
     async with context.outbox_transaction() as connection:
-        await comparisons.add(connection, _KEY, msgspec.json.encode(comparison).decode(), SAMPLE_ID)
+        await comparisons.add(connection, _KEY, msgspec.json.encode(comparison), receipt.runs, SAMPLE_ID)
         await jobs.enqueue(connection, key, channel, job, outbox.Priority.COMMAND, _KEY, planned)
     return key
 

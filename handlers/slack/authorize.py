@@ -1,11 +1,11 @@
 """Checks every request from Slack before its handler runs.
 
-The sender must belong to the workspace. A click, options request or form must also be declared in
+The sender must be a member of the workspace. A click, options request or form must also be declared in
 `routes.py`, and the comparison that it refers to must be allowed in its channel.
 """
 
 import logging
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -13,22 +13,23 @@ import msgspec
 from slack_bolt import BoltResponse
 from slack_bolt.async_app import AsyncApp, AsyncBoltContext
 
-from bot.access import check_project
+from bot.access import check_project, context_for_channel
 from bot.comparisons.stored import check_comparison
 from bot.context import Context
 from bot.delivery.slack import Slack
+from bot.faults import report_fault
 from bot.views import replies
 from handlers.slack.members import Members
 from handlers.slack.notices import show_notice
-from handlers.slack.payloads import Body, channel_of
+from handlers.slack.payloads import Body, asker_of, channel_of, is_home_opening, is_message_to_bot
 from handlers.slack.routes import Kind, Route, find_route, interaction_id
-from storage.errors import UserError
+from storage.errors import StorageError, UserError
 
 log = logging.getLogger(__name__)
 
 
-def register(app: AsyncApp, context: Context, slack: Slack, other_teams: Collection[str]) -> None:
-    app.use(partial(_authorize, context, slack, Members(slack, other_teams)))
+def register(app: AsyncApp, context: Context, slack: Slack, members: Members) -> None:
+    app.use(partial(_authorize, context, slack, members))
 
 
 async def _authorize(
@@ -39,7 +40,9 @@ async def _authorize(
     context: AsyncBoltContext,
     next_: Callable[[], Awaitable[BoltResponse]],
 ) -> BoltResponse:
-    route = find_route(body)
+    route, event = find_route(body), body.get("event")
+    if event and not (is_message_to_bot(event) or is_home_opening(event)):
+        return BoltResponse(status=200, body="")
     try:
         if route is None or route.members_only:
             await members.check(body, context)
@@ -47,6 +50,8 @@ async def _authorize(
             await _check_interaction(bot, route, body)
     except UserError as refusal:
         return await _refuse(slack, body, refusal.message)
+    except StorageError as outage:
+        return await _refuse(slack, body, report_fault(outage, "checking a click"))
     return await next_()
 
 
@@ -63,7 +68,9 @@ async def _check_interaction(context: Context, route: Route[Any] | None, body: B
         if target.comparison is None:
             check_project(context, target.project, channel)
         else:
-            await check_comparison(context, target.comparison, channel)
+            # What is opened from Home, nobody else sees.
+            there = await context_for_channel(context, channel, None if channel else asker_of(body).user)
+            await check_comparison(there, target.comparison, channel)
 
 
 def _unrecognised(body: Body, reason: str) -> UserError:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from slack_bolt.async_app import AsyncBoltContext
 
-from bot.access import context_for_channel
+from bot.access import context_for_person
 from bot.commands.arguments import strip_markup
 from bot.commands.dispatch import run_command
 from bot.commands.request import Request, queue_answer, queue_private_reply
@@ -15,18 +15,19 @@ from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.jobs import Asker, SlackFile, TakeFiles
 from bot.views import home
-from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, is_message_to_bot
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body
+from storage.errors import StorageError
 
 
 async def start_answer(
-    bot: Context, event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]
+    bot: Context, slack: Slack, event: Body, context: AsyncBoltContext, next_: Callable[[], Awaitable[None]]
 ) -> None:
     """Start answering a message, so that the answer is stored before Slack gets its acknowledgement.
 
     This is middleware because Bolt acknowledges an event before it runs a listener, and a crash in between
     would lose the message.
     """
-    context["answering"] = asyncio.create_task(_answer(bot, event, context.bot_user_id))
+    context["answering"] = asyncio.create_task(_answer(bot, slack, event, context.bot_user_id))
     await asyncio.wait([context["answering"]], timeout=MAX_ACK_DELAY_S)
     await next_()
 
@@ -37,15 +38,12 @@ async def finish_answer(context: AsyncBoltContext) -> None:
 
 
 async def on_home_opened(context: Context, slack: Slack, event: Body) -> None:
-    if event.get("tab") == "home":
-        shown = await overview(await context_for_channel(context, None))
-        await slack.publish_home(event["user"], home.view(shown, context.command))
+    shown = await overview(await context_for_person(context, None, event["user"]))
+    await slack.publish_home(event["user"], home.view(shown, context.command))
 
 
-async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
+async def _answer(context: Context, slack: Slack, event: Body, bot_user: str | None) -> None:
     direct = event.get("channel_type") == "im"
-    if not is_message_to_bot(event):
-        return
     before, *after = re.split(rf"<@{bot_user}(?:\|[^>]*)?>[:,]?", event.get("text") or "", maxsplit=1)
     # Words before the mention are meant for other people, so they count only if nothing follows it.
     text = "".join(after).strip() or before.strip()
@@ -71,4 +69,7 @@ async def _answer(context: Context, event: Body, bot_user: str | None) -> None:
         ]
         await queue_answer(context, request, TakeFiles(sent, strip_markup(text).replace("`", ""), command))
     elif reply := await run_command(context, request, command):
-        await queue_private_reply(context, request, reply)
+        try:
+            await queue_private_reply(context, request, reply)
+        except StorageError:
+            await slack.post_ephemeral(request.channel, request.asker, reply, existing_thread)

@@ -23,7 +23,7 @@ def register(app: AsyncApp, context: Context, slack: Slack) -> None:
     """Register every listener. Bolt supplies, by name, the parameters that `partial` leaves open."""
     app.command(context.command)(partial(slash_command.on_command, context, slack))
     for event in ("app_mention", "message"):
-        app.event(event, middleware=[partial(events.start_answer, context)])(events.finish_answer)
+        app.event(event, middleware=[partial(events.start_answer, context, slack)])(events.finish_answer)
     app.event("app_home_opened")(partial(events.on_home_opened, context, slack))
     for route in ROUTES:
         listener = partial(_handle, route, context, slack)
@@ -50,5 +50,5 @@ async def _on_error(slack: Slack, error: Exception, body: Body) -> None:
         text = "Slack did not accept the answer in time. Try again."
     else:
         text = report_fault(error, "answering Slack")
-    if "event" not in body:
+    if "event" not in body or not isinstance(error, SlackError):
         await show_notice(slack, body, text)

@@ -7,10 +7,11 @@ from urllib.parse import quote, urlencode
 from bot.commands.table import usage_hint
 from storage.errors import UserError
 
+GUEST_SCOPE = "users:read"
 # The README gives the reason for each scope.
 SCOPES = (
     *("commands", "chat:write", "files:write", "channels:join", "channels:history", "groups:history"),
-    *("app_mentions:read", "im:history", "im:write", "files:read"),
+    *("app_mentions:read", "im:history", "im:write", "files:read", GUEST_SCOPE),
 )
 EVENTS = ("app_home_opened", "app_mention", "message.im")
 

@@ -1,13 +1,15 @@
-"""Distinguishes the workspace's members from outsiders, in shared channels and on Enterprise Grid."""
+"""Distinguishes the workspace's members from its guests, and from outsiders in shared channels."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Collection
+from typing import NamedTuple
 
 from cachetools import TTLCache
 from slack_bolt.async_app import AsyncBoltContext
 
-from bot.delivery.slack import RefusedError, Slack, SlackError
+from bot.delivery.slack import Account, RefusedError, Slack, SlackError
 from handlers.slack.payloads import Body
 from storage.errors import UserError
 
@@ -16,47 +18,81 @@ log = logging.getLogger(__name__)
 _UNKNOWN = "unknown"
 # The lookup comes before the acknowledgement, for which Slack allows three seconds.
 _LOOKUP_TIMEOUT_S = 1.5
+_FRESH_S, _USABLE_S = 600, 24 * 3600
+
+
+class Admitted(NamedTuple):
+    """Who may use the app besides the workspace's members."""
+
+    teams: Collection[str]
+    guests: Collection[str]
+    """Their member ids, or `all`."""
 
 
 class Members:
-    def __init__(self, slack: Slack, other_teams: Collection[str]) -> None:
-        self._slack = slack
-        self._other_teams = other_teams
-        self._enterprises: TTLCache[str, str | None] = TTLCache(10_000, 3600)
+    def __init__(self, slack: Slack, admitted: Admitted, *, has_scope: bool | None) -> None:
+        """`has_scope` is whether the app has users:read, if that is known."""
+        self._slack, self._admitted, self._has_scope = slack, admitted, has_scope
+        self._accounts: TTLCache[str, tuple[float, Account]] = TTLCache(10_000, _USABLE_S)
 
     async def check(self, body: Body, context: AsyncBoltContext) -> None:
-        """Raise UserError if the request comes from an outsider."""
-        own = context.authorize_result
+        """Raise UserError if the request comes from an outsider, or from a guest who is not admitted."""
+        own, user = context.authorize_result, context.user_id or ""
         team_id, enterprise_id = (own.team_id, own.enterprise_id) if own else (None, None)
-        foreign = _teams(body) - {team_id, enterprise_id, *self._other_teams}
-        if not foreign or (enterprise_id and await self._enterprise(body, context) == enterprise_id):
-            return
-        refused = ", ".join(sorted(foreign))
-        log.warning("Refused a request from another workspace (%s). RUNCOMPARE_TEAMS can admit it", refused)
-        text = "Only members of the workspace that runs runcompare can use it."
-        if _UNKNOWN in foreign:
-            text += " Slack did not say which one this message came from. Try a direct message to the app."
-        elif enterprise_id:
-            text += f" If {refused} is part of this organisation, ask for it to be added to RUNCOMPARE_TEAMS."
-        raise UserError("outsider", text)
+        foreign = _teams(body) - {team_id, enterprise_id, *self._admitted.teams}
+        if foreign and not (enterprise_id and await self._enterprise(body, user) == enterprise_id):
+            raise _outsider_error(foreign, on_grid=bool(enterprise_id))
+        if {"all", user}.isdisjoint(self._admitted.guests):
+            account = await self._account(user)
+            if account and account.is_guest:
+                log.info("Refused the guest %s. RUNCOMPARE_GUESTS can admit them", user)
+                raise UserError(
+                    "guest",
+                    "Guests can read what runcompare posts in their channels, but cannot use it. A member "
+                    "can share items to the thread, or whoever runs it can add you to RUNCOMPARE_GUESTS.",
+                )
 
-    async def _enterprise(self, body: Body, context: AsyncBoltContext) -> str | None:
+    async def _enterprise(self, body: Body, user: str) -> str | None:
         """Return the person's organisation. A click names just one of their workspaces, maybe not ours."""
         # Only a command's enterprise id is the person's. In other payloads it is the installation's.
         if "command" in body:
             return body.get("enterprise_id")
-        if (user := context.user_id) is None:
-            return None
-        if user not in self._enterprises:
-            try:
-                async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
-                    self._enterprises[user] = await self._slack.enterprise_of(user)
-            except RefusedError:
-                return None
-            except (SlackError, TimeoutError):
-                text = "Slack did not say in time which organisation you belong to. Try again."
-                raise UserError("membership_unknown", text) from None
-        return self._enterprises.get(user)
+        account = await self._account(user)
+        return account.enterprise_id if account else None
+
+    async def _account(self, user: str) -> Account | None:
+        """Return None if the app may not look people up, or the person is another workspace's.
+
+        While Slack does not answer, an earlier answer stands. Without one, the request is refused.
+        """
+        looked_up_at, known = self._accounts.get(user, (0.0, None))
+        if known and time.monotonic() - looked_up_at < _FRESH_S:
+            return known
+        try:
+            async with asyncio.timeout(_LOOKUP_TIMEOUT_S):
+                account = await self._slack.account_of(user)
+        except (SlackError, TimeoutError) as error:
+            code = error.code if isinstance(error, RefusedError) else None
+            if code == "missing_scope":
+                self._has_scope = False
+            if known or self._has_scope is False or code in ("user_not_found", "user_not_visible"):
+                return known
+            log.warning("Cannot look up %s (%s)", user, code or type(error).__name__)
+            text = "Slack did not say in time whether you are a member of this workspace. Try again."
+            raise UserError("membership_unknown", text) from None
+        self._accounts[user], self._has_scope = (time.monotonic(), account), True
+        return account
+
+
+def _outsider_error(teams: Collection[str], *, on_grid: bool) -> UserError:
+    refused = ", ".join(sorted(teams))
+    log.warning("Refused a request from another workspace (%s). RUNCOMPARE_TEAMS can admit it", refused)
+    text = "Only members of the workspace that runs runcompare can use it."
+    if _UNKNOWN in teams:
+        text += " Slack did not say which one this message came from. Try a direct message to the app."
+    elif on_grid:
+        text += f" If {refused} is part of this organisation, ask for it to be added to RUNCOMPARE_TEAMS."
+    return UserError("outsider", text)
 
 
 def _teams(body: Body) -> set[str]:

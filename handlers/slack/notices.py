@@ -6,7 +6,7 @@ from bot.delivery.slack import Slack, SlackError
 from bot.jobs import Asker
 from bot.views import replies
 from bot.views.blocks import Message
-from handlers.slack.payloads import Body, asker_of, channel_of, is_message_to_bot, thread_of
+from handlers.slack.payloads import Body, asker_of, channel_of, is_home_opening, is_message_to_bot, thread_of
 
 log = logging.getLogger(__name__)
 
@@ -20,11 +20,13 @@ async def reply_privately(slack: Slack, body: Body, reply: Message | None) -> No
 
 
 async def show_notice(slack: Slack, body: Body, text: str) -> None:
-    """Show a refusal or an error: in the modal that the request came from, or else as a private reply."""
+    """Show a refusal or an error: in the view that the request came from, or else as a private reply."""
     event = body.get("event")
     try:
         if body.get("view", {}).get("type") == "modal":
             await slack.replace_view(body["view"]["id"], replies.notice_view(text))
+        elif event and is_home_opening(event):
+            await slack.publish_home(event["user"], replies.notice_home(text))
         elif event and is_message_to_bot(event):
             asker = Asker(event["user"], "", None)
             await slack.post_ephemeral(event["channel"], asker, replies.note(text), event.get("thread_ts"))

@@ -73,6 +73,10 @@ def is_message_to_bot(event: Body) -> bool:
     return bool(to_the_bot and by_a_person and new)
 
 
+def is_home_opening(event: Body) -> bool:
+    return event.get("type") == "app_home_opened" and event.get("tab") == "home"
+
+
 def _values_of(control: Body) -> list[str]:
     if "selected_users" in control:
         return list(control["selected_users"])

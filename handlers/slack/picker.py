@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import replace
 from html import unescape
 
-from bot.access import context_for_channel
+from bot.access import context_for_person
 from bot.actions import Origin
 from bot.commands.arguments import Arguments
 from bot.commands.compare import compare
@@ -15,7 +15,7 @@ from bot.jobs import Asker
 from bot.runs import catalogue, source_sync
 from bot.views import picker
 from handlers.slack.interaction import Interaction
-from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, channel_of, form_values, request_of
+from handlers.slack.payloads import MAX_ACK_DELAY_S, Body, asker_of, channel_of, form_values, request_of
 
 
 async def open_picker(context: Context, slack: Slack, body: Body) -> None:
@@ -29,7 +29,8 @@ async def on_open(click: Interaction, _payload: None) -> None:
 
 async def on_search(search: Interaction, origin: Origin) -> None:
     """Offer the runs that match what the person has typed into one of the menus."""
-    context, text = await context_for_channel(search.context, origin.channel), search.body.get("value") or ""
+    context = await context_for_person(search.context, origin.channel, asker_of(search.body).user)
+    text = search.body.get("value") or ""
     stored, in_sources = await catalogue.search_runs(context, text), await source_sync.search(context, text)
     await search.ack({"options": picker.options(stored, in_sources)})
 
@@ -39,7 +40,7 @@ async def on_submit(form: Interaction, origin: Origin) -> None:
     channel = values[picker.CHANNEL][0] if values.get(picker.CHANNEL) else origin.channel
     request = await request_of(form.slack, form.body, channel)
     request = replace(request, asker=Asker(request.asker.user, request.asker.name, origin.response_url))
-    context = await context_for_channel(form.context, request.channel)
+    context = await context_for_person(form.context, request.channel, request.asker.user)
     arguments = Arguments([*values[picker.BASELINE], *values[picker.CANDIDATES]])
     work = asyncio.create_task(errors_as_reply(compare(context, request, arguments)))
     # A run may have to be fetched from its source first, which can take longer than Slack waits.

@@ -75,7 +75,7 @@ PLACE_IN_VIEW = Payload(lambda body: Place.read(view_metadata(body)), _target_of
 DRAWING_IN_VALUE: Payload[Drawing] = Payload(
     lambda body: Drawing.read(clicked_value(body)), lambda drawing: Target(drawing.comparison, None)
 )
-# These two lead to runs, not to a stored comparison. Runs are looked up through `context_for_channel`.
+# These two lead to runs, not to a stored comparison. Runs are looked up through `context_for_person`.
 ORIGIN_IN_VIEW = Payload(lambda body: Origin.read(view_metadata(body)), target=None)
 COMMAND_IN_VALUE = Payload(clicked_value, target=None)
 PROJECT_IN_VALUE = Payload(lambda body: ProjectPlace.read(clicked_value(body)), _project_of)

@@ -4,13 +4,14 @@ import asyncio
 
 from slack_bolt.async_app import AsyncAck
 
+from bot.access import context_for_person
 from bot.commands.dispatch import run_command
 from bot.context import Context
 from bot.delivery.slack import Slack
 from bot.runs.catalogue import search_runs
 from handlers.slack.interaction import Interaction
 from handlers.slack.notices import reply_privately
-from handlers.slack.payloads import Body, request_of
+from handlers.slack.payloads import Body, asker_of, channel_of, request_of
 from handlers.slack.picker import open_picker
 
 _WAIT_BEFORE_ACK_S = 0.025
@@ -18,7 +19,7 @@ _WAIT_BEFORE_ACK_S = 0.025
 
 async def on_command(context: Context, slack: Slack, ack: AsyncAck, body: Body) -> None:
     text = (body.get("text") or "").strip()
-    if not text and (context.sources or await search_runs(context, "")):
+    if not text and (context.sources or await _has_runs(context, body)):
         await ack()
         await open_picker(context, slack, body)
         return
@@ -34,6 +35,11 @@ async def on_command(context: Context, slack: Slack, ack: AsyncAck, body: Body) 
         return
     await ack()
     await reply_privately(slack, body, await work)
+
+
+async def _has_runs(context: Context, body: Body) -> bool:
+    context = await context_for_person(context, channel_of(body), asker_of(body).user)
+    return bool(await search_runs(context, ""))
 
 
 async def on_command_button(click: Interaction, text: str) -> None:

@@ -1,7 +1,7 @@
 """Reads runcompare.toml. An error in the file stops the command, with a message that names the key."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 
 from bot.projects import Projects, check_keys, parse_value, require_table
+from handlers.startup.tokens import Token, tokens_from
 from storage.errors import UserError
 from storage.formats.common.decoding import decode
 
@@ -31,6 +32,8 @@ class Config:
     sources: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     folder: Path = Path()
     """The sources' relative paths are resolved against this folder."""
+    tokens: Sequence[Token] = ()
+    is_missing: bool = False
 
     def open_sources(self) -> dict[str, "Source"]:
         """Import each source's code and validate its keys. Only commands that use sources call this."""
@@ -57,7 +60,7 @@ def load_config(named: Path | None) -> Config:
         content = path.read_bytes()
     except OSError as error:
         if named is None and isinstance(error, FileNotFoundError):
-            return Config()
+            return Config(is_missing=True)
         raise UserError(
             "bad_setting", f"Cannot read {path}: {error.strerror}. Check RUNCOMPARE_CONFIG."
         ) from None
@@ -70,8 +73,8 @@ def load_config(named: Path | None) -> Config:
 
 
 def _config(document: dict[str, Any], folder: Path) -> Config:
-    check_keys(document, ("defaults", "projects", "sources"))
+    check_keys(document, ("defaults", "projects", "sources", "tokens"))
     projects = Projects.from_tables(document.get("defaults", {}), document.get("projects", {}))
     tables = require_table(document.get("sources", {}), "sources")
     sources = {name: require_table(table, f"sources.{name}") for name, table in tables.items()}
-    return Config(projects, sources, folder)
+    return Config(projects, sources, folder, tokens_from(require_table(document.get("tokens", {}), "tokens")))

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 _OWN_PACKAGES = ("bot", "handlers", "storage")
-_TOKEN = r"xox[a-z]-[\w-]+|xapp-[\w-]+|sk-[\w-]{8,}|(?<=ticket=)[\w-]+"
+_TOKEN = r"xox[a-z]-[\w-]+|xapp-[\w-]+|rct-\w{8,}|sk-[\w-]{8,}|(?<=ticket=)[\w-]+"
 
 
 class _Formatter(logging.Formatter):

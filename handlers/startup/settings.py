@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from handlers.startup.config import Config, load_config
+from handlers.startup.tokens import Token, hash_of
 from storage.errors import UserError
 from storage.formats.common.limits import MEGABYTE, Limits
 
@@ -37,7 +38,9 @@ class Settings(BaseSettings):
     runcompare_shard_wait_minutes: float = Field(default=120, gt=0, allow_inf_nan=False)
     runcompare_stop_after_hours: float = Field(default=24, gt=0, allow_inf_nan=False)
     runcompare_keep_days: float | None = Field(default=None, gt=0, allow_inf_nan=False)
+    runcompare_read_timeout: float = Field(default=30, gt=0, allow_inf_nan=False)
     runcompare_teams: str = ""
+    runcompare_guests: str = ""
     runcompare_charts: Literal["message", "thread"] = "message"
     runcompare_log: Literal["auto", "json", "text"] = "auto"
     runcompare_config: Path | None = None
@@ -95,6 +98,13 @@ class Settings(BaseSettings):
             raise ValueError("it must name at least one branch")
         return branches
 
+    @field_validator("runcompare_guests")
+    @classmethod
+    def _guests(cls, guests: str) -> str:
+        if not all(re.fullmatch("all|[UW][A-Z0-9]{2,20}", guest) for guest in _split(guests)):
+            raise ValueError("it must be all, or member ids such as U0123456789, separated by commas")
+        return guests
+
     @cached_property
     def config(self) -> Config:
         return load_config(self.runcompare_config)
@@ -110,6 +120,15 @@ class Settings(BaseSettings):
     @property
     def api_tokens(self) -> tuple[str, ...]:
         return _split(self.runcompare_api_token.get_secret_value())
+
+    @property
+    def tokens(self) -> list[Token]:
+        """All API tokens. One that runcompare.toml limits comes first, in case it is in both places."""
+        return [*self.config.tokens, *(Token(hash_of(secret)) for secret in self.api_tokens)]
+
+    @property
+    def guests(self) -> tuple[str, ...]:
+        return _split(self.runcompare_guests)
 
     @property
     def other_teams(self) -> tuple[str, ...]:

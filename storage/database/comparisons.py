@@ -3,17 +3,21 @@
 import re
 import secrets
 import time
-from collections.abc import Sequence, Set
+from collections.abc import Collection, Sequence, Set
 from typing import Any, NamedTuple
 
-from sqlalchemy import delete, insert, or_, select, update
+import zstandard
+from sqlalchemy import ColumnElement, delete, exists, insert, literal, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.tables import comparisons, messages, reviews
+from storage.database.tables import comparison_runs, comparisons, messages, questions, reports, reviews, runs
+from storage.database.viewer import shown_run
 from storage.errors import NotFoundError
+from storage.model.runs import Run
 
 # Every key names its runs after its first colon, as in `2:7,8+9:hash`.
 _SIDES = re.compile(r":(\d+(?:[+,]\d+)*)(?::|$)")
+_WHOLE = comparisons.c.packed.is_not(None) | (comparisons.c.json != "")
 
 
 class Message(NamedTuple):
@@ -48,9 +52,8 @@ async def sharing_a_pair(
     baseline, *candidates = sides
     if not candidates:
         return []
-    key = comparisons.c.key
-    query = select(comparisons.c.id, key).where(
-        or_(*(key.like(f"%:%{min(baseline)}%,%{min(side)}%") for side in candidates))
+    query = select(comparisons.c.id, comparisons.c.key).where(
+        _has_any([min(baseline)]), _has_any([min(side) for side in candidates])
     )
     if reviewed:
         query = query.where(comparisons.c.id.in_(select(reviews.c.comparison_id)))
@@ -62,22 +65,68 @@ async def sharing_a_pair(
     return found
 
 
-async def add(connection: AsyncConnection, key: str, json: str, new_id: str | None = None) -> str:
+async def add(
+    connection: AsyncConnection, key: str, json: bytes, compared: Sequence[Run], new_id: str | None = None
+) -> str:
     """Store a comparison and return its id. If another worker stored it first, return the existing id."""
     if existing := await find(connection, key):
         return existing
+    projects = {run.key: run.project for run in compared if run.id}
+    if len((await connection.scalars(select(runs.c.id).where(runs.c.id.in_(projects)))).all()) < len(
+        projects
+    ):
+        raise NotFoundError("run_deleted", "One of these runs has just been deleted. Choose another.")
     new_id = new_id or secrets.token_hex(8)
-    await connection.execute(
-        insert(comparisons).values(id=new_id, key=key, created_at=time.time(), json=json)
-    )
+    row = {
+        "id": new_id,
+        "key": key,
+        "created_at": time.time(),
+        "json": "",
+        "packed": zstandard.compress(json),
+    }
+    await connection.execute(insert(comparisons).values(row))
+    for run_id, project in projects.items():
+        await connection.execute(
+            insert(comparison_runs).values(comparison_id=new_id, run_id=run_id, project=project)
+        )
     return new_id
 
 
-async def get(connection: AsyncConnection, comparison_id: str) -> str | None:
-    found: str | None = await connection.scalar(
-        select(comparisons.c.json).where(comparisons.c.id == comparison_id)
+async def get(connection: AsyncConnection, comparison_id: str) -> bytes | str | None:
+    """Return a comparison's JSON."""
+    query = select(comparisons.c.packed, comparisons.c.json).filter_by(id=comparison_id)
+    row = (await connection.execute(query)).first()
+    return row and (zstandard.decompress(row.packed) if row.packed else str(row.json) or None)
+
+
+async def deleted_runs(connection: AsyncConnection, comparison_id: str) -> list[int]:
+    query = select(comparison_runs.c.run_id).filter_by(comparison_id=comparison_id).order_by("run_id")
+    return list(await connection.scalars(query.where(~exists().where(runs.c.id == comparison_runs.c.run_id))))
+
+
+async def is_stored(connection: AsyncConnection, comparison_id: str) -> bool:
+    return bool(await connection.scalar(select(exists().where(comparisons.c.id == comparison_id, _WHOLE))))
+
+
+async def projects_of(connection: AsyncConnection, comparison_id: str) -> set[str]:
+    return set(
+        await connection.scalars(select(comparison_runs.c.project).filter_by(comparison_id=comparison_id))
     )
-    return found
+
+
+async def has_hidden_run(connection: AsyncConnection, comparison_id: str) -> bool:
+    query = select(shown_run(connection)).join_from(
+        runs, comparison_runs, runs.c.id == comparison_runs.c.run_id
+    )
+    return not all(await connection.scalars(query.where(comparison_runs.c.comparison_id == comparison_id)))
+
+
+async def hand_over(connection: AsyncConnection, old: Run, new: Run) -> None:
+    """Count a run's comparisons as those of the run that replaces it, which has the same text."""
+    own = comparison_runs.c
+    known = own.comparison_id.in_(select(own.comparison_id).filter_by(run_id=new.key))
+    rows = select(own.comparison_id, literal(new.key), own.project).where(own.run_id == old.key, ~known)
+    await connection.execute(insert(comparison_runs).from_select(list(own), rows))
 
 
 async def item_index(connection: AsyncConnection, comparison_id: str) -> bytes | None:
@@ -97,13 +146,23 @@ async def keep_item_index(connection: AsyncConnection, comparison_id: str, index
     return await item_index(connection, comparison_id) or index
 
 
-async def remove_older(connection: AsyncConnection, before: float) -> None:
-    """Delete old comparisons with their reports and reviews, which quote items. The Slack messages stay."""
+async def remove_older(connection: AsyncConnection, before: float) -> list[str]:
+    """Delete old comparisons with all that belongs to them, and return their ids. The Slack messages stay."""
     old = comparisons.c.created_at < before
     await connection.execute(
         delete(messages).where(messages.c.comparison_id.in_(select(comparisons.c.id).where(old)))
     )
-    await connection.execute(delete(comparisons).where(old))
+    return list(await connection.scalars(delete(comparisons).where(old).returning(comparisons.c.id)))
+
+
+async def empty_those_of(connection: AsyncConnection, run_id: int) -> list[str]:
+    """Empty a run's comparisons, and return their ids. Their rows stay, so that a click can be told why."""
+    emptied = update(comparisons).where(_has_any([run_id])).values(json="", packed=None, item_index=None)
+    ids = list(await connection.scalars(emptied.returning(comparisons.c.id)))
+    for table in (reports, reviews, questions):
+        await connection.execute(delete(table).where(table.c.comparison_id.in_(ids)))
+    await connection.execute(update(messages).where(messages.c.comparison_id.in_(ids)).values(intro={}))
+    return ids
 
 
 async def add_message(connection: AsyncConnection, message: Message) -> None:
@@ -161,23 +220,27 @@ async def message_keys(connection: AsyncConnection, comparison_id: str, limit: i
     return list(await connection.scalars(query.order_by(messages.c.ts.desc()).limit(limit)))
 
 
-async def recently_posted(connection: AsyncConnection, limit: int) -> list[Message]:
-    """Return the latest messages, newest first. A Slack `ts` is a time, and sorts as text until 2286."""
-    return [
-        Message(*row)
-        for row in await connection.execute(select(messages).order_by(messages.c.ts.desc()).limit(limit))
-    ]
+async def recently_posted(connection: AsyncConnection, limit: int) -> list[str]:
+    """Return the comparisons that were posted last and whose several runs are all stored and shown.
+
+    A Slack `ts` is a time, and sorts as text until 2286.
+    """
+    its_runs = comparison_runs.c.comparison_id == messages.c.comparison_id
+    shown = exists().where(runs.c.id == comparison_runs.c.run_id, shown_run(connection))
+    query = select(messages.c.comparison_id).join(comparisons).where(comparisons.c.key.contains(","))
+    query = query.where(~exists().where(its_runs, ~shown)).order_by(messages.c.ts.desc())
+    return list(dict.fromkeys(await connection.scalars(query.limit(4 * limit))))[:limit]
 
 
 async def messages_showing(connection: AsyncConnection, run_ids: Set[int]) -> list[Message]:
     """Return the messages whose comparison has any of these runs on a side, newest first."""
-    key = comparisons.c.key
-    query = select(key, messages).join(comparisons).where(or_(*(key.like(f"%:%{n}%") for n in run_ids)))
-    return [
-        Message(*row)
-        for text, *row in await connection.execute(query.order_by(messages.c.ts.desc()))
-        if any(side & run_ids for side in _sides_of(text))
-    ]
+    query = select(messages).join(comparisons).where(_has_any(run_ids)).order_by(messages.c.ts.desc())
+    return [Message(*row) for row in await connection.execute(query)]
+
+
+def _has_any(run_ids: Collection[int]) -> ColumnElement[bool]:
+    having = select(comparison_runs.c.comparison_id).where(comparison_runs.c.run_id.in_(list(run_ids)))
+    return comparisons.c.id.in_(having) & _WHOLE
 
 
 def _sides_of(key: str) -> list[frozenset[int]]:

@@ -11,6 +11,7 @@ from sqlalchemy import Table, delete, exists, false, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.engine import Database
+from storage.database.spare_space import make_room
 from storage.database.tables import contents, item_texts, item_traces, runs
 from storage.errors import StorageError
 from storage.model.item_batches import batch_of, decode_item, item_lines, with_trace
@@ -52,21 +53,34 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
 
 
 async def discard(database: Database, content_ids: Iterable[int]) -> None:
-    """Delete each of these contents unless a run refers to it."""
+    """Delete each of these contents unless a run refers to it. On a full disk, it takes smaller steps."""
+    rows = _ROWS_AT_ONCE
     for content_id in content_ids:
-        while True:
-            async with database.write() as connection:
-                if not await connection.scalar(select(exists().where(contents.c.id == content_id, _hidden))):
-                    break
-                removed = [await _delete_some(connection, of, content_id) for of in (item_texts, item_traces)]
-                if not any(removed):
-                    await connection.execute(delete(contents).where(contents.c.id == content_id))
+        while await _is_hidden(database, content_id):
+            try:
+                await _delete_some(database, content_id, rows)
+            except StorageError as outage:
+                if not outage.full or rows == 1:
+                    raise
+                rows = max(rows // 4, 1)
+                await make_room(database)
 
 
-async def _delete_some(connection: AsyncConnection, table: Table, content_id: int) -> int:
-    ours = table.c.content_id == content_id
-    some_rows = select(table.c.row).where(ours).limit(_ROWS_AT_ONCE)
-    return (await connection.execute(delete(table).where(ours, table.c.row.in_(some_rows)))).rowcount
+async def _is_hidden(database: Database, content_id: int) -> bool:
+    async with database.read() as connection:
+        return bool(await connection.scalar(select(exists().where(contents.c.id == content_id, _hidden))))
+
+
+async def _delete_some(database: Database, content_id: int, rows: int) -> None:
+    async with database.write() as connection:
+        if not await connection.scalar(select(exists().where(contents.c.id == content_id, _hidden))):
+            return
+        for table in (item_traces, item_texts):
+            ours = table.c.content_id == content_id
+            some_rows = select(table.c.row).where(ours).limit(rows)
+            if (await connection.execute(delete(table).where(ours, table.c.row.in_(some_rows)))).rowcount:
+                return
+        await connection.execute(delete(contents).where(contents.c.id == content_id))
 
 
 async def sweep(database: Database) -> None:

@@ -1,15 +1,17 @@
 """Copies a consistent snapshot of the database, to back it up, restore it or move it to PostgreSQL."""
 
 import os
+import sqlite3
+import time
+from contextlib import closing, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from sqlalchemy import Table, func, insert, literal, select, text
-from sqlalchemy.ext.asyncio import AsyncConnection
+from sqlalchemy import insert, literal, select, text
 
-from storage.database import tables
+from storage.database import restoring, tables
 from storage.database.engine import Database, describe, open_database
 from storage.errors import ConflictError
+from storage.scratch import scratch_folder
 
 _AUTOINCREMENTED = (
     tables.contents,
@@ -19,12 +21,13 @@ _AUTOINCREMENTED = (
     tables.source_runs,
     tables.gate_log,
 )
+_ABANDONED_AFTER_S = 3600
 
 
 async def copy_to(source: Database, url: str) -> None:
     """Copy everything into an empty database, in one transaction.
 
-    The source is not changed, even if an earlier release wrote it.
+    The source is not changed, even if an earlier release wrote it. The copy of a backup counts as restored.
     """
     if await source.is_current():
         await _copy(source, url)
@@ -33,8 +36,8 @@ async def copy_to(source: Database, url: str) -> None:
         raise ConflictError(
             "other_release", "Another release of runcompare wrote this database. Use that one, or pg_dump."
         )
-    with TemporaryDirectory(prefix="runcompare-") as folder:
-        await source.copy_file(Path(folder, "copy.db"))
+    with scratch_folder() as folder:
+        await source.copy_file(folder / "copy.db")
         async with open_database(f"sqlite:///{folder}/copy.db") as migrated:
             await _copy(migrated, url)
 
@@ -57,7 +60,9 @@ async def _copy(source: Database, url: str) -> None:
             ):
                 await writer.execute(insert(table), [dict(row) for row in rows])
         for table in _AUTOINCREMENTED:
-            await _set_last_id(writer, table, await _last_id(reader, table))
+            await restoring.set_last_id(writer, table, await restoring.last_id(reader, table))
+        if backed_up_at := await restoring.backup_time(reader):
+            await restoring.record_restore(writer, backed_up_at)
 
 
 async def back_up(source: Database, path: Path) -> None:
@@ -65,29 +70,28 @@ async def back_up(source: Database, path: Path) -> None:
     if path.exists():
         raise ConflictError("not_empty", f"{path} exists already. Name a new file.")
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    mark = restoring.backup_mark()
     try:
         partial.parent.mkdir(parents=True, exist_ok=True)
+        _sweep_partial_backups(partial.parent)
         await (source.copy_file(partial) if source.path else copy_to(source, f"sqlite:///{partial}"))
+        with closing(sqlite3.connect(partial)) as copy:
+            # The backup of a backup is as old as the first.
+            if not copy.execute("PRAGMA user_version").fetchone()[0]:
+                copy.execute(mark)
         partial.chmod(0o600)
         partial.rename(path)
     finally:
         partial.unlink(missing_ok=True)
 
 
-async def _last_id(connection: AsyncConnection, table: Table) -> int:
-    """Return the highest id ever issued. Deleted rows count, because `r42` must never mean another run."""
-    if connection.dialect.name == "postgresql":
-        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
-    else:
-        query = "SELECT seq FROM sqlite_sequence WHERE name = :name"
-    given = await connection.scalar(text(query), {"name": table.name})
-    return int(max(given or 0, await connection.scalar(select(func.max(table.c.id))) or 0))
+def _sweep_partial_backups(folder: Path) -> None:
+    for path in folder.glob(".*.[0-9]*.partial*"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_AFTER_S and _is_sqlite(path):
+                path.unlink()
 
 
-async def _set_last_id(connection: AsyncConnection, table: Table, last: int) -> None:
-    values = {"name": table.name, "last": last}
-    if last and connection.dialect.name == "postgresql":
-        await connection.execute(text("SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"), values)
-    elif last:
-        await connection.execute(text("DELETE FROM sqlite_sequence WHERE name = :name"), values)
-        await connection.execute(text("INSERT INTO sqlite_sequence VALUES (:name, :last)"), values)
+def _is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(15) == b"SQLite format 3" or path.name.endswith(("-wal", "-shm", "-journal"))

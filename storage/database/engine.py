@@ -2,8 +2,11 @@
 
 import asyncio
 import copy
-from collections.abc import AsyncIterator, Collection, Iterator
+import sqlite3
+import time
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -16,29 +19,46 @@ from alembic.util import CommandError
 from sqlalchemy import URL, Connection, event, exc
 from sqlalchemy.ext.asyncio import AsyncConnection, AsyncEngine, create_async_engine
 
+from storage.database.viewer import Viewer
 from storage.errors import StorageError, UserError
 
 MIGRATIONS = Path(__file__).with_name("migrations")
 _WRITE_LOCK_ID = 0x72756E636D70
 _POSTGRESQL = ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psycopg", "postgresql+psycopg2")
-# These SQLSTATE classes mean a lost connection, a conflict, exhausted resources, a shutdown or an I/O error.
-_TRANSIENT_SQLSTATES = ("08", "25", "40", "53", "57", "58")
+# These mean a lost connection, a conflict, exhausted resources, a lock's timeout, a shutdown or an I/O error.
+_TRANSIENT_SQLSTATES = ("08", "25", "40", "53", "55P03", "57", "58")
+LOCK_WAIT_S = 10
+"""How long a write waits behind this process's others, and then for another process."""
+_SHRINK_A_LITTLE = "PRAGMA incremental_vacuum(250);"
+_CAN_SHRINK = "SELECT auto_vacuum > 0 AND freelist_count > 0 FROM pragma_auto_vacuum, pragma_freelist_count"
+
+
+@dataclass
+class _Shared:
+    """What all views of a database have in common."""
+
+    # SQLite waits for its lock by polling, so without this queue a busy import would starve a command.
+    writer: asyncio.Lock = field(default_factory=asyncio.Lock)
+    full_at: float | None = None
 
 
 class Database:
     def __init__(self, url: str) -> None:
         self.path = database_path(url)
         """The path of the SQLite file, or None for PostgreSQL."""
+        self.viewer = Viewer()
         self._engine = _sqlite(self.path) if self.path else _postgresql(url)
-        # SQLite waits for its lock by polling, so without this queue a busy import would starve a command.
-        self._writer = asyncio.Lock()
-        self._hidden: frozenset[str] = frozenset()
+        self._shared = _Shared()
 
-    def hiding(self, projects: Collection[str]) -> Self:
-        """Return a view of this database in which queries on runs leave out these projects."""
+    def seen_by(self, viewer: Viewer) -> Self:
+        """Return a view of this database in which queries find only what the viewer may see."""
         view = copy.copy(self)
-        view._hidden = frozenset(projects)
+        view.viewer = viewer
         return view
+
+    def was_full_within(self, seconds: float) -> bool:
+        """Tell whether a write has lately failed for lack of space, with nothing freed since."""
+        return self._shared.full_at is not None and time.monotonic() - self._shared.full_at < seconds
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[AsyncConnection]:
@@ -49,21 +69,59 @@ class Database:
             yield one
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[AsyncConnection]:
+    async def write(self, *, patient: bool = False) -> AsyncIterator[AsyncConnection]:
         """Open a transaction that holds the write lock of all replicas, so that a check and its write are
         atomic.
 
-        Keep it short, and never wait for Slack or a worker inside it.
+        Keep it short, and never wait for Slack or a worker inside it. With `patient`, it waits for another
+        replica for as long as a migration takes.
         """
-        start = "BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK_ID})"
-        async with self._writer, self._transaction(start) as connection:
-            yield connection
+        start = ["BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK_ID})"]
+        start[:0] = ["SET LOCAL lock_timeout = 0"] if patient and not self.path else []
+        try:
+            async with asyncio.timeout(LOCK_WAIT_S):
+                await self._shared.writer.acquire()
+        except TimeoutError:
+            raise StorageError("other writes are waiting for it", locked=True) from None
+        try:
+            async with self._transaction(*start) as connection:
+                yield connection
+        finally:
+            self._shared.writer.release()
 
     @asynccontextmanager
     async def write_unlocked(self) -> AsyncIterator[AsyncConnection]:
         """Open a transaction for rows that nothing else touches. On PostgreSQL it skips the write lock."""
         async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection
+
+    async def give_back_space(self) -> None:
+        """Shrink SQLite's file, and empty its write-ahead log, which still holds the deleted text.
+
+        A file that an earlier release created keeps its size, and uses the free pages again.
+        """
+        while self.path and await self._outside_a_transaction(_SHRINK_A_LITTLE):
+            pass
+        self._shared.full_at = None
+
+    async def empty_log(self) -> None:
+        if self.path:
+            await self._outside_a_transaction("")
+
+    async def _outside_a_transaction(self, script: str) -> bool:
+        """Run a script, move the write-ahead log into the file, and return whether it can shrink further."""
+        async with self._shared.writer, self._engine.connect() as connection:
+            driver: Any = (await connection.get_raw_connection()).driver_connection
+            with _translate_outages():
+                try:
+                    # A long reader, such as a backup, keeps the log in use. Writes must not wait for that.
+                    await driver.executescript(
+                        f"PRAGMA busy_timeout = 200; {script} PRAGMA wal_checkpoint(TRUNCATE);"
+                    )
+                finally:
+                    await driver.executescript(f"PRAGMA busy_timeout = {LOCK_WAIT_S * 1000};")
+                ((can_shrink,),) = await driver.execute_fetchall(_CAN_SHRINK)
+        return bool(can_shrink)
 
     async def is_current(self) -> bool:
         """Return whether the schema is the one that this release uses."""
@@ -83,18 +141,18 @@ class Database:
         await self._engine.dispose()
 
     @asynccontextmanager
-    async def _transaction(self, start: str) -> AsyncIterator[AsyncConnection]:
-        with _translate_outages():
-            async with self._engine.begin() as connection:
-                await connection.execution_options(hidden_projects=self._hidden)
-                await connection.exec_driver_sql(start)
-                yield connection
-
-
-def hidden_from(connection: AsyncConnection) -> frozenset[str]:
-    """Return the projects that this connection must not show."""
-    assert connection.sync_connection
-    return frozenset(connection.sync_connection.get_execution_options()["hidden_projects"])
+    async def _transaction(self, *start: str) -> AsyncIterator[AsyncConnection]:
+        try:
+            with _translate_outages():
+                async with self._engine.begin() as connection:
+                    await connection.execution_options(viewer=self.viewer)
+                    for statement in start:
+                        await connection.exec_driver_sql(statement)
+                    yield connection
+        except StorageError as outage:
+            if outage.full:
+                self._shared.full_at = time.monotonic()
+            raise
 
 
 def database_path(url: str) -> Path | None:
@@ -129,7 +187,7 @@ async def open_database(url: str, *, migrate: bool = True) -> AsyncIterator[Data
             if database.path:
                 database.path.parent.mkdir(parents=True, exist_ok=True)
             # The write lock makes replicas that start together migrate one at a time.
-            async with database.write() as connection:
+            async with database.write(patient=True) as connection:
                 if migrate:
                     await connection.run_sync(_migrate)
         except (OSError, exc.DBAPIError, StorageError) as error:
@@ -150,16 +208,19 @@ async def open_database(url: str, *, migrate: bool = True) -> AsyncIterator[Data
 def _translate_outages() -> Iterator[None]:
     try:
         yield
-    except exc.DBAPIError as error:
-        state, name = getattr(error.orig, "sqlstate", None) or "", getattr(error.orig, "sqlite_errorname", "")
-        lost = error.connection_invalidated or isinstance(error, exc.InterfaceError)
+    except (exc.DBAPIError, sqlite3.Error) as error:
+        cause = getattr(error, "orig", error)
+        state, name = getattr(cause, "sqlstate", None) or "", getattr(cause, "sqlite_errorname", "")
+        lost = getattr(error, "connection_invalidated", False) or isinstance(error, exc.InterfaceError)
         if (
             lost
             or state.startswith(_TRANSIENT_SQLSTATES)
             or name.startswith(("SQLITE_BUSY", "SQLITE_FULL", "SQLITE_IOERR"))
         ):
             raise StorageError(
-                name or state or "the connection was lost", full=name == "SQLITE_FULL" or state == "53100"
+                name or state or "the connection was lost",
+                full=name in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE") or state == "53100",
+                locked=name.startswith("SQLITE_BUSY") or state == "55P03",
             ) from None
         raise
     except (ConnectionError, exc.TimeoutError, TimeoutError) as error:
@@ -169,7 +230,7 @@ def _translate_outages() -> Iterator[None]:
 def _sqlite(path: Path) -> AsyncEngine:
     url = URL.create("sqlite+aiosqlite", database=str(path))
     # Parameters hold item text, which must stay out of error messages and the log.
-    engine = create_async_engine(url, connect_args={"timeout": 30}, hide_parameters=True)
+    engine = create_async_engine(url, connect_args={"timeout": LOCK_WAIT_S}, hide_parameters=True)
     event.listen(engine.sync_engine, "connect", _configure)
     return engine
 
@@ -178,8 +239,12 @@ def _configure(connection: Any, _record: Any) -> None:
     # The driver would start transactions late and leave schema changes outside them.
     connection.isolation_level = None
     cursor = connection.cursor()
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    cursor.execute("PRAGMA page_count")
+    # Only a new file can be made able to shrink.
+    for_new_file = [] if cursor.fetchone()[0] else ["auto_vacuum = INCREMENTAL"]
+    for pragma in (*for_new_file, "journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
         cursor.execute(f"PRAGMA {pragma}")
+    cursor.execute("PRAGMA secure_delete = ON")
     cursor.close()
 
 
@@ -193,7 +258,9 @@ def _postgresql(url: str) -> AsyncEngine:
             dsn = f"postgresql://{url.partition('://')[2].partition('?')[0]}?{urlencode(options)}"
             connection = await asyncpg.connect(dsn, timeout=10, command_timeout=120)
             # A replica that freezes while it holds the write lock must not block the others.
-            await connection.execute("SET idle_in_transaction_session_timeout = '30s'")
+            await connection.execute(
+                f"SET idle_in_transaction_session_timeout = '30s'; SET lock_timeout = '{LOCK_WAIT_S}s'"
+            )
         except ValueError:
             raise StorageError("its address is malformed") from None
         except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:

@@ -8,8 +8,8 @@ import msgspec
 from sqlalchemy import delete, exists, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.engine import hidden_from
-from storage.database.tables import acceptances, mutes, runs
+from storage.database.tables import acceptances, gate_log, mutes, runs
+from storage.database.viewer import shown_project
 from storage.model.exemptions import Acceptance, Mute
 from storage.model.runs import Run
 
@@ -66,7 +66,7 @@ async def add_mute(connection: AsyncConnection, mute: Mute, run: Run) -> None:
 async def mutes_in_force(connection: AsyncConnection, project: str, dataset: str | None = None) -> list[Mute]:
     """Return the mutes that have not ended, of one dataset or of the whole project."""
     query = select(mutes.c.json).where(mutes.c.project == project, mutes.c.until > time.time())
-    query = query.where(mutes.c.project.not_in(hidden_from(connection)))
+    query = query.where(shown_project(connection, mutes.c.project))
     if dataset is not None:
         query = query.where(mutes.c.dataset == dataset)
     found = await connection.scalars(query.order_by(mutes.c.log_id))
@@ -80,3 +80,12 @@ async def mutes_of(connection: AsyncConnection, run: Run) -> list[Mute]:
 
 async def remove_mute(connection: AsyncConnection, log_id: int) -> None:
     await connection.execute(delete(mutes).filter_by(log_id=log_id))
+
+
+async def remove_mutes_of(connection: AsyncConnection, run: Run, *, whole_dataset: bool) -> list[int]:
+    """Delete the ended mutes that were made on a run, or all mutes of its dataset. Return their log ids."""
+    gone = delete(mutes).filter_by(project=run.project, dataset=run.series.dataset)
+    if not whole_dataset:
+        made_on_it = mutes.c.log_id.in_(select(gate_log.c.id).filter_by(run_id=run.key))
+        gone = gone.where(made_on_it, mutes.c.until <= time.time())
+    return list(await connection.scalars(gone.returning(mutes.c.log_id)))

@@ -11,10 +11,22 @@ from enum import IntEnum
 from functools import cache
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import ColumnElement, Executable, case, delete, exists, func, insert, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Executable,
+    Text,
+    case,
+    cast,
+    delete,
+    exists,
+    func,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.tables import outbox, paces
+from storage.database.tables import messages, outbox, paces
 
 Ending = Literal["done", "skipped", "failed"]
 _PENDING = outbox.c.state == "pending"
@@ -27,12 +39,34 @@ class Priority(IntEnum):
     COMMAND = 0
     FOLLOW_UP = 1
     AUTOMATIC = 2
+    """A channel's jobs in this lane run one at a time, in the order in which they were added."""
     SLOW = 3
     FETCH = 4
+    REPORT = 5
+    QUESTION = 6
+    SET_ASIDE = 7
+    """An automatic post that Slack keeps failing on. Later ones do not wait for it."""
 
 
 # A lane may run this many posts ahead of a channel's pace, so automatic posts never use up a user's turn.
-_BURST = {Priority.COMMAND: 5, Priority.FOLLOW_UP: 2, Priority.SLOW: 2}
+_BURST = {
+    Priority.COMMAND: 5,
+    Priority.FOLLOW_UP: 2,
+    Priority.SLOW: 2,
+    Priority.REPORT: 2,
+    Priority.QUESTION: 2,
+}
+# Replicas' clocks may differ by this much.
+_CLOCK_SLACK_S = 3
+
+
+_line = outbox.alias()
+_FIRST_IN_LINE = (
+    select(func.min(_line.c.id))
+    .where(_line.c.state == "pending", _line.c.priority == int(Priority.AUTOMATIC))
+    .group_by(_line.c.channel)
+)
+_IN_TURN = _PENDING & ((outbox.c.priority != int(Priority.AUTOMATIC)) | outbox.c.id.in_(_FIRST_IN_LINE))
 
 
 class Scheduling(NamedTuple):
@@ -40,8 +74,8 @@ class Scheduling(NamedTuple):
 
     pace_s: float = 0
     """The interval between posts in one channel."""
-    slow_kinds: tuple[str, ...] = ()
-    """Jobs of these kinds run in the slow lane, whatever priority they were added with."""
+    own_lanes: tuple[tuple[str, Priority], ...] = ()
+    """Jobs of these kinds run in these lanes, whatever priority they were added with."""
     unpaced_kinds: tuple[str, ...] = ()
     """Jobs of these kinds neither wait for a channel's turn nor use one up."""
 
@@ -113,7 +147,7 @@ async def run_again(connection: AsyncConnection, key: str, progress: dict[str, A
     await connection.execute(job.where(_PENDING).values(again=True))
     if progress is not None:
         await connection.execute(job.where(~_PENDING, ~_FAILED).values(progress=progress))
-    await connection.execute(job.where(~_PENDING).values(state="pending", created_at=now, due_at=now))
+    await connection.execute(job.where(~_PENDING).values(state="pending", created_at=now, **_due_in(0)))
 
 
 async def keys_starting(connection: AsyncConnection, prefix: str) -> list[str]:
@@ -155,7 +189,7 @@ async def requeue(connection: AsyncConnection, job_id: int, channel: str, progre
     """Make a failed job due now, with this channel and progress."""
     job = update(outbox).where(outbox.c.id == job_id)
     await connection.execute(
-        job.values(state="pending", due_at=time.time(), error=None, channel=channel, progress=progress)
+        job.values(state="pending", **_due_in(0), error=None, channel=channel, progress=progress)
     )
 
 
@@ -177,7 +211,7 @@ async def claim(
     """Lease the first due job whose channel has a free turn, and use up that turn."""
     now, lane = time.time(), _lane(scheduling)
     ready = select(outbox.c.id, lane).where(
-        _PENDING, lane.in_(lanes), outbox.c.due_at <= now, _next_turn(scheduling) <= now
+        _IN_TURN, lane.in_(lanes), outbox.c.due_at <= now, _next_turn(scheduling) <= now
     )
     first = (await connection.execute(ready.order_by(lane, outbox.c.id).limit(1))).first()
     if first is None:
@@ -186,7 +220,7 @@ async def claim(
     claimed = (
         update(outbox)
         .where(outbox.c.id == job_id)
-        .values(lease=outbox.c.lease + 1, due_at=now + lease_s, again=False)
+        .values(lease=outbox.c.lease + 1, **_due_in(lease_s), again=False)
         .returning(*(outbox.c[field.name] for field in fields(Job) if field.name != "lane"))
     )
     job = Job(**(await connection.execute(claimed)).mappings().one(), lane=job_lane)
@@ -204,19 +238,40 @@ async def hold_channel(connection: AsyncConnection, channel: str, wait_s: float,
 
 async def save(connection: AsyncConnection, job: Job, lease_s: float) -> None:
     """Save the job's progress and renew its lease."""
-    await _update_if_held(connection, job, due_at=time.time() + lease_s)
+    await _update_if_held(connection, job, **_due_in(lease_s))
 
 
 async def release(connection: AsyncConnection, job: Job, wait_s: float, error: str | None) -> None:
     """Give up the lease, and make the job due again after `wait_s`."""
-    await _update_if_held(connection, job, due_at=time.time() + wait_s, error=error, lease=job.lease + 1)
+    await _update_if_held(connection, job, **_due_in(wait_s), error=error, lease=job.lease + 1)
+
+
+async def set_aside(connection: AsyncConnection, job: Job) -> None:
+    await _update_if_held(connection, job, priority=int(Priority.SET_ASIDE))
+
+
+async def clock_went_back(connection: AsyncConnection) -> bool:
+    now = time.time()
+    jobs = exists().where(_PENDING, outbox.c.due_at - outbox.c.wait_s > now + _CLOCK_SLACK_S)
+    channels = exists().where(paces.c.free_at - paces.c.wait_s > now + _CLOCK_SLACK_S)
+    return bool(await connection.scalar(select(jobs | channels)))
+
+
+async def follow_clock(connection: AsyncConnection) -> None:
+    """Begin again each wait that, by the clock, has not begun yet."""
+    now = time.time()
+    step = outbox.c.due_at - outbox.c.wait_s - now
+    jobs = update(outbox).where(_PENDING, step > _CLOCK_SLACK_S)
+    await connection.execute(jobs.values(due_at=now + outbox.c.wait_s, created_at=outbox.c.created_at - step))
+    channels = update(paces).where(paces.c.free_at - paces.c.wait_s > now + _CLOCK_SLACK_S)
+    await connection.execute(channels.values(free_at=now + paces.c.wait_s))
 
 
 async def end(connection: AsyncConnection, job: Job, state: Ending, error: str | None = None) -> None:
     """End the job. If `run_again` was called while it ran, it becomes due again at once instead."""
     after = case((outbox.c.again, "pending"), else_=state)
     lease = case((outbox.c.again, job.lease + 1), else_=job.lease)
-    await _update_if_held(connection, job, state=after, error=error, due_at=time.time(), lease=lease)
+    await _update_if_held(connection, job, state=after, error=error, **_due_in(0), lease=lease)
 
 
 async def of_upload(connection: AsyncConnection, upload_key: str) -> list[Record]:
@@ -236,10 +291,53 @@ async def backlog(connection: AsyncConnection) -> tuple[int, float | None]:
     return number, since
 
 
+async def awaited(connection: AsyncConnection, scheduling: Scheduling, since: float) -> list[Job]:
+    """Return the pending jobs, other than automatic posts and their threads, that were added since then."""
+    columns = (outbox.c[field.name] for field in fields(Job) if field.name != "lane")
+    query = select(*columns, _lane(scheduling).label("lane")).where(_PENDING, outbox.c.created_at > since)
+    found = await connection.execute(query.filter_by(priority=int(Priority.COMMAND)).order_by(outbox.c.id))
+    return [Job(**row) for row in found.mappings()]
+
+
+async def unfinished(connection: AsyncConnection, kind: str) -> list[Record]:
+    return await _records(connection, (outbox.c.kind == kind) & (_PENDING | _FAILED))
+
+
+async def set_progress(connection: AsyncConnection, job_id: int, progress: dict[str, Any]) -> None:
+    await connection.execute(update(outbox).filter_by(id=job_id).values(progress=progress))
+
+
+async def remove_starting(connection: AsyncConnection, prefix: str) -> None:
+    await connection.execute(delete(outbox).where(outbox.c.key.startswith(prefix, autoescape=True)))
+
+
+async def blank_ended(connection: AsyncConnection, kinds: Collection[str], shown_kind: str) -> None:
+    """Empty the jobs of these kinds that will never run again. Their keys stay, to recognise a repeat.
+
+    A failed job can be resent unless it has an asker.
+    A job of `shown_kind` keeps its payload if it is automatic, or for as long as its comparison is stored.
+    """
+    asked, kind = cast(outbox.c.payload, Text).contains('"asker": {'), outbox.c.kind
+    over = update(outbox).where(~_PENDING, ~_FAILED | asked)
+    unshown = (
+        (kind == shown_kind)
+        & asked
+        & ~exists().where(messages.c.key == outbox.c.key, cast(messages.c.intro, Text) != "{}")
+    )
+    whole = over.where(kind.in_(kinds) | unshown, cast(outbox.c.payload, Text) != "{}")
+    await connection.execute(whole.values(payload={}, progress={}, state="done"))
+    planned = over.where(kind == shown_kind, cast(outbox.c.progress, Text) != "{}")
+    await connection.execute(planned.values(progress={}))
+
+
 async def remove_older(connection: AsyncConnection, before: float, keep_prefix: str) -> None:
     """Delete the jobs that ended before this time, except those whose key starts with `keep_prefix`."""
     old = ~_PENDING & (outbox.c.due_at < before) & ~outbox.c.key.startswith(keep_prefix)
     await connection.execute(delete(outbox).where(old))
+
+
+def _due_in(wait_s: float) -> dict[str, float]:
+    return {"due_at": time.time() + wait_s, "wait_s": wait_s}
 
 
 def _failed_of(upload_key: str | None) -> ColumnElement[bool]:
@@ -251,12 +349,13 @@ def _failed_of(upload_key: str | None) -> ColumnElement[bool]:
 def _soonest(lanes: tuple[int, ...], scheduling: Scheduling) -> Executable:
     turn = _next_turn(scheduling)
     soonest = func.min(case((turn > outbox.c.due_at, turn), else_=outbox.c.due_at))
-    return select(soonest).where(_PENDING, _lane(scheduling).in_(lanes))
+    return select(soonest).where(_IN_TURN, _lane(scheduling).in_(lanes))
 
 
 @cache
 def _lane(scheduling: Scheduling) -> ColumnElement[int]:
-    return case((outbox.c.kind.in_(scheduling.slow_kinds), int(Priority.SLOW)), else_=outbox.c.priority)
+    lanes = {kind: int(lane) for kind, lane in scheduling.own_lanes}
+    return case(lanes, value=outbox.c.kind, else_=outbox.c.priority) if lanes else outbox.c.priority
 
 
 @cache
@@ -276,10 +375,9 @@ async def _free_at(connection: AsyncConnection, channel: str) -> float:
 
 
 async def _set_free_at(connection: AsyncConnection, channel: str, free_at: float) -> None:
-    if not (
-        await connection.execute(update(paces).where(paces.c.channel == channel).values(free_at=free_at))
-    ).rowcount:
-        await connection.execute(insert(paces).values(channel=channel, free_at=free_at))
+    values = {"free_at": free_at, "wait_s": free_at - time.time()}
+    if not (await connection.execute(update(paces).filter_by(channel=channel).values(values))).rowcount:
+        await connection.execute(insert(paces).values(channel=channel, **values))
 
 
 async def _records(connection: AsyncConnection, which: ColumnElement[bool]) -> list[Record]:

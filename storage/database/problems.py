@@ -45,3 +45,9 @@ async def forget_from(connection: AsyncConnection, run: Run) -> None:
     await connection.execute(
         update(problems).where(problems.c.ended_id.in_(since)).values(ending=None, ended_id=None)
     )
+
+
+async def began_at(connection: AsyncConnection, run: Run) -> bool:
+    return (
+        await connection.scalar(select(problems.c.began_id).filter_by(began_id=run.key).limit(1)) is not None
+    )

@@ -5,46 +5,65 @@ import time
 from collections.abc import Collection, Mapping
 from typing import Any
 
-import msgspec
 from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, true, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.engine import hidden_from
-from storage.database.tables import kept_files, main_line, pins, problems, runs, shards, uploads
+from storage.database.run_rows import ALL, columns_of, select_runs
+from storage.database.tables import kept_files, main_line, pins, problems, run_channels, runs, shards, uploads
+from storage.database.viewer import shown_run
 from storage.model.runs import Run, Series
 from storage.text import fold
 
-_ALL = select(*(runs.c[name] for name in Run.__struct_fields__))
-_NEWEST_FIRST = _ALL.order_by(runs.c.finish_order.desc().nulls_first(), runs.c.id.desc())
+_NEWEST_FIRST = ALL.order_by(runs.c.finish_order.desc().nulls_first(), runs.c.id.desc())
 _FINISHED = runs.c.finish_order.is_not(None)
 _COMPLETED = runs.c.status == "completed"
 _COUNTED = ~runs.c.subset & ~runs.c.excluded & runs.c.superseded_by.is_(None)
+_FROM_JOBS = ~runs.c.from_slack
 _PINNED = runs.c.id.in_(select(pins.c.run_id))
 _LARGEST_ID = 2**31 - 1
 # Live runs count `finish_order` up from 1. Imported history uses its finish time in milliseconds plus this
 # offset, which keeps it in time order, below every live run, and within a 64-bit column.
 _HISTORY_OFFSET = -(2**60)
+_LONGEST_STEP_BACK_S = 24 * 3600
 
 
-async def add(connection: AsyncConnection, run: Run, upload_key: str, content_id: int | None) -> Run:
-    """Store a run. Without `content_id` it is still running.
+async def add(
+    connection: AsyncConnection,
+    run: Run,
+    upload_key: str,
+    content_id: int | None,
+    channels: Collection[str] = (),
+) -> Run:
+    """Store a run. Without `content_id` it is still running. `channels` may see it if it is private.
 
     A run that already has `finished_at` is imported history, and is ordered before all runs that arrived
     live.
     """
     fields = await _fields(connection, run, content_id) | {
-        "created_at": time.time(),
+        "created_at": await _now(connection),
         "upload_key": upload_key,
     }
     run_id = (await connection.execute(insert(runs).values(fields).returning(runs.c.id))).scalar_one()
-    return (await _runs(connection, _ALL.where(runs.c.id == run_id)))[0]
+    for channel in channels if run.private else ():
+        await show_in(connection, run_id, channel)
+    return (await select_runs(connection, ALL.where(runs.c.id == run_id)))[0]
+
+
+async def show_in(connection: AsyncConnection, run_id: int, channel: str) -> None:
+    """Let a channel see a private run."""
+    if channel not in await channels_of(connection, run_id):
+        await connection.execute(insert(run_channels).values(run_id=run_id, channel=channel))
+
+
+async def channels_of(connection: AsyncConnection, run_id: int) -> list[str]:
+    return list(await connection.scalars(select(run_channels.c.channel).filter_by(run_id=run_id)))
 
 
 async def rewrite(connection: AsyncConnection, run_id: int, run: Run, content_id: int | None) -> Run:
     """Store a run in place of a running one. Passing `content_id` finishes it."""
     fields = await _fields(connection, run, content_id)
     await connection.execute(update(runs).where(runs.c.id == run_id).values(fields))
-    return (await _runs(connection, _ALL.where(runs.c.id == run_id)))[0]
+    return (await select_runs(connection, ALL.where(runs.c.id == run_id)))[0]
 
 
 async def set_excluded(connection: AsyncConnection, run: Run, *, excluded: bool) -> None:
@@ -52,7 +71,7 @@ async def set_excluded(connection: AsyncConnection, run: Run, *, excluded: bool)
 
 
 async def superseded_by(connection: AsyncConnection, run: Run) -> list[Run]:
-    return await _runs(connection, _NEWEST_FIRST.where(runs.c.superseded_by == run.id))
+    return await select_runs(connection, _NEWEST_FIRST.where(runs.c.superseded_by == run.id))
 
 
 async def supersede(connection: AsyncConnection, old: Run, new: Run) -> None:
@@ -64,12 +83,12 @@ async def take_place(connection: AsyncConnection, old: Run, new: Run) -> Run:
     place = select(runs.c.finish_order, runs.c.finished_at, runs.c.excluded).where(runs.c.id == old.id)
     values = (await connection.execute(place)).mappings().one()
     await connection.execute(update(runs).where(runs.c.id == new.id).values(dict(values)))
-    return (await _runs(connection, _ALL.where(runs.c.id == new.id)))[0]
+    return (await select_runs(connection, ALL.where(runs.c.id == new.id)))[0]
 
 
 async def save_progress(connection: AsyncConnection, run: Run, content_id: int | None = None) -> None:
     """Store a running batch's status, totals and warnings. Passing `content_id` finishes the run."""
-    fields = {name: msgspec.to_builtins(getattr(run, name)) for name in ("status", "totals", "warnings")}
+    fields = columns_of(run, ("status", "totals", "warnings"))
     if content_id:
         fields |= await _finish_fields(connection, content_id)
     await connection.execute(update(runs).where(runs.c.id == run.id).values(fields))
@@ -78,10 +97,7 @@ async def save_progress(connection: AsyncConnection, run: Run, content_id: int |
 async def replace_content(connection: AsyncConnection, run: Run, content_id: int) -> int:
     """Store a new reading of a run's file, and return the id of its old content, which is now hidden."""
     old: int = (await connection.execute(select(runs.c.content_id).where(runs.c.id == run.id))).scalar_one()
-    fields = {
-        name: msgspec.to_builtins(getattr(run, name))
-        for name in ("format", "config", "setting_texts", "totals", "warnings", "reading")
-    }
+    fields = columns_of(run, ("format", "config", "setting_texts", "totals", "warnings", "reading"))
     await connection.execute(update(runs).where(runs.c.id == run.id).values(**fields, content_id=content_id))
     return old
 
@@ -103,23 +119,25 @@ async def remove(connection: AsyncConnection, run_id: int) -> int | None:
 
 
 async def get(connection: AsyncConnection, run_id: int) -> Run | None:
-    found = await _runs(connection, _ALL.where(runs.c.id == run_id)) if run_id <= _LARGEST_ID else []
+    found = await select_runs(connection, ALL.where(runs.c.id == run_id)) if run_id <= _LARGEST_ID else []
     return found[0] if found else None
 
 
 async def of_upload(connection: AsyncConnection, key: str) -> list[Run]:
-    return await _runs(connection, _ALL.where(runs.c.upload_key == key).order_by(runs.c.id))
+    return await select_runs(connection, ALL.where(runs.c.upload_key == key).order_by(runs.c.id))
 
 
 async def page(
     connection: AsyncConnection, labels: Mapping[str, str], before: int | None, limit: int
 ) -> list[Run]:
     """Return one page of the runs with these labels by descending id, which new runs do not disturb."""
-    query = _with_labels(_ALL, labels).where(runs.c.id < min(before or _LARGEST_ID, _LARGEST_ID))
-    return await _runs(connection, query.order_by(runs.c.id.desc()).limit(limit))
+    query = _with_labels(ALL, labels).where(runs.c.id < min(before or _LARGEST_ID, _LARGEST_ID))
+    return await select_runs(connection, query.order_by(runs.c.id.desc()).limit(limit))
 
 
-async def last_with(connection: AsyncConnection, labels: Mapping[str, str]) -> list[Run]:
+async def last_with(
+    connection: AsyncConnection, labels: Mapping[str, str], *, from_slack: bool = False
+) -> list[Run]:
     """Return the last run with these labels of each series, and of each commit if one is given.
 
     A subset counts only where there is no other run.
@@ -127,8 +145,8 @@ async def last_with(connection: AsyncConnection, labels: Mapping[str, str]) -> l
     groups = [runs.c[name] for name in (*Series._fields, *labels.keys() & {"commit"})]
     order = (runs.c.subset, runs.c.finish_order.desc(), runs.c.id.desc())
     rank = func.row_number().over(partition_by=groups, order_by=order).label("rank")
-    ranked = _with_labels(select(runs.c.id, rank), labels).where(_FINISHED).subquery()
-    return await _runs(
+    ranked = _with_labels(select(runs.c.id, rank), labels).where(_finished(connection, from_slack)).subquery()
+    return await select_runs(
         connection, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
     )
 
@@ -136,12 +154,19 @@ async def last_with(connection: AsyncConnection, labels: Mapping[str, str]) -> l
 async def on_line_of(connection: AsyncConnection, run: Run, limit: int) -> list[Run]:
     """Return the finished runs of a run's series and pull request or, if it has none, its branch."""
     branch = true() if run.pull_request else runs.c.branch == run.branch
-    query = _of_series(run.series).where(_FINISHED, runs.c.pull_request == run.pull_request, branch)
-    return await _runs(connection, query.limit(limit))
+    query = _of_series(run.series).where(
+        _FINISHED, _FROM_JOBS, runs.c.pull_request == run.pull_request, branch
+    )
+    return await select_runs(connection, query.limit(limit))
 
 
 async def newest(connection: AsyncConnection, projects: Collection[str], limit: int) -> list[Run]:
-    return await _runs(connection, _of_projects(projects).limit(limit))
+    return await select_runs(connection, _of_projects(projects).limit(limit))
+
+
+async def newest_names(connection: AsyncConnection, limit: int) -> list[str]:
+    query = _NEWEST_FIRST.with_only_columns(runs.c.name).where(shown_run(connection))
+    return list(await connection.scalars(query.limit(limit)))
 
 
 async def search(connection: AsyncConnection, text: str, limit: int) -> list[Run]:
@@ -152,7 +177,7 @@ async def search(connection: AsyncConnection, text: str, limit: int) -> list[Run
         if short := re.fullmatch(r"r(\d{1,9})", word, re.IGNORECASE):
             places.append(runs.c.id == int(short[1]))
         query = query.where(or_(runs.c.folded_name.contains(fold(word), autoescape=True), *places))
-    return await _runs(connection, query.limit(limit))
+    return await select_runs(connection, query.limit(limit))
 
 
 async def series_heads(
@@ -160,43 +185,45 @@ async def series_heads(
 ) -> list[Run]:
     """Return the newest main-line run of each series, newest first."""
     query = _of_projects([project] if project else ())
-    return await _runs(connection, query.where(_last_of_its_series(_main_line(main_branches))))
+    return await select_runs(connection, query.where(_last_of_its_series(_main_line(main_branches))))
 
 
 async def last_of_each_series(connection: AsyncConnection) -> list[Run]:
     """Return the run of each series that finished last, whatever its status and branch, newest first."""
-    return await _runs(connection, _NEWEST_FIRST.where(_last_of_its_series(_FINISHED)))
-
-
-async def still_stored(connection: AsyncConnection, run_ids: Collection[int]) -> set[int]:
-    return set(await connection.scalars(select(runs.c.id).where(runs.c.id.in_(run_ids))))
+    return await select_runs(
+        connection, _NEWEST_FIRST.where(_last_of_its_series(_FINISHED & shown_run(connection)))
+    )
 
 
 async def last_finished(
-    connection: AsyncConnection, projects: Collection[str], series: Series | None
+    connection: AsyncConnection, projects: Collection[str], series: Series | None, *, from_slack: bool = False
 ) -> Run | None:
     query = _of_series(series) if series else _of_projects(projects)
-    return next(iter(await _runs(connection, query.where(_FINISHED).limit(1))), None)
+    return next(
+        iter(await select_runs(connection, query.where(_finished(connection, from_slack)).limit(1))), None
+    )
 
 
 async def finished_in(connection: AsyncConnection, series: Series, limit: int) -> list[Run]:
-    return await _runs(connection, _of_series(series).where(_FINISHED).limit(limit))
+    return await select_runs(connection, _of_series(series).where(_FINISHED).limit(limit))
 
 
 async def main_line_of(
     connection: AsyncConnection, series: Series, main_branches: Collection[str], limit: int
 ) -> list[Run]:
-    return await _runs(connection, _of_series(series).where(_main_line(main_branches)).limit(limit))
+    return await select_runs(connection, _of_series(series).where(_main_line(main_branches)).limit(limit))
 
 
 async def named(connection: AsyncConnection, name: str, *, any_case: bool = False) -> list[Run]:
-    """Return the newest run with this name for each project and each spelling of the name."""
+    """Return the newest run of this name for each project and spelling, from a job and from Slack."""
     matches = runs.c.folded_name == fold(name) if any_case else runs.c.name == name
     # A batch that was left running must not hide the runs that came after it.
     order = (func.coalesce(runs.c.finished_at, runs.c.created_at).desc(), runs.c.id.desc())
-    rank = func.row_number().over(partition_by=(runs.c.project, runs.c.name), order_by=order)
-    ranked = select(runs.c.id, rank.label("rank")).where(matches).subquery()
-    return await _runs(
+    rank = func.row_number().over(
+        partition_by=(runs.c.project, runs.c.name, runs.c.from_slack), order_by=order
+    )
+    ranked = select(runs.c.id, rank.label("rank")).where(matches, shown_run(connection)).subquery()
+    return await select_runs(
         connection, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
     )
 
@@ -207,15 +234,16 @@ async def namesakes_before(
     """Return the earlier runs with the same name, from the main line or from the run's own branch."""
     own_line = (runs.c.branch == run.branch) & (runs.c.pull_request == run.pull_request) & _COMPLETED
     own_line &= _COUNTED if run.on_main_branch(main_branches) else ~runs.c.excluded
+    own_line &= runs.c.from_slack == run.from_slack
     query = _before(run).where(runs.c.name == run.name, _main_line(main_branches) | own_line)
-    return await _runs(connection, query.limit(limit))
+    return await select_runs(connection, query.limit(limit))
 
 
 async def main_line_before(
     connection: AsyncConnection, run: Run, main_branches: Collection[str], limit: int, name: str | None = None
 ) -> list[Run]:
     query = _before(run).where(_main_line(main_branches))
-    return await _runs(connection, (query.where(runs.c.name == name) if name else query).limit(limit))
+    return await select_runs(connection, (query.where(runs.c.name == name) if name else query).limit(limit))
 
 
 async def has_later_standing(connection: AsyncConnection, run: Run) -> bool:
@@ -231,23 +259,44 @@ async def off_the_main_line(
 ) -> list[Run]:
     """Return the series' runs on a main branch since the given time that did not complete or are excluded."""
     query = _of_series(series).where(_on_main(main_branches), ~_COMPLETED | runs.c.excluded)
-    return await _runs(connection, query.where(runs.c.finished_at >= since, runs.c.superseded_by.is_(None)))
+    return await select_runs(
+        connection, query.where(runs.c.finished_at >= since, runs.c.superseded_by.is_(None))
+    )
 
 
 async def running_since(connection: AsyncConnection, before: float, *, sharded: bool = False) -> list[Run]:
     has_shards = exists().where(shards.c.upload_key == runs.c.upload_key)
-    query = _ALL.where(~_FINISHED, runs.c.created_at < before, has_shards if sharded else ~has_shards)
-    return await _runs(connection, query)
+    query = ALL.where(~_FINISHED, runs.c.created_at < before, has_shards if sharded else ~has_shards)
+    return await select_runs(connection, query)
 
 
-async def expired(connection: AsyncConnection, before: float, limit: int) -> list[Run]:
-    """Return the runs that were both stored and finished before the given time, and are not needed.
+async def expired(
+    connection: AsyncConnection, before: float, among: Collection[int] = ()
+) -> dict[Series, list[int]]:
+    """Return the ids of the runs that were both stored and finished before the given time, by series.
 
-    A pinned run is needed, and so is the last good run before an open problem.
+    A pinned run never expires, and neither does the last good run before an open problem.
     """
     last_good = exists().where(problems.c.last_good_id == runs.c.id, problems.c.ending.is_(None))
     old = (runs.c.created_at < before) & (runs.c.finished_at < before)
-    return await _runs(connection, _ALL.where(old, ~_PINNED, ~last_good).order_by(runs.c.id).limit(limit))
+    query = select(runs.c.id, *(runs.c[name] for name in Series._fields)).where(old, ~_PINNED, ~last_good)
+    query = query.where(runs.c.id.in_(among)) if among else query
+    found: dict[Series, list[int]] = {}
+    for run_id, *series in await connection.execute(query.order_by(runs.c.id)):
+        found.setdefault(Series(*series), []).append(run_id)
+    return found
+
+
+async def first_since(connection: AsyncConnection, series: Series, since: float, limit: int) -> list[Run]:
+    """Return the first runs that a series' jobs finished from the given time on."""
+    query = _of_series(series).where(_FROM_JOBS, runs.c.finished_at >= since)
+    return await select_runs(connection, query.order_by(None).order_by(runs.c.finish_order).limit(limit))
+
+
+async def has_dataset(connection: AsyncConnection, run: Run) -> bool:
+    """Tell whether any run of a job has the project and dataset of this one."""
+    same = (runs.c.project == run.project) & (runs.c.dataset == run.series.dataset)
+    return bool(await connection.scalar(select(exists().where(same, _FROM_JOBS))))
 
 
 async def count(connection: AsyncConnection) -> dict[str, int]:
@@ -256,12 +305,17 @@ async def count(connection: AsyncConnection) -> dict[str, int]:
     return {row[0]: row[1] for row in rows}
 
 
+async def count_open_from_direct_messages(connection: AsyncConnection) -> int:
+    query = select(func.count()).join_from(runs, uploads).where(uploads.c.channel.startswith("D"))
+    return await connection.scalar(query.where(runs.c.from_slack, ~runs.c.private)) or 0
+
+
 async def pinned(connection: AsyncConnection) -> list[Run]:
-    return await _runs(connection, _NEWEST_FIRST.where(_PINNED))
+    return await select_runs(connection, _NEWEST_FIRST.where(_PINNED))
 
 
 async def pin_of(connection: AsyncConnection, series: Series) -> Run | None:
-    return next(iter(await _runs(connection, _of_series(series).where(_PINNED))), None)
+    return next(iter(await select_runs(connection, _of_series(series).where(_PINNED))), None)
 
 
 async def pin(connection: AsyncConnection, run: Run) -> None:
@@ -274,7 +328,13 @@ async def unpin(connection: AsyncConnection, series: Series) -> None:
 
 
 async def projects(connection: AsyncConnection) -> list[str]:
-    return sorted(set(await connection.scalars(select(runs.c.project).distinct())) - hidden_from(connection))
+    query = select(runs.c.project).where(shown_run(connection, unshared=False))
+    return sorted(await connection.scalars(query.distinct()))
+
+
+def _finished(connection: AsyncConnection, from_slack: bool) -> ColumnElement[bool]:
+    """Select the finished runs that a word such as `latest` can stand for: the jobs', or those from Slack."""
+    return _FINISHED & (runs.c.from_slack == from_slack) & shown_run(connection, unshared=False)
 
 
 def _main_line(main_branches: Collection[str]) -> ColumnElement[bool]:
@@ -325,7 +385,7 @@ def _with_labels(query: Select[Any], labels: Mapping[str, str]) -> Select[Any]:
 
 async def _fields(connection: AsyncConnection, run: Run, content_id: int | None) -> dict[str, Any]:
     return {
-        **{key: value for key, value in msgspec.to_builtins(run).items() if key not in ("id", "created_at")},
+        **columns_of(run, set(Run.__struct_fields__) - {"id", "created_at"}),
         **run.series._asdict(),
         **(await _finish_fields(connection, content_id, run.finished_at) if content_id else {}),
         "folded_name": fold(run.name),
@@ -341,15 +401,15 @@ async def _finish_fields(
         order = round(earlier_at * 1000) + _HISTORY_OFFSET
         while await connection.scalar(select(exists().where(runs.c.finish_order == order))):
             order += 1
-    return {"content_id": content_id, "finished_at": earlier_at or time.time(), "finish_order": order}
+    return {
+        "content_id": content_id,
+        "finished_at": earlier_at or await _now(connection),
+        "finish_order": order,
+    }
 
 
-async def _runs(connection: AsyncConnection, query: Select[Any]) -> list[Run]:
-    found = []
-    if hidden := hidden_from(connection):
-        query = query.where(runs.c.project.not_in(hidden))
-    for row in await connection.execute(query):
-        fields = dict(zip(Run.__struct_fields__, row, strict=True))
-        unnamed = {name: None for name in ("dataset", "variant") if not fields[name]}
-        found.append(msgspec.convert(fields | unnamed, Run))
-    return found
+async def _now(connection: AsyncConnection) -> float:
+    """Return the time, but none before the last run finished, in case the clock has been set back."""
+    last = select(runs.c.finished_at).where(runs.c.finish_order > 0).order_by(runs.c.finish_order.desc())
+    now, after = time.time(), (await connection.scalar(last.limit(1)) or 0) + 0.001
+    return after if 0 < after - now < _LONGEST_STEP_BACK_S else now

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.engine import hidden_from
 from storage.database.tables import source_runs, sources
+from storage.database.viewer import shown_project
 from storage.text import fold
 
 
@@ -93,8 +93,9 @@ def _shown(connection: AsyncConnection, names: Sequence[str]) -> Select[Any]:
 
     If any project is hidden, so are runs whose project is not known until they are read.
     """
-    hidden, project = hidden_from(connection), source_runs.c.project
-    return _NEWEST_FIRST.where(source_runs.c.source.in_(names), *([project.not_in(hidden)] if hidden else []))
+    return _NEWEST_FIRST.where(
+        source_runs.c.source.in_(names), shown_project(connection, source_runs.c.project)
+    )
 
 
 async def _listed(connection: AsyncConnection, query: Select[Any]) -> list[ListedRun]:

@@ -103,8 +103,21 @@ runs = Table(
     Column("subset", Boolean, nullable=False, server_default=false()),
     Column("excluded", Boolean, nullable=False, server_default=false()),
     Column("superseded_by", Integer, index=True),
+    Column("from_slack", Boolean, nullable=False, server_default=false()),
+    Column("private", Boolean, nullable=False, server_default=false()),
+    Column("owner", Text),
+    # A load run's figures by request, as compressed JSON. They are apart from `totals`, which lists read.
+    Column("by_request", LargeBinary),
     Index("ix_runs_series", "project", "kind", "dataset", "variant", "finish_order"),
     sqlite_autoincrement=True,
+)
+
+# These are the only channels in which a private run is seen.
+run_channels = Table(
+    "run_channels",
+    metadata,
+    Column("run_id", ForeignKey("runs.id", ondelete="CASCADE"), primary_key=True),
+    Column("channel", Text, primary_key=True),
 )
 
 # An upload is one file that was sent, with the channel in which to announce its runs.
@@ -115,6 +128,8 @@ uploads = Table(
     Column("digest", Text, nullable=False),
     Column("channel", Text),
     Column("baseline_id", Integer),
+    # This is the name of the limited API token that sent it.
+    Column("token", Text),
 )
 
 # This is the file of a table whose columns were guessed. It is kept while any upload has its digest.
@@ -224,6 +239,14 @@ saved_settings = Table(
     Column("json", JSON, nullable=False),
 )
 
+# These are the facts that the service keeps about itself, such as when it was restored.
+facts = Table(
+    "facts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("json", JSON, nullable=False),
+)
+
 # This is the log of everything that people did that can move a gate.
 gate_log = Table(
     "gate_log",
@@ -235,6 +258,8 @@ gate_log = Table(
     Column("user_id", Text, nullable=False),
     Column("by", Text, nullable=False),
     Column("text", Text, nullable=False),
+    # This is the run that the entry is about, and may quote.
+    Column("run_id", Integer),
     sqlite_autoincrement=True,
 )
 
@@ -273,8 +298,19 @@ comparisons = Table(
     Column("id", Text, primary_key=True),
     Column("key", Text, nullable=False, unique=True),
     Column("created_at", Double, nullable=False),
+    # Earlier releases wrote `json`, and `packed` is the same compressed. Both go when a run is deleted.
     Column("json", Text, nullable=False),
     Column("item_index", LargeBinary),
+    Column("packed", LargeBinary),
+)
+
+# These are the runs that a comparison quotes. One that a correction has replaced keeps its row.
+comparison_runs = Table(
+    "comparison_runs",
+    metadata,
+    Column("comparison_id", ForeignKey("comparisons.id", ondelete="CASCADE"), primary_key=True),
+    Column("run_id", Integer, primary_key=True, autoincrement=False, index=True),
+    Column("project", Text, nullable=False),
 )
 
 # These are the AI reports. `settings` is a hash of the settings that a report was written with.
@@ -357,6 +393,8 @@ outbox = Table(
     Column("again", Boolean, nullable=False, server_default=false()),
     # This is the upload whose runs the job announces.
     Column("upload_key", Text, index=True),
+    # This is how far ahead `due_at` was when it was set. If it is ever further, the clock has gone back.
+    Column("wait_s", Double, nullable=False, server_default="0"),
     Index("ix_outbox_due", "state", "due_at"),
 )
 
@@ -366,6 +404,7 @@ paces = Table(
     metadata,
     Column("channel", Text, primary_key=True),
     Column("free_at", Double, nullable=False),
+    Column("wait_s", Double, nullable=False, server_default="0"),
 )
 
 # These are the sources that have been polled. Runs that finished before `horizon` predate the connection.

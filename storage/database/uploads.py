@@ -13,6 +13,7 @@ class Upload(NamedTuple):
     digest: str
     channel: str | None
     baseline_id: int | None
+    token: str | None = None
 
 
 async def add(connection: AsyncConnection, upload: Upload) -> None:

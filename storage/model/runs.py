@@ -222,6 +222,11 @@ class Run(Struct, frozen=True, kw_only=True):
     """Whether someone has taken it off the main line."""
     superseded_by: int | None = None
     """The id of the run that amends it, or of a newer run of its pull request."""
+    from_slack: bool = False
+    private: bool = False
+    """Whether it is seen only where it was sent, and where its owner has shared it."""
+    owner: str | None = None
+    """The id of the person who sent it in a direct message."""
 
     @property
     def short_id(self) -> str | None:
@@ -253,8 +258,8 @@ class Run(Struct, frozen=True, kw_only=True):
 
     @property
     def sent_in_slack(self) -> bool:
-        """Tell whether someone attached the run's file. A job on a real branch of that name has a commit."""
-        return self.branch == SLACK_BRANCH and not (self.commit or self.pull_request)
+        """Tell whether someone attached the run's file. In an old comparison, only its branch says so."""
+        return self.from_slack or (self.branch == SLACK_BRANCH and not (self.commit or self.pull_request))
 
     def on_main_branch(self, main_branches: Collection[str]) -> bool:
         return self.pull_request is None and (self.branch is None or self.branch in main_branches)

@@ -54,9 +54,7 @@ async def accept(attempt: Attempt, payload: jobs.Accept) -> None:
     text += " Its job will pass when it is run again." if line_of(context, first) else ""
     async with context.outbox_transaction() as connection:
         await outbox.end(connection, attempt.job, "done")
-        log_id = await record(
-            context, connection, request, Deed("accept", first.project, text, first.dataset)
-        )
+        log_id = await record(context, connection, request, Deed("accept", first.project, text, first))
         for run, acceptance in found:
             await require_run(connection, run.key)
             await exemptions.add_acceptance(

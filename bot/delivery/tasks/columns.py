@@ -66,7 +66,7 @@ async def correct(attempt: Attempt, payload: jobs.CorrectColumns) -> None:
         if payload.for_project:
             await _save_for_project(context, connection, request, payload, compared[-1].project)
         elif from_jobs:
-            deed = Deed("columns", from_jobs[-1].project, text, from_jobs[-1].dataset)
+            deed = Deed("columns", from_jobs[-1].project, text, from_jobs[-1])
             await record(context, connection, request, deed, answer=False)
 
 

@@ -25,7 +25,7 @@ from bot.delivery.tasks import (
     summary,
     trend,
 )
-from storage.database.outbox import Scheduling
+from storage.database.outbox import Priority, Scheduling
 
 _Payload = TypeVar("_Payload", bound=jobs.Payload)
 
@@ -34,8 +34,8 @@ _Payload = TypeVar("_Payload", bound=jobs.Payload)
 class JobKind(Generic[_Payload]):
     payload: type[_Payload]
     handler: Callable[[Attempt, _Payload], Awaitable[None]]
-    slow: bool = False
-    """The job can take a minute, so it runs in the slow lane, where it never delays a summary."""
+    lane: Priority | None = None
+    """The job can take a minute, so it runs in this lane, where it delays only its own sort of work."""
     paced: bool = True
     """The job waits for its channel's rate limit. A job that normally posts nothing does not."""
     part: str | None = None
@@ -49,25 +49,25 @@ class JobKind(Generic[_Payload]):
 _TABLE: list[JobKind[Any]] = [
     JobKind(jobs.Summary, summary.post, part="summary", movable=True, ends_itself=True),
     JobKind(jobs.Edit, summary.edit, paced=False, part="chart"),
-    JobKind(jobs.Findings, findings.post, slow=True, part="report"),
-    JobKind(jobs.Retry, findings.retry, slow=True),
+    JobKind(jobs.Findings, findings.post, lane=Priority.REPORT, part="report"),
+    JobKind(jobs.Retry, findings.retry, lane=Priority.QUESTION),
     JobKind(jobs.Index, index.build, paced=False),
     JobKind(jobs.Note, messages.post_note),
     JobKind(jobs.Reply, messages.post_reply),
     JobKind(jobs.Share, share.post_item, ends_itself=True),
     JobKind(jobs.EditShare, share.edit_item, paced=False),
     JobKind(jobs.Draw, requested_chart.post_chart),
-    JobKind(jobs.Export, export.post_files, slow=True),
+    JobKind(jobs.Export, export.post_files, lane=Priority.SLOW),
     JobKind(jobs.ShowTrend, trend.post),
-    JobKind(jobs.TakeFiles, sent_files.store, slow=True, paced=False, ends_itself=True),
-    JobKind(jobs.CorrectColumns, columns.correct, slow=True, paced=False, ends_itself=True),
+    JobKind(jobs.TakeFiles, sent_files.store, lane=Priority.SLOW, paced=False, ends_itself=True),
+    JobKind(jobs.CorrectColumns, columns.correct, lane=Priority.SLOW, paced=False, ends_itself=True),
     JobKind(jobs.Recompare, columns.recompare, paced=False, ends_itself=True),
     JobKind(jobs.Accept, accept.accept, paced=False, ends_itself=True),
     JobKind(jobs.JudgeAgain, judge_again.update, paced=False),
-    JobKind(jobs.Ask, question.post_answer, slow=True),
+    JobKind(jobs.Ask, question.post_answer, lane=Priority.QUESTION),
     JobKind(jobs.Fetch, fetch.store_run, paced=False),
 ]
-KINDS = {str(kind.payload.__struct_config__.tag): kind for kind in _TABLE}
+KINDS = {jobs.kind_of(kind.payload): kind for kind in _TABLE}
 """The table, keyed by the tag that the outbox stores in its `kind` column."""
 
 
@@ -75,6 +75,6 @@ def scheduling(pace_s: float) -> Scheduling:
     """Return what the outbox needs from the table in order to choose the next job."""
     return Scheduling(
         pace_s,
-        slow_kinds=tuple(tag for tag, kind in KINDS.items() if kind.slow),
+        own_lanes=tuple((tag, kind.lane) for tag, kind in KINDS.items() if kind.lane),
         unpaced_kinds=tuple(tag for tag, kind in KINDS.items() if not kind.paced),
     )

@@ -5,10 +5,9 @@ import hashlib
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from bot import jobs
+from bot.access import is_direct_message
 from bot.analysis.comparison import MAX_RUNS
 from bot.analysis.run_names import describe_run
 from bot.commands.dispatch import run_command
@@ -16,7 +15,7 @@ from bot.commands.request import Request, queue_private_reply
 from bot.delivery.attempt import Attempt
 from bot.delivery.download import download
 from bot.runs.ingest import store_files
-from bot.runs.upload import UploadOptions
+from bot.runs.upload import SentInSlack, UploadOptions
 from storage.database import outbox
 from storage.errors import UnusableError
 from storage.formats.common.result_file import ResultFile
@@ -24,6 +23,7 @@ from storage.formats.find import group_companions
 from storage.formats.tables.mapping import read_mapping
 from storage.model.labels import read_labels
 from storage.model.runs import SLACK_BRANCH, Run
+from storage.scratch import scratch_folder
 from storage.text import listing, one_line, shorten
 
 _OPTION = re.compile(r"""(?<!\S)(?:(project|dataset):|([\w.]+)=)(?:["“](.+?)["”]|(\S+))""", re.IGNORECASE)
@@ -41,12 +41,18 @@ async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
     if len(passed_over) == len(attached):
         await _answer_the_text(attempt, payload, passed_over)
         return
-    stored, notes = await _store(
-        attempt, [file for file in attached if not _is_for_people(file)], payload.text
-    )
+    results = [file for file in attached if not _is_for_people(file)]
+    stored, notes = await _store(attempt, results, payload.text, await _audience(attempt, payload))
     notes += [f"Passed over {listing(passed_over, 3)}"] if passed_over else []
 
     ids = list(dict.fromkeys(run.key for run in stored))
+    if any(run.owner for run in stored):
+        names = " ".join(f"r{run_id}" for run_id in ids[:MAX_RUNS])
+        notes.append(
+            f"Only you can see these runs. To share them, type {context.command} {names} in a channel"
+        )
+    elif any(run.private for run in stored):
+        notes.append("These runs can be seen only in this channel")
     answer: jobs.Answer = jobs.Summary(ids, notes=notes, asker=payload.asker, thread_ts=payload.thread_ts)
     if len(ids) > MAX_RUNS:
         text = (
@@ -58,6 +64,14 @@ async def store(attempt: Attempt, payload: jobs.TakeFiles) -> None:
     async with context.outbox_transaction() as connection:
         await outbox.end(connection, job, "done")
         await jobs.enqueue(connection, f"taken:{job.key}", job.channel, answer, outbox.Priority.COMMAND)
+
+
+async def _audience(attempt: Attempt, payload: jobs.TakeFiles) -> SentInSlack:
+    channel = attempt.job.channel
+    if is_direct_message(channel):
+        return SentInSlack(private=True, owner=payload.asker.user if payload.asker else None)
+    limited = attempt.context.projects.limits_to(channel)
+    return SentInSlack(private=limited or await attempt.slack.is_private(payload.files[0], channel))
 
 
 def _is_for_people(file: jobs.SlackFile) -> bool:
@@ -80,19 +94,21 @@ async def _answer_the_text(attempt: Attempt, payload: jobs.TakeFiles, passed_ove
     await attempt.end()
 
 
-async def _store(attempt: Attempt, sent: Sequence[jobs.SlackFile], text: str) -> tuple[list[Run], list[str]]:
+async def _store(
+    attempt: Attempt, sent: Sequence[jobs.SlackFile], text: str, audience: SentInSlack
+) -> tuple[list[Run], list[str]]:
     """Return the files' runs, and notes on the files that the sender should see."""
     context = attempt.context
     options = [(label.lower(), field, quoted or bare) for label, field, quoted, bare in _OPTION.findall(text)]
     labels = read_labels({label: value for label, _, value in options if label} | {"branch": SLACK_BRANCH})
     mapping = read_mapping(f"{field}={value}" for _, field, value in options if field)
-    with TemporaryDirectory(prefix="runcompare-") as folder:
+    with scratch_folder() as folder:
         files = []
         for number, file in enumerate(sent):
-            files.append(ResultFile(Path(folder, str(number)), one_line(file.name)))
+            files.append(ResultFile(folder / str(number), one_line(file.name)))
             await download(attempt.slack, file, files[-1].path, context.limits.bytes)
         files = [replace(file, mapping=mapping) for file in await asyncio.to_thread(group_companions, files)]
-        upload = UploadOptions(labels, announce=False, channel=attempt.job.channel)
+        upload = UploadOptions(labels, announce=False, channel=attempt.job.channel, sent_in_slack=audience)
         return (await store_files(context, files, upload)).runs, await asyncio.to_thread(_copy_notes, files)
 
 

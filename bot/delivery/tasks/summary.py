@@ -32,6 +32,7 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
             if not payload.changes_only:
                 chart_post.start(_chart(attempt, comparison))
 
+        await _drop_deleted_plan(attempt)
         if "comparison" in progress:
             stored = await _load_if_allowed(attempt, progress["comparison"])
         elif planned := await plan(attempt.context, payload, start_chart):
@@ -41,11 +42,16 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
             await attempt.end("skipped")
             return
         summary = await _summary(attempt, stored, progress["intro"], payload)
-        ts = await chart_post.post(_chart(attempt, stored.comparison), summary.versions, payload.thread_ts)
+        ts, before_restore = await chart_post.post(
+            _chart(attempt, stored.comparison), summary.versions, payload.thread_ts
+        )
     link = None if payload.asker else await attempt.slack.permalink(job.channel, ts)
 
     async with attempt.context.outbox_transaction() as connection:
         await outbox.end(connection, job, "done")
+        if not await comparisons.is_stored(connection, stored.id):
+            # One of its runs was deleted while it was being posted.
+            return
         message = comparisons.Message(
             job.key,
             job.channel,
@@ -59,9 +65,22 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
         await comparisons.add_message(connection, message)
         for key, follow_up in follow_ups(job.key, stored).items():
             await jobs.enqueue(connection, key, job.channel, follow_up, Priority.FOLLOW_UP, job.upload_key)
+        # The buttons of a post from before a restore lead to a comparison that was lost. But a batch that the
+        # restore cut short must not replace the post of the whole one.
+        has_dead_buttons = before_restore and not stored.comparison.endings
         # A newer run may have come while this was being posted.
-        if await _successor(connection, payload) != summary.superseded_by:
+        if has_dead_buttons or await _successor(connection, payload) != summary.superseded_by:
             await jobs.revise(connection, job.key, job.channel)
+
+
+async def _drop_deleted_plan(attempt: Attempt) -> None:
+    progress = attempt.job.progress
+    if "comparison" in progress:
+        async with attempt.context.database.read() as connection:
+            if not await comparisons.is_stored(connection, progress["comparison"]):
+                kept = jobs.without_plan(progress)
+                progress.clear()
+                progress.update(kept)
 
 
 def follow_ups(key: str, stored: Stored) -> dict[str, jobs.Payload]:

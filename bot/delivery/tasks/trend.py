@@ -26,7 +26,7 @@ async def post(attempt: Attempt, payload: jobs.ShowTrend) -> None:
     if "ts" not in progress:
         others = await trend_names.other_series(context, trend.runs[-1])
         with closing(post_with_chart.ChartPost(attempt)) as chart_post:
-            progress["ts"] = await chart_post.post(
+            progress["ts"], _ = await chart_post.post(
                 chart, lambda file_id: [message(trend, others, file_id)], payload.thread_ts
             )
         progress.pop("sending_at", None)

@@ -130,7 +130,7 @@ async def test_a_click_on_a_deleted_run_says_so(world):
     await world.store(run("a"), run("b"))
     message = await world.command("a b")
     await world.api("DELETE", "/runs/r2")
-    assert "b (r2) has been deleted" in text_of(await world.press(message, "All items"))
+    assert "r2 has been deleted" in text_of(await world.press(message, "All items"))
 
 
 async def test_an_expired_trigger_asks_for_another_click(world):

@@ -154,7 +154,7 @@ async def test_retention_keeps_the_last_good_run_of_an_open_problem(world):
     await post(world, night(3, 50))
     world.sql("update runs set created_at = created_at - 1e6, finished_at = finished_at - 1e6")
     await world.restart(runcompare_keep_days=1)
-    await until_true(lambda: world.sql("select id from runs") == [(2,)])
+    await until_true(lambda: world.sql("select id from runs order by id") == [(2,), (3,)])
     assert "still 25.0 points below r2's, since r3" in text_of(await post(world, night(4, 50)))
 
 

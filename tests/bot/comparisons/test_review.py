@@ -254,8 +254,8 @@ async def test_a_click_on_a_deleted_run_is_explained(world):
     summary = await world.command("a b")
     view = await first_item(world, summary)
     await world.api("DELETE", "/runs/r2")
-    assert "b (r2) has been deleted" in text_of(await world.press(view, "Acceptable"))
-    assert "b (r2) has been deleted" in text_of(await world.answer_to(world.you.press(summary, "Export")))
+    assert "r2 has been deleted" in text_of(await world.press(view, "Acceptable"))
+    assert "r2 has been deleted" in text_of(await world.answer_to(world.you.press(summary, "Export")))
 
 
 HOSTILE = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", " =1", "\t=1", "</pre><script>alert(1)</script>", 'a,"b"\nc']

@@ -30,7 +30,7 @@ async def test_an_unpaced_kind_neither_waits_for_a_turn_nor_uses_one(database_ur
     claimed = []
     async with open_database(database_url) as database, database.write() as connection:
         for number, payload in enumerate(payloads):
-            await jobs.enqueue(connection, str(number), "C1", payload, Priority.AUTOMATIC)
-        while job := await outbox.claim(connection, [Priority.AUTOMATIC], 60, scheduling(60)):
+            await jobs.enqueue(connection, str(number), "C1", payload, Priority.FETCH)
+        while job := await outbox.claim(connection, [Priority.FETCH], 60, scheduling(60)):
             claimed.append(payloads[int(job.key)])
     assert claimed == [jobs.Index("c"), jobs.Note("first"), jobs.Edit("m")]

@@ -138,7 +138,7 @@ async def test_a_limited_project_is_not_discussed_elsewhere(world):
 async def test_a_deleted_run_and_a_single_run(world):
     summary = await shop_summary(world)
     await world.api("DELETE", "/runs/r2")
-    assert "new (r2) has been deleted" in text_of(await ask(world, summary, "which items broke?"))
+    assert "r2 has been deleted" in text_of(await ask(world, summary, "which items broke?"))
     await world.store(run("alone", project="other"))
     assert "is of one run" in text_of(await ask(world, await world.command("alone"), "why is that so?"))
 

@@ -198,5 +198,5 @@ async def test_nothing_is_corrected_once_a_compared_run_is_deleted(world):
     await world.api("DELETE", "/runs/r2")
     await world.you.submit()
     await world.settle()
-    assert "b (r2) has been deleted" in text_of(world.calls("ack")[-1]["view"])
+    assert "r2 has been deleted" in text_of(world.calls("ack")[-1]["view"])
     assert (await world.api("GET", "/runs/r1")).body["totals"]["pass_rate"] == 0.05

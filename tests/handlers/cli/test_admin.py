@@ -28,7 +28,7 @@ async def test_a_backup_restores_whole_and_never_reuses_an_id(world):
     world.database_url = f"sqlite:///{world.folder / 'copy.db'}"
     await world.start()
     assert "Wrong answer 3" in text_of(await world.press(await world.press(summary, "Regressed"), "Open"))
-    assert await world.store(run("next")) == ["r4"]
+    assert int((await world.store(run("next")))[0][1:]) > 10_000
 
 
 async def test_a_wrong_postgresql_address_keeps_its_password(postgresql, tmp_path):
@@ -50,4 +50,4 @@ async def test_looking_at_the_last_releases_database_does_not_migrate_it(tmp_pat
         databases.sql(f"sqlite:///{tmp_path}/{name}.db", "select * from alembic_version")
         for name in ("runcompare", "copy", "new")
     ]
-    assert versions == [[("0001",)], [("0001",)], [("0004",)]]
+    assert versions == [[("0001",)], [("0001",)], [("0005",)]]

@@ -69,10 +69,11 @@ async def test_a_mention_that_names_no_team_is_refused_in_a_shared_channel(world
 
 @pytest.fixture
 async def grid(idle_world):
-    """An Enterprise Grid workspace with a summary in its channel."""
+    """An Enterprise Grid workspace with a summary in its channel, whose app lacks users:read."""
     world = idle_world
     world.workspace.enterprise_id, world.workspace.other_workspaces = "E0OURS", {"T0SISTER"}
     await world.start()
+    world.workspace.scopes.remove("users:read")
     await world.store(run("a"), run("b", failing=[3]))
     await world.command("a b")
     return world
@@ -101,6 +102,7 @@ async def test_on_enterprise_grid_a_click_can_name_another_workspace(grid, caplo
 async def test_on_enterprise_grid_a_failed_lookup_asks_to_try_again(grid, trouble):
     (summary,), grid.you.team_id = grid.channel.posts, "T0SISTER"
     grid.workspace.scopes.append("users:read")
+    await grid.restart()
     grid.faults.add(Fault("users.info", **trouble))
     assert "Try again" in text_of(await grid.answer_to(grid.you.press(summary, "Regressed")))
     assert listed_ids(await grid.press(summary, "Regressed")) == ["q003"]

@@ -63,7 +63,7 @@ async def test_options_that_slack_turns_into_links(world, text):
     summary = await answer_to_files(world, *files, text=text)
     assert "<http://row.id|row.id>" in world.you.direct.messages[0]["text"]
     assert listed_ids(await world.press(summary, "Regressed")) == ["y"]
-    assert (await world.api("GET", "/runs/r1")).body["project"] == "acme.ai"
+    assert world.sql("select distinct project from runs") == [("acme.ai",)]
 
 
 async def test_enterprise_grid_redirects_a_download(world):

@@ -188,7 +188,7 @@ async def restore_pending_jobs(world):
     world.sql("update outbox set due_at = 0")
 
 
-async def test_jobs_queued_by_the_second_release_keep_their_lanes(idle_world):
+async def test_jobs_queued_by_the_second_release_find_their_lanes(idle_world):
     await restore_pending_jobs(idle_world)
     claimed = {lane.name: set() for lane in outbox.Priority}
     async with open_database(idle_world.database_url) as database, database.write() as connection:
@@ -199,7 +199,10 @@ async def test_jobs_queued_by_the_second_release_keep_their_lanes(idle_world):
         "COMMAND": {"summary", "note", "reply", "share", "draw", "trend"},
         "FOLLOW_UP": {"edit", "index"},
         "AUTOMATIC": set(),
-        "SLOW": {"findings", "retry", "export", "files"},
+        "SLOW": {"export", "files"},
+        "REPORT": {"findings"},
+        "QUESTION": {"retry"},
+        "SET_ASIDE": set(),
         "FETCH": {"fetch"},
     }
 
