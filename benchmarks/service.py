@@ -23,11 +23,11 @@ from sandbox.server import Sandbox, open_sandbox
 
 ITEMS, RATE = 100_000, 50
 _ROOT = Path(__file__).parents[1]
-_SERVE = ("-c", "from handlers.cli.main import main; main()", "serve")
+SERVE = ("-c", "from handlers.cli.main import main; main()", "serve")
 
 
 @asynccontextmanager
-async def _app(folder: Path, *command: str) -> AsyncIterator[tuple[Sandbox, int]]:
+async def started_app(folder: Path, *command: str) -> AsyncIterator[tuple[Sandbox, int]]:
     """Start an app in its own process, connected to its own sandbox."""
     async with open_sandbox(manifest("/compare", None)) as sandbox:
         sandbox.workspace.timings.image_delay = 0
@@ -49,7 +49,7 @@ async def _app(folder: Path, *command: str) -> AsyncIterator[tuple[Sandbox, int]
             await process.wait()
 
 
-async def _timed(work: Awaitable[Any]) -> float:
+async def timed(work: Awaitable[Any]) -> float:
     began = time.perf_counter()
     await work
     return time.perf_counter() - began
@@ -99,7 +99,7 @@ class Service:
 
         await self.settle()
         await press(summary, "All items")
-        return median([await _timed(press(you.modals[-1], "Next page")) for _ in range(30)])
+        return median([await timed(press(you.modals[-1], "Next page")) for _ in range(30)])
 
     async def settle(self) -> None:
         while self._sql("select 1 from outbox where state = 'pending'"):
@@ -120,7 +120,7 @@ async def _acknowledgements(sandbox: Sandbox, going: Callable[[], bool]) -> list
     began = time.perf_counter()
     while going():
         sent.append(
-            asyncio.create_task(_timed(sandbox.you.say(channels[len(sent) % 3], "/compare large small")))
+            asyncio.create_task(timed(sandbox.you.say(channels[len(sent) % 3], "/compare large small")))
         )
         await asyncio.sleep(began + len(sent) / RATE - time.perf_counter())
     return await asyncio.gather(*sent)
@@ -148,7 +148,7 @@ def _row(work: str, ours: float, against: str = "", theirs: float | None = None)
 async def main(folder: Path, rounds: int) -> None:
     large, small = eval_pair(folder, ITEMS), eval_pair(folder, ITEMS // 100)
     samples = sorted((_ROOT / "handlers/demo/samples").glob("*-model.jsonl"))
-    async with _app(folder, *_SERVE) as (sandbox, pid):
+    async with started_app(folder, *SERVE) as (sandbox, pid):
         await asyncio.sleep(10)
         processes = [psutil.Process(pid), *psutil.Process(pid).children()]
         own, *workers = (process.memory_full_info().pss / 2**20 for process in processes)
@@ -159,7 +159,7 @@ async def main(folder: Path, rounds: int) -> None:
         service = Service(sandbox, folder)
         for path, name in zip((*samples, *small), ("large", "small", "k1", "k2"), strict=True):
             await service.upload(path, name)
-        uploads = [await _timed(service.upload(path, f"big{n}")) for n, path in enumerate(large, 1)]
+        uploads = [await timed(service.upload(path, f"big{n}")) for n, path in enumerate(large, 1)]
         _row(f"Uploading {ITEMS:,} items", median(uploads))
 
         pair = [await service.compare("large small") for _ in range(rounds)]
@@ -168,7 +168,7 @@ async def main(folder: Path, rounds: int) -> None:
         for _ in range(rounds):
             ours.append(await service.compare("big1 big2"))
             await service.settle()
-            theirs.append(await _timed(_script(*large)))
+            theirs.append(await timed(_script(*large)))
         _row(
             f"The same, {ITEMS:,} items, first time",
             median(one[0] for one in ours),
@@ -179,7 +179,7 @@ async def main(folder: Path, rounds: int) -> None:
         _row(f"A page of the list, {ITEMS:,} items", pages[0], f"{ITEMS // 100:,} items", pages[1])
 
         # Both apps are asked at the same time, so that they see the same load.
-        async with _app(folder, "-m", "benchmarks.bare_bolt") as (bare, _):
+        async with started_app(folder, "-m", "benchmarks.bare_bolt") as (bare, _):
             await bare.you.say(bare.channel, "/compare")
 
             async def import_again() -> None:

@@ -250,6 +250,11 @@ async def set_aside(connection: AsyncConnection, job: Job) -> None:
     await _update_if_held(connection, job, priority=int(Priority.SET_ASIDE))
 
 
+async def end_waits(connection: AsyncConnection) -> None:
+    """Make every pending job due. No worker may be running."""
+    await connection.execute(update(outbox).where(_PENDING).values(**_due_in(0)))
+
+
 async def clock_went_back(connection: AsyncConnection) -> bool:
     now = time.time()
     jobs = exists().where(_PENDING, outbox.c.due_at - outbox.c.wait_s > now + _CLOCK_SLACK_S)

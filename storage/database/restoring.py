@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sqlalchemy import Table, func, select, text
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database import facts, runs, tables
+from storage.database import facts, outbox, runs, tables
 from storage.model.runs import Notice
 
 # People hold these ids: in jobs, in messages, in buttons and in the picker.
@@ -61,6 +61,7 @@ async def record_restore(connection: AsyncConnection, backed_up_at: float | None
     for run in await runs.running_since(connection, float("inf")):
         if _MAY_LACK_ITEMS not in run.warnings:
             await runs.save_progress(connection, replace(run, warnings=(*run.warnings, _MAY_LACK_ITEMS)))
+    await outbox.end_waits(connection)
     await facts.put(connection, "restore", Restore(backed_up_at, now))
     if connection.dialect.name == "sqlite":
         await connection.execute(text("PRAGMA user_version = 0"))

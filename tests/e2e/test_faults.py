@@ -5,9 +5,8 @@ import json
 import os
 import random
 import re
-import sys
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import aiohttp
 import psycopg
@@ -15,19 +14,26 @@ import pytest
 
 from sandbox.faults import Fault
 from sandbox.transport import UndeliveredError
-from tests.support import postgresql
-from tests.support.paths import ROOT
+from tests.support import databases, postgresql
+from tests.support.replica import Replica
 from tests.support.runs import run
-from tests.support.world import TOKEN, block_of, text_of
+from tests.support.world import TOKEN, block_of, stalled_upload, text_of
 
 pytestmark = [pytest.mark.slow, pytest.mark.first]
 
 
-RUNS, KILLS = (200, 22) if os.environ.get("RUNCOMPARE_FULL_FAULTS") else (16, 3)
+RUNS, KILLS = (1000, 22) if os.environ.get("RUNCOMPARE_FULL_FAULTS") else (16, 3)
 DISTURBED = 0.2
 METHODS = (
     *("chat.postMessage", "chat.update", "files.getUploadURLExternal", "files.completeUploadExternal"),
-    *("files.info", "conversations.history", "conversations.replies", "apps.connections.open", "auth.test"),
+    *(
+        "files.info",
+        "conversations.history",
+        "conversations.replies",
+        "apps.connections.open",
+        "auth.test",
+        "chat.getPermalink",
+    ),
 )
 MISHAPS = (
     {"status": 429},
@@ -39,34 +45,6 @@ MISHAPS = (
     {"error": "org_login_required"},
     {"delay_s": 3.5, "after_effect": True},
 )
-
-
-class Replica:
-    def __init__(self, world):
-        self._world = world
-        self.log = world.folder / f"replica-{id(self)}.log"
-        self.url = self._process = None
-
-    async def start(self):
-        self.log.touch()
-        seen = self.log.stat().st_size
-        with self.log.open("ab") as log:
-            self._process = await asyncio.create_subprocess_exec(
-                *(sys.executable, "-m", "tests.support.serve"),
-                cwd=self._world.folder,
-                env=os.environ | self._world.environment | {"PYTHONPATH": str(ROOT)},
-                stderr=log,
-            )
-        async with asyncio.timeout(90):
-            while not (found := re.search(rb"Listening on (\S+);", self.log.read_bytes()[seen:])):
-                assert self._process.returncode is None, self.log.read_text()
-                await asyncio.sleep(0.05)
-        self.url = found[1].decode()
-
-    async def kill(self):
-        if self._process and self._process.returncode is None:
-            self._process.kill()
-            await self._process.wait()
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -116,8 +94,8 @@ async def upload(world, replicas, chance, content, channel):
                 params={"channel": channel.id},
                 headers={"Authorization": f"Bearer {TOKEN}"},
             ) as reply:
-                assert reply.status in (200, 201, 503), await reply.text()
-                if reply.status != 503:
+                assert reply.status in (200, 201, 429, 503), await reply.text()
+                if reply.status < 400:
                     return (await reply.json())["runs"][0]["id"]
         await asyncio.sleep(0.2)
 
@@ -133,7 +111,7 @@ async def redeliver(world, event):
 
 
 async def drained(world):
-    async with asyncio.timeout(600):
+    async with asyncio.timeout(2400):
         while True:
             with suppress(psycopg.OperationalError):
                 if not world.sql("select 1 from outbox where state = 'pending'"):
@@ -141,10 +119,40 @@ async def drained(world):
             await asyncio.sleep(0.3)
 
 
-async def test_no_post_is_lost_or_doubled(idle_world, own_database):
+@contextmanager
+def slack_down(world):
+    outage = [
+        Fault(method, status=503, times=10**9) for method in METHODS if method != "apps.connections.open"
+    ]
+    world.faults.pending[:0] = outage
+    yield
+    world.faults.pending = [
+        fault for fault in world.faults.pending if not any(fault is one for one in outage)
+    ]
+
+
+async def stall_every_slot(replicas):
+    return [await stalled_upload(replica.url) for replica in replicas for _ in range(32)]
+
+
+async def restore(world, replicas, server):
+    for replica in replicas:
+        await replica.kill()
+    if server:
+        databases.sql(server.url, "create database restored")
+    target = (
+        f"{server.url.rpartition('/')[0]}/restored" if server else f"sqlite:///{world.folder}/restored.db"
+    )
+    moved = await world.cli("move", target, env={"DATABASE_URL": f"sqlite:///{world.folder}/backup.db"})
+    assert moved.code == 0, moved
+    world.database_url = target
+    await asyncio.gather(*(replica.start() for replica in replicas))
+
+
+async def test_no_post_is_lost_doubled_or_out_of_order(idle_world, own_database):
     world, server, chance = idle_world, own_database[1], random.Random(7)
     channels = [world.workspace.add_channel(f"c{n}") for n in range(4)]
-    replicas = [Replica(world) for _ in range(2 if server else 1)]
+    replicas = [Replica(world, RUNCOMPARE_READ_TIMEOUT="5") for _ in range(2 if server else 1)]
     try:
         # Together, on an empty database.
         await asyncio.gather(*(replica.start() for replica in replicas))
@@ -152,12 +160,28 @@ async def test_no_post_is_lost_or_doubled(idle_world, own_database):
         await drained(world)
         struck, calls_before = disturb(world, random.Random(8)), len(world.workspace.calls)
         ids, mentions, mid_work = [], [], 0
-        for round_, numbers in enumerate([range(RUNS)[n::KILLS] for n in range(KILLS)]):
-            uploads = [
+
+        async def send(numbers):
+            sending = [
                 upload(world, replicas, chance, run(f"n{n}", 5, [n % 5], dataset="d"), channels[n % 4])
                 for n in numbers
             ]
-            uploading = asyncio.gather(*uploads)
+            ids.extend(await asyncio.gather(*sending))
+
+        during_outage, after_backup, others = range(4), range(4, 6), range(6, RUNS)
+        for round_, numbers in enumerate([others[n::KILLS] for n in range(KILLS)]):
+            if round_ == KILLS // 3:
+                with slack_down(world):
+                    await send(during_outage)
+                    assert (await world.cli("backup", "backup.db")).code == 0
+                    await asyncio.sleep(4)
+                await send(after_backup)
+                await drained(world)
+                await restore(world, replicas, server)
+            stalled = await stall_every_slot(replicas) if round_ % 4 == 0 else []
+            uploading = asyncio.create_task(send(numbers))
+            if stalled:
+                await uploading
             await world.workspace.until(lambda: world.sandbox.transport.sockets, timeout_s=90)
             mentions.append(await world.you.say(world.channel, "@runcompare first"))
             event = world.sandbox.events.sent[-1]
@@ -170,22 +194,27 @@ async def test_no_post_is_lost_or_doubled(idle_world, own_database):
                 await asyncio.to_thread(server.stop, "immediate")
                 await asyncio.sleep(2)
                 await asyncio.to_thread(server.start)
-            ids += await uploading
+            await uploading
             await redeliver(world, event)
             await world.sandbox.transport.recycle()
+            for _, writer in stalled:
+                writer.close()
         await drained(world)
     finally:
         for replica in replicas:
             await replica.kill()
 
     summaries = [(channel, post) for channel in channels for post in channel.posts if "thread_ts" not in post]
-    announced = Counter(re.search(r"New run (r\d+)", text_of(post))[1] for _, post in summaries)
+    in_order = [[re.search(r"New run (r\d+)", text_of(post))[1] for post in one.posts] for one in channels]
+    announced = Counter(run_id for posted in in_order for run_id in posted)
     calls = sum(method in METHODS for method, _ in world.workspace.calls[calls_before:])
     print(
         f"\n{len(ids)} runs, {KILLS} kills ({mid_work} with jobs under way), {struck['calls']} of "
         f"{calls} calls disturbed"
     )
     assert (len(set(ids)), announced) == (RUNS, Counter(ids))
+    # These runs arrive whole, so they finish in the order of their ids.
+    assert in_order == [sorted(posted, key=lambda run_id: int(run_id[1:])) for posted in in_order]
     for channel, post in summaries:
         replies = [one for one in channel.messages if one.get("thread_ts") == post["ts"]]
         charts = bool(block_of(post, "image")) + sum("files" in one for one in replies)

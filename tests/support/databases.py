@@ -11,8 +11,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psycopg
+import zstandard
 
 from storage.database.engine import open_database
+from storage.database.tables import metadata
 
 # A server on which the tests may create databases. Read now, because each test starts without it.
 POSTGRESQL = os.environ.get("RUNCOMPARE_TEST_POSTGRESQL")
@@ -67,3 +69,17 @@ def connected(url):
 
     with closing(connection):
         yield execute
+
+
+def everything(url):
+    """All rows of all tables as one text, with what is compressed unpacked."""
+
+    def unpacked(value):
+        if not isinstance(value, bytes):
+            return value
+        return zstandard.decompress(value) if value.startswith(zstandard.FRAME_HEADER) else value
+
+    with connected(url) as execute:
+        tables = [table.name for table in metadata.sorted_tables if table.name not in ("facts", "paces")]
+        rows = [(name, *map(unpacked, row)) for name in tables for row in execute(f"select * from {name}")]
+    return "\n".join(sorted(map(repr, rows)))

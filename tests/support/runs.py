@@ -33,6 +33,10 @@ def run(name, size=30, failing=(), **labels):
     return {"name": name, "items": [item(n, n not in failing) for n in range(size)], **labels}
 
 
+def attached(content):
+    return f"{content['name']}.json", json.dumps(content).encode()
+
+
 def jsonl(records):
     return "".join(json.dumps(record) + "\n" for record in records).encode()
 

@@ -13,6 +13,7 @@ from handlers.startup.settings import Settings
 from sandbox.blockkit import walk
 from tests.support import databases, independent
 from tests.support.command import run_command
+from tests.support.runs import attached
 
 TOKEN = "test-token"
 QUICK = Timing(send_timeout=2, poll=0.5, first_retry=0.02, pace=0, chart_wait=30, chart_poll=0.05)
@@ -123,9 +124,9 @@ class World:
         ) as response:
             return Reply(response.status, await response.json() if response.status != 204 else {})
 
-    async def upload(self, content, headers=None, **query):
+    async def upload(self, content, headers=None, token=TOKEN, **query):
         data = content if isinstance(content, bytes) else json.dumps(content).encode()
-        return await self.api("POST", "/runs", data=data, params=query, headers=headers)
+        return await self.api("POST", "/runs", token, data=data, params=query, headers=headers)
 
     async def store(self, *runs, **query):
         """Uploads each run, waits for its posts, and returns the ids."""
@@ -155,8 +156,19 @@ class World:
         (message,) = [message for message in channel.messages[before:] if "thread_ts" not in message]
         return message
 
-    async def command(self, text, channel=None):
-        return await self.answer_to(self.you.say(channel or self.channel, f"/compare {text}"), channel)
+    async def command(self, text, channel=None, person=None):
+        return await self.answer_to(
+            (person or self.you).say(channel or self.channel, f"/compare {text}"), channel
+        )
+
+    async def send(self, channel, *runs, text="", person=None):
+        """Attaches runs to a message to the bot, and returns the answer."""
+        before = len(channel.messages)
+        words = text if channel.user else f"@runcompare {text}"
+        await (person or self.you).say(channel, words, files=list(map(attached, runs)))
+        answer, *_ = await self.workspace.until(lambda: channel.messages[before + 1 :])
+        await self.settle()
+        return answer
 
     async def refusal(self, text, channel=None):
         message = await self.command(text, channel)
@@ -228,6 +240,20 @@ async def until_true(check):
     async with asyncio.timeout(30):
         while not check():
             await asyncio.sleep(0.02)
+
+
+async def readiness(world):
+    async with world.session.get(f"{world.url}/readyz") as reply:
+        return reply.status, await reply.json()
+
+
+async def stalled_upload(url, token=TOKEN):
+    """Sends the start of an upload and then nothing. Returns the connection."""
+    host, port = url.removeprefix("http://").split(":")
+    reader, writer = await asyncio.open_connection(host, port)
+    head = f"POST /api/v1/runs HTTP/1.1\r\nHost: {host}\r\nAuthorization: Bearer {token}\r\n"
+    writer.write(f'{head}Content-Length: 9999\r\n\r\n{{"id": 1'.encode())
+    return reader, writer
 
 
 async def scrape(world, token=TOKEN):

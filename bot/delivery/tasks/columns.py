@@ -39,7 +39,10 @@ async def correct(attempt: Attempt, payload: jobs.CorrectColumns) -> None:
     for project in {run.project for run in (compared if payload.for_project else from_jobs)}:
         await check_approver(context, request, project, "set its columns")
     decided = {heading: payload.roles[heading] for heading in payload.decided}
-    related = await read_otherwise(context, compared, decided)
+    # Anyone can send a file, so its columns say nothing of how a job's runs are to be read.
+    related = [
+        run for run in await read_otherwise(context, compared, decided) if from_jobs or run.sent_in_slack
+    ]
     async with correcting(context, Correction(compared, payload.roles), Correction(related, decided)) as (
         connection,
         became,
@@ -52,22 +55,26 @@ async def correct(attempt: Attempt, payload: jobs.CorrectColumns) -> None:
         ]:
             await _queue_recompare(attempt, connection, payload, message, became)
 
-        names = listing(list(dict.fromkeys(describe_run(run) for now in became.values() for run in now)), 6)
-        roles = columns.describe(payload.roles, payload.decided)
-        text = f"{payload.asker_name} " + (
-            f"set the columns of {names}: {roles}." if roles else f"confirmed the columns of {names}."
-        )
+        corrected = [run for now in became.values() for run in now]
         again = columns.send_again([run for run in compared if run.key not in became])
         await enqueue_answer(
             connection,
             dataclasses.replace(request, key=f"corrected:{job.key}"),
-            jobs.Note(f"{text} {again}".strip()),
+            jobs.Note(f"{_what_was_set(payload, corrected)} {again}".strip()),
         )
         if payload.for_project:
             await _save_for_project(context, connection, request, payload, compared[-1].project)
         elif from_jobs:
+            text = _what_was_set(payload, [run for run in corrected if not run.private] or from_jobs)
             deed = Deed("columns", from_jobs[-1].project, text, from_jobs[-1])
             await record(context, connection, request, deed, answer=False)
+
+
+def _what_was_set(payload: jobs.CorrectColumns, corrected: Sequence[Run]) -> str:
+    names = listing(list(dict.fromkeys(map(describe_run, corrected))), 6)
+    if roles := columns.describe(payload.roles, payload.decided):
+        return f"{payload.asker_name} set the columns of {names}: {roles}."
+    return f"{payload.asker_name} confirmed the columns of {names}."
 
 
 async def recompare(attempt: Attempt, payload: jobs.Recompare) -> None:

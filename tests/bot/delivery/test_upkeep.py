@@ -49,3 +49,27 @@ async def test_retention_spares_the_pinned_and_the_recent(world):
     assert world.sql("select name from runs order by id") == [("pinned",), ("new",)]
     assert (world.sql("select count(*) from item_texts"), world.sql("select * from reviews")) == ([(60,)], [])
     assert "no longer stored" in text_of(await world.press(summary, "Failed"))
+
+
+async def test_retention_keeps_what_a_quiet_series_is_judged_against(world):
+    labels = {"project": "shop", "dataset": "faq"}
+    crashed = run("outage", **labels)
+    crashed["items"][:9] = [item(n, error="Timeout") for n in range(9)]
+    unlabelled = [
+        {"name": name, "items": [item(n, input=f"{name[0]} {n}") for n in range(9)]}
+        for name in ("x1", "x2", "y1")
+    ]
+    await world.store(run("older", **labels), run("good", **labels), crashed, *unlabelled)
+    world.sql("update runs set created_at = created_at - 1e7, finished_at = finished_at - 1e7")
+    await world.restart(runcompare_keep_days=30)
+    await until_true(lambda: world.sql("select name from runs order by id") == [("good",), ("x2",), ("y1",)])
+    await world.store(run("pr", failing=range(15), pull_request="4", **labels))
+    assert (await world.api("GET", "/compare?run=pr&gate=true")).body["gate"]["result"] == "fail"
+
+    await world.store(run("newer", **labels))
+    await world.restart({"upkeep": 0.02}, runcompare_keep_days=30)
+    world.sql("update runs set created_at = 0, finished_at = 0 where name = 'y1'")
+    await world.store(unlabelled[-1] | {"name": "y2"}, unlabelled[-1] | {"name": "y3"})
+    world.sql("update runs set created_at = 1, finished_at = 1 where name = 'y2'")
+    await until_true(lambda: not world.sql("select 1 from runs where name = 'y1'"))
+    assert (await world.api("GET", "/compare?run=pr&gate=true")).body["gate"]["result"] == "fail"

@@ -15,6 +15,7 @@ from sandbox.transport import signed_headers
 from tests.support.promptfoo import row
 from tests.support.runs import item, jsonl, run
 from tests.support.world import (
+    readiness,
     scrape,
 )
 
@@ -317,17 +318,13 @@ async def test_only_so_many_imports_at_once(idle_world):
 
 
 async def test_readiness_and_metrics(world):
-    async def ready():
-        async with world.session.get(f"{world.url}/readyz") as reply:
-            return reply.status, await reply.json()
-
     await world.store(run("a"), channel=world.channel.id)
     await world.command("list")
-    assert await ready() == (200, {"status": "ok", "database": True, "slack": True})
+    assert await readiness(world) == (200, {"status": "ok", "database": True, "slack": True})
     assert (await scrape(world, "wrong"))[0] == 401
     _, text = await scrape(world)
     assert 'runcompare_runs{status="completed"} 1.0' in text
     assert re.search(r"runcompare_acknowledgement_seconds_count [1-9]", text)
     world.faults.add(Fault("auth.test", status=500, times=99))
     await world.restart()
-    assert await ready() == (503, {"status": "unavailable", "database": True, "slack": False})
+    assert await readiness(world) == (503, {"status": "unavailable", "database": True, "slack": False})

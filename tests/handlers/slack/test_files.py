@@ -4,16 +4,12 @@ import json
 
 import pytest
 
-from tests.support.runs import run
+from tests.support.runs import attached, run
 from tests.support.world import listed_ids, table_of, text_of, versus
 
 TABLE = "Case;Antwort;OK;Dauer\r\n" + "".join(
     f"c{n};A{n};{{}};1,5\r\n".format("yes" if n else "{}") for n in range(5)
 )
-
-
-def attached(content):
-    return f"{content['name']}.json", json.dumps(content).encode()
 
 
 async def answer_to_files(world, *files, text=""):
