@@ -21,7 +21,8 @@ from storage.formats.common.limits import MEGABYTE, ExhaustedError
 Arguments = TypeVarTuple("Arguments")
 Result = TypeVar("Result")
 
-_LARGEST_IN_POOL = (MEGABYTE, 32 * MEGABYTE)
+SMALL_IMPORT = MEGABYTE
+_LARGEST_IN_POOL = (SMALL_IMPORT, 32 * MEGABYTE)
 _IMPORTED_BYTES_PER_S = 10 * MEGABYTE
 _NICENESS = 5
 

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -12,6 +12,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from bot.access import check_upload
 from bot.analysis.evals.totals import progress
 from bot.context import Context
+from bot.processes import SMALL_IMPORT
 from bot.runs import amend, kept_tables, read_files
 from bot.runs.announce import queue_announcements, update_announcements
 from bot.runs.read_uploads import ReadFile, read_uploads
@@ -47,7 +48,13 @@ class _PendingUpload:
 async def store_files(context: Context, files: Sequence[ResultFile], options: UploadOptions) -> Receipt:
     """Store the runs of all the files in one transaction, and queue their announcements."""
     # A retry is small, but the run that it amends need not be.
-    context = context if options.amend else context.for_import(size_of(files))
+    if options.amend:
+        return await _store_files(context, files, options)
+    with context.database.quick_work() if (size := size_of(files)) < SMALL_IMPORT else nullcontext():
+        return await _store_files(context.for_import(size), files, options)
+
+
+async def _store_files(context: Context, files: Sequence[ResultFile], options: UploadOptions) -> Receipt:
     read = await read_uploads(context, files, options)
     pending_uploads = [
         await _pending_upload(context, file, read[position], position, options)

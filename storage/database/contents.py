@@ -5,7 +5,7 @@ Content is hidden while it is written, is read by row, and is deleted once no ru
 
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from sqlalchemy import Table, delete, exists, false, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
@@ -33,23 +33,27 @@ async def stage(database: Database, columns: bytes, batches: Iterable[bytes]) ->
     first = 0
     try:
         for batch in batches:
-            lines, traces = item_lines(batch)
-            rows = [{"content_id": content_id, "row": n, "json": line} for n, line in enumerate(lines, first)]
-            traced = [
-                {"content_id": content_id, "row": first + n, "json": line} for n, line in traces.items()
-            ]
-            first += len(lines)
-            async with database.write_unlocked() as connection:
-                await connection.execute(insert(item_texts), rows)
-                if traced:
-                    await connection.execute(insert(item_traces), traced)
-                touch = update(contents).where(contents.c.id == content_id).values(touched_at=time.time())
-                await connection.execute(touch)
+            async with database.bulk_turn() if first else nullcontext():
+                first += await _write_batch(database, content_id, first, batch)
     except Exception:
         with suppress(StorageError):
             await discard(database, [content_id])
         raise
     return content_id
+
+
+async def _write_batch(database: Database, content_id: int, first: int, batch: bytes) -> int:
+    """Write a batch's items from row `first` on, and return how many it has."""
+    lines, traces = item_lines(batch)
+    marks = "?, ?, ?" if database.path else "$1, $2, $3"
+    async with database.write_unlocked() as connection:
+        for table, texts in ((item_texts, enumerate(lines)), (item_traces, traces.items())):
+            # SQLAlchemy's own insert would keep the event loop several times as long.
+            if rows := [(content_id, first + n, text) for n, text in texts]:
+                statement = f'INSERT INTO {table.name} (content_id, "row", json) VALUES ({marks})'
+                await connection.exec_driver_sql(statement, rows)
+        await connection.execute(update(contents).filter_by(id=content_id).values(touched_at=time.time()))
+    return len(lines)
 
 
 async def discard(database: Database, content_ids: Iterable[int]) -> None:

@@ -29,6 +29,7 @@ _POSTGRESQL = ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psyco
 _TRANSIENT_SQLSTATES = ("08", "25", "40", "53", "55P03", "57", "58")
 LOCK_WAIT_S = 10
 """How long a write waits behind this process's others, and then for another process."""
+_GIVES_WAY_S = 0.25
 _SHRINK_A_LITTLE = "PRAGMA incremental_vacuum(250);"
 _CAN_SHRINK = "SELECT auto_vacuum > 0 AND freelist_count > 0 FROM pragma_auto_vacuum, pragma_freelist_count"
 
@@ -39,6 +40,8 @@ class _Shared:
 
     # SQLite waits for its lock by polling, so without this queue a busy import would starve a command.
     writer: asyncio.Lock = field(default_factory=asyncio.Lock)
+    bulk_writer: asyncio.Lock = field(default_factory=asyncio.Lock)
+    quick_work: set[asyncio.Future[None]] = field(default_factory=set)
     full_at: float | None = None
 
 
@@ -94,6 +97,24 @@ class Database:
         """Open a transaction for rows that nothing else touches. On PostgreSQL it skips the write lock."""
         async with self.write() if self.path else self._transaction("SELECT 1") as connection:
             yield connection
+
+    @asynccontextmanager
+    async def bulk_turn(self) -> AsyncIterator[None]:
+        """Take a turn for one of many writes. Turns come one at a time, and give way to quick work."""
+        async with self._shared.bulk_writer:
+            if self._shared.quick_work:
+                await asyncio.wait(self._shared.quick_work, timeout=_GIVES_WAY_S)
+            yield
+
+    @contextmanager
+    def quick_work(self) -> Iterator[None]:
+        ended: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._shared.quick_work.add(ended)
+        try:
+            yield
+        finally:
+            self._shared.quick_work.remove(ended)
+            ended.set_result(None)
 
     async def give_back_space(self) -> None:
         """Shrink SQLite's file, and empty its write-ahead log, which still holds the deleted text.
