@@ -120,10 +120,12 @@ async def drained(world):
 
 
 @contextmanager
-def slack_down(world):
-    outage = [
-        Fault(method, status=503, times=10**9) for method in METHODS if method != "apps.connections.open"
-    ]
+def slack_down(world, struck):
+    def strikes(_arguments):
+        struck["in the outage"] += 1
+        return True
+
+    outage = [Fault(method, status=503, times=10**9, when=strikes) for method in METHODS]
     world.faults.pending[:0] = outage
     yield
     world.faults.pending = [
@@ -171,7 +173,7 @@ async def test_no_post_is_lost_doubled_or_out_of_order(idle_world, own_database)
         during_outage, after_backup, others = range(4), range(4, 6), range(6, RUNS)
         for round_, numbers in enumerate([others[n::KILLS] for n in range(KILLS)]):
             if round_ == KILLS // 3:
-                with slack_down(world):
+                with slack_down(world, struck):
                     await send(during_outage)
                     assert (await world.cli("backup", "backup.db")).code == 0
                     await asyncio.sleep(4)
@@ -208,9 +210,10 @@ async def test_no_post_is_lost_doubled_or_out_of_order(idle_world, own_database)
     in_order = [[re.search(r"New run (r\d+)", text_of(post))[1] for post in one.posts] for one in channels]
     announced = Counter(run_id for posted in in_order for run_id in posted)
     calls = sum(method in METHODS for method, _ in world.workspace.calls[calls_before:])
+    calls -= struck["in the outage"]
     print(
         f"\n{len(ids)} runs, {KILLS} kills ({mid_work} with jobs under way), {struck['calls']} of "
-        f"{calls} calls disturbed"
+        f"{calls} calls disturbed, and {struck['in the outage']} more in the outage"
     )
     assert (len(set(ids)), announced) == (RUNS, Counter(ids))
     # These runs arrive whole, so they finish in the order of their ids.
@@ -221,4 +224,4 @@ async def test_no_post_is_lost_doubled_or_out_of_order(idle_world, own_database)
         assert (charts, sum(one["text"].startswith("Findings") for one in replies)) == (1, 1)
     assert [len(world.thread(mention)) for mention in mentions] == [1] * KILLS
     assert world.sql("select kind, error from outbox where state = 'failed'") == []
-    assert struck["calls"] > 0.1 * calls
+    assert (struck["calls"] > 0.1 * calls, struck["in the outage"] > 0) == (True, True)
