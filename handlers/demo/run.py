@@ -4,7 +4,6 @@ import itertools
 import json
 import os
 import secrets
-import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator, Mapping
@@ -167,9 +166,8 @@ async def run_demo(port: int, *, open_browser: bool) -> None:
     async with open_demo(port, _model_settings()) as demo:
         print(
             f"The demo is at {demo.sandbox.url} (a simulated Slack workspace, with made-up runs).\n"
-            "To send it a run of your own, drop the file on the page, or:\n"
-            f"  RUNCOMPARE_API_TOKEN={demo.token} {sys.argv[0]} push FILE "
-            f"--url {demo.service.url} --channel {demo.sandbox.channel.id}\n"
+            "Drop your own files on the page. To send them from another terminal, as a job would, first:\n"
+            f"  export RUNCOMPARE_URL={demo.service.url} RUNCOMPARE_API_TOKEN={demo.token}\n"
             "Ctrl-C stops it.",
             flush=True,
         )

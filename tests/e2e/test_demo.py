@@ -9,6 +9,7 @@ from playwright.async_api import expect
 
 from handlers.demo import nightly
 from tests.support.command import run_command, start_command
+from tests.support.paths import ROOT
 from tests.support.runs import compare, run
 from tests.support.world import until_true
 
@@ -16,14 +17,20 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-async def page(page, model, tmp_path):
+def printed():
+    """The lines with which the demo started."""
+    return []
+
+
+@pytest.fixture
+async def page(page, model, tmp_path, printed):
     # The demo must ignore the user's own settings.
     (tmp_path / ".env").write_text("DATABASE_URL=sqlite:///mine.db\nRUNCOMPARE_COMMAND=/mine\n")
     env = {"SLACK_BOT_TOKEN": "xoxb-mine", "OPENAI_BASE_URL": model.url}
     demo = await start_command("demo", "--no-browser", cwd=tmp_path, env=env)
     try:
-        first_line = await asyncio.wait_for(demo.stdout.readline(), 60)
-        await page.goto(re.search(r"http://\S+", first_line.decode())[0])
+        printed += (await asyncio.wait_for(demo.stdout.readuntil(b"Ctrl-C"), 60)).decode().splitlines()
+        await page.goto(re.search(r"http://\S+", printed[0])[0])
         yield page
     finally:
         if demo.returncode is None:
@@ -65,8 +72,34 @@ async def test_browser_from_the_command_to_an_opened_item(page, screenshots):
     await expect(modal.get_by_role("heading", name="Failed")).to_be_visible()
 
 
-async def test_browser_finishes_a_batch_and_takes_own_files(page, tmp_path):
+async def follow_the_walk_through(page, printed):
+    posts, text = page.locator("#messages article"), (ROOT / "docs/README.md").read_text(encoding="utf-8")
+    env = dict(pair.split("=") for pair in next(line for line in printed if "export" in line).split()[1:])
+    baseline, pull_request, again, token = re.findall(r"\.venv/bin/runcompare (.*)", text)
+
+    async def job(line):
+        return await run_command(*line.split(), cwd=ROOT, env=env)
+
+    await page.get_by_label("Message").fill(re.search(r"```text\n(.*)", text)[1])
+    await page.keyboard.press("Enter")
+    await expect(posts.last).to_contain_text("subscribed this channel")
+    assert (await job(baseline)).code == 0
+    await expect(posts.last).to_contain_text("has no baseline")
+    failed = await job(pull_request)
+    assert (failed.code, "Gate failed." in failed.out) == (1, True)
+    await expect(posts.last).to_contain_text("Do not ship")
+    await posts.last.get_by_role("button", name="Accept…").click()
+    await page.locator("dialog").get_by_label("Reason").fill("Worth it")
+    await page.locator("dialog").get_by_role("button", name="Accept").click()
+    await expect(posts.last).to_contain_text("Worth it")
+    passed = await job(again)
+    assert (passed.code, "Gate passed." in passed.out, "Worth it" in passed.out) == (0, True, True)
+    assert "push_only = true" in (await job(token)).out
+
+
+async def test_browser_follows_the_walk_through_finishes_a_batch_and_takes_own_files(page, printed, tmp_path):
     posts = page.locator("#messages article")
+    await follow_the_walk_through(page, printed)
     await page.get_by_role("button", name="Finish a batch now").click()
     await expect(posts.last).to_contain_text(re.compile("❌ nightly-7 broke .*cheaper"))
 
