@@ -29,7 +29,12 @@ settings.load_profile("seeded")
 expect.set_options(timeout=30_000)
 
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
+SPECS = os.environ.get("RUNCOMPARE_SPECS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
+_OWN_PREFIXES = (
+    *("SLACK_", "RUNCOMPARE_", "OPENAI_", "GITHUB_", "GITLAB_", "AWS_"),
+    *("BRAINTRUST_", "GATLING_", "LANGCHAIN_", "LANGFUSE_", "LANGSMITH_", "PHOENIX_"),
+)
 
 
 def _lacking(reason):
@@ -40,7 +45,7 @@ def _lacking(reason):
 def _own_environment(monkeypatch):
     """A developer's real tokens and database, and the CI system's labels, must not reach a test."""
     for name in list(os.environ):
-        if name.startswith(("SLACK_", "RUNCOMPARE_", "OPENAI_", "GITHUB_", "GITLAB_")) or name in (
+        if name.startswith(_OWN_PREFIXES) or name in (
             "DATABASE_URL",
             "PORT",
         ):
@@ -53,6 +58,13 @@ def corpus():
     if not CORPUS or not Path(CORPUS, "eval", "expected.json").exists():
         _lacking("RUNCOMPARE_CORPUS does not name a folder of real result files")
     return Path(CORPUS, "eval").resolve()
+
+
+@pytest.fixture(scope="session")
+def specs():
+    if not SPECS or not Path(SPECS, "langfuse.yaml").exists():
+        _lacking("RUNCOMPARE_SPECS does not name a folder with the vendors' OpenAPI files")
+    return Path(SPECS).resolve()
 
 
 @pytest.fixture

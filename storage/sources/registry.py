@@ -13,8 +13,14 @@ from storage.text import listing
 GROUP = "runcompare.sources"
 # These are written as entry points, so that each is imported only if it is used.
 _BUILT_IN = {
+    "braintrust": "storage.sources.braintrust:BraintrustSource",
     "folder": "storage.sources.folder:FolderSource",
+    "gatling-enterprise": "storage.sources.gatling_enterprise.source:GatlingEnterpriseSource",
+    "langfuse": "storage.sources.langfuse:LangfuseSource",
+    "langsmith": "storage.sources.langsmith:LangSmithSource",
     "mlflow": "storage.sources.mlflow.source:MlflowSource",
+    "phoenix": "storage.sources.phoenix:PhoenixSource",
+    "s3": "storage.sources.s3:S3Source",
 }
 
 
