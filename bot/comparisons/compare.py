@@ -1,6 +1,7 @@
 """Compares stored runs, and stores the result."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -43,13 +44,14 @@ async def compare_runs(
 ) -> Stored:
     """Return the comparison of these sides, computing and storing it if needed.
 
-    `history` is pooled with the baseline. A finished run changes only if its columns are corrected, so a
-    stored comparison of the same runs, read alike and under the same rules, is reused.
+    `history` is pooled with the baseline. A finished run changes only if it is corrected, so a stored
+    comparison of the same revisions of the same runs, read alike and under the same rules, is reused.
     """
     basis = await basis_of(context, sides, gate, history, as_gate=as_gate)
     ids = ",".join("+".join(str(run.id) for run in side) for side in sides)
     readings = ([(run.id, run.reading) for run in runs] for runs in (basis.earlier, history, *sides))
-    used = msgspec.to_builtins([basis.policy, basis.exemptions, *readings])
+    revised = [(run.id, run.revision) for run in chain(basis.earlier, history, *sides) if run.revision]
+    used = msgspec.to_builtins([basis.policy, basis.exemptions, *readings, *revised])
     key = f"{ANALYSIS_VERSION}:{ids}:{short_hash(used, 16)}"
     async with context.database.read() as connection:
         known = await comparisons.find(connection, key)

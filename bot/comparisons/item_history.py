@@ -51,4 +51,4 @@ async def _same_workload(context: Context, run: Run, last: Run) -> bool:
 
 
 def _key_of(run: Run) -> tuple[int, str]:
-    return run.key, repr(run.reading)
+    return run.key, repr((run.reading, run.revision))

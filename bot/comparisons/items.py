@@ -86,6 +86,10 @@ async def load_items(
             raise NotFoundError(
                 "run_corrected", f"The columns of {describe_run(run)} have been corrected. Compare it again."
             )
+        if now.revision != run.revision:
+            raise NotFoundError(
+                "run_corrected", f"{describe_run(run)} has changed in its source. Compare it again."
+            )
         own = [row - offset for row in rows if offset <= row < offset + run.totals.items]
         loaded = await contents.items(connection, run.key, own, traces=traces)
         found |= {offset + row: item for row, item in loaded.items()}

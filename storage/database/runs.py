@@ -11,7 +11,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 from storage.database.run_rows import ALL, columns_of, select_runs
 from storage.database.tables import kept_files, main_line, pins, problems, run_channels, runs, shards, uploads
 from storage.database.viewer import shown_run
-from storage.model.runs import Run, Series
+from storage.model.runs import Run, Series, Status
 from storage.text import fold
 
 _NEWEST_FIRST = ALL.order_by(runs.c.finish_order.desc().nulls_first(), runs.c.id.desc())
@@ -100,6 +100,13 @@ async def replace_content(connection: AsyncConnection, run: Run, content_id: int
     fields = columns_of(run, ("format", "config", "setting_texts", "totals", "warnings", "reading"))
     await connection.execute(update(runs).where(runs.c.id == run.id).values(**fields, content_id=content_id))
     return old
+
+
+async def add_revision(connection: AsyncConnection, run: Run, status: Status) -> None:
+    """Record that a run's results have changed, so that nothing worked out from the old ones is reused."""
+    await connection.execute(
+        update(runs).filter_by(id=run.id).values(revision=runs.c.revision + 1, status=status)
+    )
 
 
 async def remove(connection: AsyncConnection, run_id: int) -> int | None:

@@ -106,6 +106,7 @@ runs = Table(
     Column("from_slack", Boolean, nullable=False, server_default=false()),
     Column("private", Boolean, nullable=False, server_default=false()),
     Column("owner", Text),
+    Column("revision", Integer, nullable=False, server_default="0"),
     # A load run's figures by request, as compressed JSON. They are apart from `totals`, which lists read.
     Column("by_request", LargeBinary),
     Index("ix_runs_series", "project", "kind", "dataset", "variant", "finish_order"),
@@ -429,6 +430,10 @@ source_runs = Table(
     Column("finished_at", Double, nullable=False),
     Column("is_history", Boolean, nullable=False),
     Column("upload_key", Text),
+    Column("mark", Text),
+    Column("marked_at", Double),
+    Column("stored_mark", Text),
+    Column("check_at", Double),
     Index("ix_source_runs_key", "source", "key", unique=True),
     sqlite_autoincrement=True,
 )

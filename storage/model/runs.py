@@ -227,6 +227,8 @@ class Run(Struct, frozen=True, kw_only=True):
     """Whether it is seen only where it was sent, and where its owner has shared it."""
     owner: str | None = None
     """The id of the person who sent it in a direct message."""
+    revision: int = 0
+    """How many times its results have been replaced, because they changed in its source."""
 
     @property
     def short_id(self) -> str | None:

@@ -50,4 +50,4 @@ async def test_looking_at_the_last_releases_database_does_not_migrate_it(tmp_pat
         databases.sql(f"sqlite:///{tmp_path}/{name}.db", "select * from alembic_version")
         for name in ("runcompare", "copy", "new")
     ]
-    assert versions == [[("0001",)], [("0001",)], [("0005",)]]
+    assert versions == [[("0001",)], [("0001",)], [("0006",)]]
