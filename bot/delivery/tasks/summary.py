@@ -71,6 +71,14 @@ async def post(attempt: Attempt, payload: jobs.Summary) -> None:
         # A newer run may have come while this was being posted.
         if has_dead_buttons or await _successor(connection, payload) != summary.superseded_by:
             await jobs.revise(connection, job.key, job.channel)
+        if await _has_changed_run(connection, stored.comparison):
+            await jobs.judge_again(connection, job.key, job.channel)
+
+
+async def _has_changed_run(connection: AsyncConnection, comparison: Comparison) -> bool:
+    """Tell whether late scores have come for one of the runs since they were compared."""
+    pairs = [(run, await runs.get(connection, run.key)) for side in comparison.sides for run in side]
+    return any(now and now.revision != run.revision for run, now in pairs)
 
 
 async def _drop_deleted_plan(attempt: Attempt) -> None:
