@@ -5,12 +5,15 @@ Redirects are never followed. Errors never quote the server or aiohttp, since bo
 """
 
 import asyncio
+import math
 import os
 import random
 import ssl
+import time
 import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from email.utils import mktime_tz, parsedate_tz
 from typing import Any, ClassVar, TypeVar
 
 import aiohttp
@@ -29,16 +32,16 @@ OPTION_KEYS = ("timeout_seconds", "retry_seconds", "max_mb")
 _T = TypeVar("_T")
 _Query = Sequence[tuple[str, str]]
 _MAX_TRIES = 4
-_MAX_RETRY_AFTER_S = 30
 _MAX_PAGES = 10_000
 _TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
+_LIMITED = "Its rate limit is used up. If that goes on, poll it less often."
 
 
 class TransientError(Exception):
     """A failure that may not happen again on a retry."""
 
-    def __init__(self, cause: str, retry_after_s: float = 0) -> None:
-        self.cause, self.retry_after_s = cause, retry_after_s
+    def __init__(self, cause: str, retry_after_s: float = 0, *, limited: bool = False) -> None:
+        self.cause, self.retry_after_s, self.limited = cause, retry_after_s, limited
 
 
 class Server:
@@ -52,6 +55,10 @@ class Server:
     """The environment variables that hold the credentials."""
     certificate_variable: ClassVar[str]
     """The environment variable that names a private certificate authority."""
+    longest_wait_s: ClassVar[float] = 30
+    """If the server asks for a longer wait than this, the call fails instead."""
+    limit_backoff: ClassVar[float] = 1
+    """How many times as long the backoff is after a rate limit that does not say how long to wait."""
 
     def __init__(
         self, options: Options, url: URL, headers: Mapping[str, str], tls: ssl.SSLContext | bool
@@ -63,6 +70,8 @@ class Server:
         self.timeout_s = options.number("timeout_seconds", 30, least=0.1, most=3600)
         self.retry_s = options.number("retry_seconds", 1, most=60)
         self.max_mb = options.number("max_mb", 500, least=0.01)
+        self.busy_until = 0.0
+        """The monotonic time at which a wait ends that was too long to sit out."""
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator["Client"]:
@@ -100,11 +109,29 @@ class Client:
 
     def __init__(self, server: Server, session: aiohttp.ClientSession) -> None:
         self._server, self._session = server, session
+        self.requests = 0
 
     async def get(self, route: str, query: _Query, shape: type[_T]) -> _T:
         return await self._parse(await self._request_with_retries(route, query, None), shape)
 
-    async def post_pages(
+    def get_pages(
+        self,
+        route: str,
+        query: _Query,
+        shape: type[_T],
+        cursor_key: str,
+        next_cursor: Callable[[_T], str | None],
+    ) -> AsyncIterator[_T]:
+        """Yield the pages of a list, which share one size limit. Cursors are sent as `cursor_key`."""
+
+        def request(cursor: str | None) -> Awaitable[bytes]:
+            return self._request_with_retries(
+                route, [*query, (cursor_key, cursor)] if cursor else query, None
+            )
+
+        return self._pages(request, shape, next_cursor)
+
+    def post_pages(
         self,
         route: str,
         payload: dict[str, Any],
@@ -112,11 +139,25 @@ class Client:
         cursor_key: str,
         next_cursor: Callable[[_T], str | None],
     ) -> AsyncIterator[_T]:
-        """Yield the pages of a search, which share one size limit. Cursors are sent as `cursor_key`."""
+        """Yield the pages of a search, like `get_pages`."""
+
+        def request(cursor: str | None) -> Awaitable[bytes]:
+            return self._request_with_retries(
+                route, (), payload | {cursor_key: cursor} if cursor else payload
+            )
+
+        return self._pages(request, shape, next_cursor)
+
+    async def _pages(
+        self,
+        request: Callable[[str | None], Awaitable[bytes]],
+        shape: type[_T],
+        next_cursor: Callable[[_T], str | None],
+    ) -> AsyncIterator[_T]:
         cursors: set[str] = set()
-        size = 0
+        cursor, size = None, 0
         while True:
-            body = await self._request_with_retries(route, (), payload)
+            body = await request(cursor)
             size += len(body)
             self._server.check_size(size)
             page = await self._parse(body, shape)
@@ -128,7 +169,6 @@ class Client:
                     "sends pages without end. Check the server and any cache in front of it."
                 )
             cursors.add(cursor)
-            payload = {**payload, cursor_key: cursor}
 
     async def _parse(self, body: bytes, shape: type[_T]) -> _T:
         try:
@@ -145,13 +185,19 @@ class Client:
                 return await self._request(route, query, payload)
             except TransientError as error:
                 tries += 1
-                if tries == _MAX_TRIES or error.retry_after_s > _MAX_RETRY_AFTER_S:
-                    raise server.down_error(f"{error.cause}. Check that the server is running.") from None
+                if too_long := error.retry_after_s > server.longest_wait_s:
+                    server.busy_until = time.monotonic() + error.retry_after_s
+                if too_long or tries == _MAX_TRIES:
+                    advice = _LIMITED if error.limited else "Check that the server is running."
+                    raise server.down_error(f"{error.cause}. {advice}") from None
                 backoff_s = server.retry_s * 2 ** (tries - 1) * random.uniform(1, 1.25)
+                if error.limited and not error.retry_after_s:
+                    backoff_s *= server.limit_backoff
                 await asyncio.sleep(max(backoff_s, error.retry_after_s))
 
     async def _request(self, route: str, query: _Query, payload: dict[str, Any] | None) -> bytes:
         server = self._server
+        self.requests += 1
         try:
             async with self._session.request(
                 "GET" if payload is None else "POST",
@@ -179,11 +225,39 @@ class Client:
             cause = os.strerror(number) if number and number > 0 else type(error).__name__
             raise TransientError(f"cannot be reached ({cause})") from None
         if response.status in _TRANSIENT_STATUSES:
-            wait = response.headers.get("Retry-After", "")
-            raise TransientError(f"answered HTTP {response.status}", float(wait) if wait.isdecimal() else 0)
+            limited = response.status == 429
+            wait_s = _asked_wait_s(response.headers, limited=limited)
+            raise TransientError(f"answered HTTP {response.status}", wait_s, limited=limited)
         if response.status != 200:
             raise server.error_for(response.status, bytes(body))
         return bytes(body)
+
+
+def _asked_wait_s(headers: Mapping[str, str], *, limited: bool) -> float:
+    """Return how long a response asks to wait, or 0. A moment is measured against the server's own clock."""
+    now, after = _moment(headers.get("Date", "")) or time.time(), headers.get("Retry-After", "")
+    waits = (
+        _number(headers.get("Retry-After-Ms", "")) / 1000,
+        _number(after),
+        _moment(after) - now,
+        # This one can come with every response, whether or not the limit is used up.
+        _number(headers.get("X-RateLimit-Reset", "")) - now if limited else 0,
+    )
+    return next((wait for wait in waits if 0 < wait < math.inf), 0)
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return 0
+
+
+def _moment(text: str) -> float:
+    with suppress(ValueError, OverflowError):
+        if parts := parsedate_tz(text):
+            return mktime_tz(parts)
+    return 0
 
 
 def _proxy_for(url: URL) -> str | None:

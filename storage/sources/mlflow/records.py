@@ -4,16 +4,14 @@ import json
 from typing import Any
 
 from storage.formats.common.secret_filter import is_secret_name, without_secrets
-from storage.formats.evals.messages import content_text
 from storage.model.labels import MAX_NAME, Labels, read_labels
-from storage.model.traces import MOST_STEPS
+from storage.sources.common import spans as steps
 from storage.sources.mlflow.scores import Scored, checks
 from storage.sources.mlflow.wire import Pair, Run, Span
 from storage.text import shorten
 
 FINAL_STATUSES = {"FINISHED": "completed", "FAILED": "failed", "KILLED": "stopped"}
-_MODEL_SPANS = ("LLM", "CHAT_MODEL")
-_STEP_KINDS = {"TOOL": "tool", "RETRIEVER": "retrieval", **dict.fromkeys(_MODEL_SPANS, "model")}
+_STEP_KINDS = {"TOOL": "tool", "RETRIEVER": "retrieval", "LLM": "model", "CHAT_MODEL": "model"}
 _LONGEST_TAG = 60
 
 
@@ -56,8 +54,8 @@ def item(scored: Scored, spans: list[Span], link: str) -> dict[str, Any]:
     # For outputs that came with the dataset, MLflow creates a placeholder span whose time means nothing.
     placeholder = len(spans) == 1 and root.name == "root_span" and _kind(root) == "CHAIN"
     timed = not placeholder and trace.state != "IN_PROGRESS"
-    own = _own_spans(spans)
-    models = {str(_attribute(span, "mlflow.llm.model") or "") for span in own if _kind(span) in _MODEL_SPANS}
+    own = steps.own_steps(_step(span, position) for position, span in enumerate(spans))
+    models = {span.model or "" for span in own if span.kind == "model"}
     # Tokens of several models have no one price.
     usage = trace.trace_metadata.get("mlflow.trace.tokenUsage") if len(models) <= 1 else None
     return {
@@ -72,14 +70,13 @@ def item(scored: Scored, spans: list[Span], link: str) -> dict[str, Any]:
         "input_tokens": _total(usage, "input_tokens"),
         "output_tokens": _total(usage, "output_tokens"),
         "model": min(models, default="") or None if usage else None,
-        "calls": sum(_kind(span) != "RETRIEVER" for span in own) or None,
         "tags": [
             f"{key}:{value}"
             for key, value in sorted(trace.tags.items())
             if not key.startswith("mlflow.") and 0 < len(value) <= _LONGEST_TAG and not is_secret_name(key)
         ],
         "checks": checks(scored.assessments),
-        "steps": [_step(span) for span in own[:MOST_STEPS]] or None,
+        **steps.step_fields(own),
         "link": link + trace.trace_id,
     }
 
@@ -103,37 +100,20 @@ def _total(text: str | None, key: str) -> Any:
     return figures.get(key) if isinstance(figures, dict) else None
 
 
-def _own_spans(spans: list[Span]) -> list[Span]:
-    """Return the steps' spans in order. A framework's model span that wraps its client's is left out."""
-    models = {span.span_id for span in spans if _kind(span) in _MODEL_SPANS}
-    wrappers = models & {span.parent_span_id for span in spans if span.span_id in models}
-    own = [span for span in spans if str(_kind(span)) in _STEP_KINDS and span.span_id not in wrappers]
-    return sorted(own, key=lambda span: _nanoseconds(span.start_time_unix_nano))
-
-
-def _step(span: Span) -> dict[str, Any]:
-    kind, output = _STEP_KINDS[_kind(span)], _attribute(span, "mlflow.spanOutputs")
-    start, end = _nanoseconds(span.start_time_unix_nano), _nanoseconds(span.end_time_unix_nano)
+def _step(span: Span, position: int) -> steps.Span:
     failed = span.status.code in ("STATUS_CODE_ERROR", "ERROR", 2)
-    return {
-        "kind": kind,
-        "name": span.name,
-        # A model's input repeats every step before it.
-        "input": None if kind == "model" else _attribute(span, "mlflow.spanInputs"),
-        "output": _said(output) if kind == "model" else output,
-        "error": failed and (span.status.message or True),
-        "duration_s": (end - start) / 1e9 if start and end else None,
-    }
-
-
-def _said(response: Any) -> Any:
-    """Return the text of a model's response, whose id and time differ in every run."""
-    match response:
-        case {"choices": [{"message": dict(message)}, *_]}:
-            return message.get("content")
-        case {"content": content}:
-            return content_text(content)
-    return response
+    return steps.Span(
+        span.span_id or str(position),
+        span.parent_span_id,
+        _STEP_KINDS.get(str(_kind(span))),
+        span.name,
+        _nanoseconds(span.start_time_unix_nano) / 1e9,
+        _nanoseconds(span.end_time_unix_nano) / 1e9,
+        _attribute(span, "mlflow.spanInputs"),
+        _attribute(span, "mlflow.spanOutputs"),
+        failed and (span.status.message or True),
+        str(_attribute(span, "mlflow.llm.model") or ""),
+    )
 
 
 def _nanoseconds(value: int | str | None) -> int:

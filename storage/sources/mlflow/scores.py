@@ -1,16 +1,14 @@
 """Decides which of a run's traces are its items, and which of their assessments are its checks."""
 
 from collections import defaultdict
-from statistics import fmean
 from typing import Any, NamedTuple
 
+from storage.sources.common.checks import broken, checks_of, result
 from storage.sources.mlflow.wire import Assessment, TraceInfo
-from storage.text import preview
 
 _RUN = "mlflow.assessment.sourceRunId"
 _ROW = "mlflow.eval.requestId"
 _SCORER = "mlflow.trace.sourceScorer"
-_VERDICTS = {"yes": True, "pass": True, "true": True, "no": False, "fail": False, "false": False}
 
 
 class Scored(NamedTuple):
@@ -44,40 +42,10 @@ def _of_run(assessments: list[Assessment], run_id: str | None) -> list[Assessmen
 
 
 def checks(assessments: list[Assessment]) -> dict[str, dict[str, Any]]:
-    by_name = defaultdict(list)
-    for one in assessments:
-        if one.feedback:
-            by_name[one.assessment_name].append(_check(one))
-    return {name: _merged(parts) for name, parts in sorted(by_name.items())}
-
-
-class _Check(NamedTuple):
-    passed: bool | None
-    score: float | None
-    reason: str | None
-
-
-def _check(assessment: Assessment) -> _Check:
-    assert assessment.feedback
-    value, error, reason = assessment.feedback.value, assessment.feedback.error, assessment.rationale
-    if error:
-        return _Check(None, None, f"The scorer failed: {error.error_message or error.error_code}")
-    if value is None or isinstance(value, bool):
-        return _Check(value, None, reason)
-    if isinstance(value, int | float):
-        return _Check(None, value, reason)
-    if isinstance(value, str) and value.strip().lower() in _VERDICTS:
-        return _Check(_VERDICTS[value.strip().lower()], None, reason)
-    # A category such as "formal" is neither good nor bad, but a reader should see it.
-    return _Check(None, None, ": ".join(filter(None, [preview(value, 200), reason])))
-
-
-def _merged(parts: list[_Check]) -> dict[str, Any]:
-    """Merge results with one name, which a retrieval scorer gives per document. All must pass."""
-    verdicts = [part.passed for part in parts]
-    scores = [part.score for part in parts if part.score is not None]
-    return {
-        "passed": False if False in verdicts else None if None in verdicts else True,
-        "score": fmean(scores) if len(scores) == len(parts) else None,
-        "reason": "\n".join(dict.fromkeys(part.reason for part in parts if part.reason)) or None,
-    }
+    return checks_of(
+        broken(one.assessment_name, error.error_message or error.error_code)
+        if (error := one.feedback.error)
+        else result(one.assessment_name, one.feedback.value, one.rationale)
+        for one in assessments
+        if one.feedback
+    )

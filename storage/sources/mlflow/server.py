@@ -1,12 +1,12 @@
 """An MLflow server's address, credentials and errors. The variables are those of MLflow's own client."""
 
-import base64
 import ssl
 from collections.abc import Mapping
 
 from yarl import URL
 
 from storage.errors import NotFoundError, UserError
+from storage.sources.common.access import base_url, basic, bearer, header_value
 from storage.sources.http import Server
 from storage.sources.options import Options
 
@@ -20,7 +20,7 @@ class MlflowServer(Server):
     certificate_variable = "MLFLOW_TRACKING_SERVER_CERT_PATH"
 
     def __init__(self, options: Options, env: Mapping[str, str]) -> None:
-        url = _url(options, env)
+        url = base_url(options, env, ("MLFLOW_TRACKING_URI",), CREDENTIALS)
         super().__init__(options, url, _headers(url, env), _tls(env) if url.scheme == "https" else True)
 
     def error_for(self, status: int, body: bytes) -> UserError:
@@ -36,44 +36,13 @@ class MlflowServer(Server):
         return super().error_for(status, body)
 
 
-def _url(options: Options, env: Mapping[str, str]) -> URL:
-    try:
-        url = URL(options.text("url", env.get("MLFLOW_TRACKING_URI", "")).strip())
-        usable = url.scheme in ("http", "https") and url.host and not url.query_string
-    except ValueError:
-        usable = False
-    if not usable:
-        raise options.error(
-            "url",
-            "(or else MLFLOW_TRACKING_URI) must be the tracking server's http(s) address, with no query.",
-        )
-    if "url" in options.table and (url.user or url.password):
-        raise options.error("url", f"must hold no user or password. Set {CREDENTIALS}.")
-    # An address copied from the browser ends in the page that was open.
-    return url.with_fragment(None)
-
-
 def _headers(url: URL, env: Mapping[str, str]) -> dict[str, str]:
-    headers = {}
     user = url.user or env.get("MLFLOW_TRACKING_USERNAME")
     password = url.password or env.get("MLFLOW_TRACKING_PASSWORD")
-    if user and password:
-        pair = f"{user}:{password}".encode(errors="surrogateescape")
-        headers["Authorization"] = f"Basic {base64.b64encode(pair).decode()}"
-    elif token := _header_value(env, "MLFLOW_TRACKING_TOKEN"):
-        headers["Authorization"] = f"Bearer {token}"
-    if workspace := _header_value(env, "MLFLOW_WORKSPACE"):
+    headers = basic(user, password) if user and password else bearer(env, "MLFLOW_TRACKING_TOKEN")
+    if workspace := header_value(env, "MLFLOW_WORKSPACE"):
         headers["X-MLFLOW-WORKSPACE"] = workspace
     return headers
-
-
-def _header_value(env: Mapping[str, str], name: str) -> str:
-    value = env.get(name, "").strip()
-    if not (value.isascii() and value.isprintable()):
-        raise UserError(
-            "bad_config", f"{name} holds a line break or another invalid character. Set it again."
-        )
-    return value
 
 
 def _tls(env: Mapping[str, str]) -> ssl.SSLContext:

@@ -1,7 +1,6 @@
 """Lists and fetches the evaluation runs of the configured MLflow experiments."""
 
 import asyncio
-import json
 import os
 import re
 from collections.abc import AsyncIterator
@@ -10,13 +9,16 @@ from typing import Any, TypeVar
 
 from storage.errors import NotFoundError, UnusableError, UserError
 from storage.formats.common.result_file import ResultFile
+from storage.sources.common.access import refuse_secrets
+from storage.sources.common.records import append, start_file
+from storage.sources.common.watched import WATCH_KEYS, Progress, WatchedSource
 from storage.sources.http import OPTION_KEYS, Client
 from storage.sources.mlflow import records, wire
-from storage.sources.mlflow.scores import Scored, evaluated
+from storage.sources.mlflow.scores import Scored, checks, evaluated
 from storage.sources.mlflow.server import CREDENTIALS, MlflowServer
 from storage.sources.options import Options
 from storage.sources.source import Fetched, NotFinishedError, SourceRun
-from storage.text import shorten
+from storage.text import short_hash, shorten
 
 _Page = TypeVar("_Page", bound=wire.Page)
 _RUN_ID = re.compile(r"[0-9a-f]{32}")
@@ -28,11 +30,13 @@ _TRACES_AT_ONCE = 40
 _STORE_LOCATIONS = ("TRACKING_STORE", "ARCHIVE_REPO")
 
 
-class MlflowSource:
+class MlflowSource(WatchedSource):
+    reports_end = True
+
     def __init__(self, options: Options) -> None:
-        for key in options.table.keys() & {"token", "username", "password"}:
-            raise options.error(key, f"does not belong in a file. Remove it, and set {CREDENTIALS}.")
-        options.allow("url", "experiments", *OPTION_KEYS)
+        refuse_secrets(options, CREDENTIALS)
+        options.allow("url", "experiments", *WATCH_KEYS, *OPTION_KEYS)
+        super().__init__(options)
         self._options = options
         self._experiments = options.texts("experiments")
         self._server = MlflowServer(options, os.environ)
@@ -48,14 +52,16 @@ class MlflowSource:
                 runs |= await self._newest_tagged(client, names, tag, value, limit)
         return sorted(runs.values(), key=lambda run: -run.finished_at)[:limit]
 
+    async def progress(self, run_id: str) -> Progress:
+        async with self._server.connect() as client:
+            run, experiment = await self._ended_run(client, self._checked(run_id))
+            traces = await _evaluated_traces(client, run)
+        parts = [(one.trace.trace_id, one.trace.state, checks(one.assessments)) for one in traces]
+        listed = self._listed(run, experiment)
+        return Progress(listed, short_hash([run.info.status, parts], 16), listed.finished_at, client.requests)
+
     async def fetch(self, run_id: str, folder: Path) -> Fetched:
-        # The id goes into a search filter, so it must be validated first.
-        if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
-            raise UserError(
-                "bad_run_id",
-                f"A run of the source {self._options.name} is named by MLflow's run id, "
-                "32 hexadecimal digits. This id is not one.",
-            )
+        run_id = self._checked(run_id)
         path = folder / f"{run_id}.jsonl"
         async with self._server.connect() as client:
             run, experiment = await self._ended_run(client, run_id)
@@ -67,13 +73,23 @@ class MlflowSource:
                     f"The MLflow run {labels['name']} has no evaluated traces, and its metrics are only "
                     "averages. Name a run of mlflow.genai.evaluate.",
                 )
-            await asyncio.to_thread(_write, path, "wb", [{"format": "runcompare/1", **labels}])
+            await asyncio.to_thread(start_file, path, labels)
             link = records.traces_url(run, self._server.url)
             for start in range(0, len(traces), _TRACES_AT_ONCE):
                 batch = traces[start : start + _TRACES_AT_ONCE]
                 spans = await _spans(client, [one.trace for one in batch])
                 self._server.check_size(await asyncio.to_thread(_append_items, path, batch, spans, link))
         return Fetched(run_id, [ResultFile(path, path.name)], labels)
+
+    def _checked(self, run_id: str) -> str:
+        """Validate an id, which goes into a search filter."""
+        if not _RUN_ID.fullmatch(run_id := run_id.strip().lower()):
+            raise UserError(
+                "bad_run_id",
+                f"A run of the source {self._options.name} is named by MLflow's run id, "
+                "32 hexadecimal digits. This id is not one.",
+            )
+        return run_id
 
     async def _newest_tagged(
         self, client: Client, names: dict[str, str], tag: str, value: str, limit: int
@@ -184,11 +200,4 @@ async def _spans(client: Client, traces: list[wire.TraceInfo]) -> dict[str, list
 
 
 def _append_items(path: Path, batch: list[Scored], spans: dict[str, list[wire.Span]], link: str) -> int:
-    return _write(path, "ab", [records.item(one, spans[one.trace.trace_id], link) for one in batch])
-
-
-def _write(path: Path, mode: str, rows: list[dict[str, Any]]) -> int:
-    """Write the rows as JSON Lines, and return the file's size."""
-    with path.open(mode) as file:
-        file.writelines(f"{json.dumps(row, ensure_ascii=False)}\n".encode(errors="replace") for row in rows)
-        return int(file.tell())
+    return append(path, [records.item(one, spans[one.trace.trace_id], link) for one in batch])
