@@ -1,4 +1,4 @@
-"""Imports runs from the configured sources: on a poll, on a notification, or when someone names one."""
+"""Finds runs in the configured sources: on a poll, on a notification, or when someone names one."""
 
 import asyncio
 import logging
@@ -9,21 +9,18 @@ from contextlib import suppress
 
 from bot import monitoring
 from bot.access import check_upload
-from bot.context import Context, Source
+from bot.context import Context
 from bot.jobs import Fetch, enqueue
-from bot.runs.ingest import store_files
 from bot.runs.resolve import resolve_sides
-from bot.runs.upload import UploadOptions
+from bot.runs.source_fetch import fetch
+from bot.runs.source_watch import look_at_due_runs, to_listed
 from bot.views.picker import SourceOnlyRun
 from storage.database import runs, source_runs
 from storage.database.outbox import Priority
 from storage.database.source_runs import ListedRun
 from storage.errors import NotFoundError, UserError
-from storage.formats.common.secret_filter import without_secrets
-from storage.model.labels import read_labels
 from storage.model.runs import Run
-from storage.scratch import scratch_folder
-from storage.sources.source import SourceRun
+from storage.sources.common.watched import WatchedSource
 from storage.text import listing, one_line, short_hash, shorten
 
 log = logging.getLogger(__name__)
@@ -44,6 +41,7 @@ async def poll_forever(context: Context, name: str) -> None:
             await poll(context, name)
             if not interval_s:
                 return
+            await look_at_due_runs(context, name)
         except Exception as error:
             log.warning(
                 "The source %s cannot be polled: %s", name, getattr(error, "code", type(error).__name__)
@@ -52,7 +50,7 @@ async def poll_forever(context: Context, name: str) -> None:
 
 
 async def poll(context: Context, name: str) -> None:
-    """Record the source's finished runs and, if polling is on, queues a fetch for each new one."""
+    """Record the source's finished runs and, if polling is on, have each new one fetched."""
     source = context.sources[name]
     try:
         found = await source.reader.list_finished(_MOST_LISTED)
@@ -60,6 +58,7 @@ async def poll(context: Context, name: str) -> None:
         monitoring.SOURCE_UP.labels(name).set(0)
         raise
     monitoring.SOURCE_UP.labels(name).set(1)
+    watched = source.reader if isinstance(source.reader, WatchedSource) else None
     async with context.outbox_transaction() as connection:
         horizon = await source_runs.horizon(connection, name)
         if horizon is None:
@@ -69,10 +68,16 @@ async def poll(context: Context, name: str) -> None:
             if run.id not in known:
                 known.add(run.id)
                 # A file that was moved has a new id, but the same name and finish time.
-                moved = await source_runs.has_twin(connection, name, one_line(run.name), run.finished_at)
+                moved = not watched and await source_runs.has_twin(
+                    connection, name, one_line(run.name), run.finished_at
+                )
                 is_history = horizon is None or run.finished_at < horizon or moved
-                await source_runs.add(connection, _to_listed(name, source, run, is_history))
-                if source.poll_s and (not is_history or (horizon is None and rank < _HISTORY_STORED)):
+                # It may still be running, and is fetched once it has stopped changing.
+                waits = bool(watched and not watched.reports_end and not is_history)
+                listed = to_listed(name, source, run, is_history)
+                await source_runs.add(connection, listed._replace(check_at=time.time() if waits else None))
+                wanted = not is_history or (horizon is None and rank < _HISTORY_STORED)
+                if source.poll_s and wanted and not waits:
                     await enqueue(
                         connection,
                         f"fetch:{short_hash([name, run.id], 16)}",
@@ -109,39 +114,6 @@ async def notify(context: Context, name: str, run_id: str) -> None:
         )
 
 
-async def fetch(context: Context, job: Fetch) -> list[Run]:
-    """Download and store a run. It is stored and announced once, however often it is requested."""
-    if (source := context.sources.get(job.source)) is None:
-        raise NotFoundError("unknown_source", f"The source {job.source} is no longer in runcompare.toml.")
-    with scratch_folder() as folder:
-        fetched = await source.reader.fetch(job.run, folder)
-        async with context.database.read() as connection:
-            listed = next(iter(await source_runs.with_keys(connection, job.source, [fetched.id])), None)
-        # A run that was stored before and deleted since is not announced again.
-        is_history = bool(listed and (listed.upload_key or (listed.is_history and not job.notified)))
-        still_writing = bool(
-            listed and not job.notified and time.time() - listed.finished_at < context.stop_after_s
-        )
-        # Another package's source may not have filtered the configuration.
-        labels = {**fetched.labels, "config": without_secrets(fetched.labels.get("config"))}
-        if source.project:
-            labels["project"] = source.project
-        upload_options = UploadOptions(
-            read_labels(labels),
-            announce=not is_history,
-            idempotency_key=f"\0{job.source}\0{fetched.id}",
-            finished_at=listed.finished_at if listed and is_history else None,
-            require_finished=still_writing,
-        )
-        receipt = await store_files(context, fetched.files, upload_options)
-    async with context.database.write() as connection:
-        if not await source_runs.with_keys(connection, job.source, [fetched.id]):
-            run = SourceRun(fetched.id, receipt.runs[0].name, time.time())
-            await source_runs.add(connection, _to_listed(job.source, source, run, False))
-        await source_runs.set_stored(connection, job.source, fetched.id, receipt.upload_keys[0])
-    return receipt.runs
-
-
 async def resolve_or_fetch(
     context: Context, names: Sequence[str], projects: Sequence[str] = (), *, for_gate: bool = False
 ) -> list[list[Run]]:
@@ -169,7 +141,8 @@ async def _fetch_missing(context: Context, names: Sequence[str]) -> list[str]:
                 await asyncio.gather(*(_poll_now(context, source) for source in context.sources))
                 listed = await _find_unstored(context, one_line(part))
             # Channel restrictions are lifted, so that what is stored does not depend on who asked first.
-            stored = await fetch(context.unrestricted, Fetch(listed.source, listed.key)) if listed else []
+            job = listed and Fetch(listed.source, listed.key)
+            stored = await fetch(context.unrestricted, job, named=True) if job else []
             sides.append([f"id:{run.id}" for run in stored] or [part])
         resolved += sides[0] if len(sides) == 1 else ["+".join(side[0] for side in sides)]
     return resolved
@@ -207,15 +180,3 @@ async def _poll_now(context: Context, name: str) -> None:
     with suppress(UserError, TimeoutError):
         async with asyncio.timeout(_POLL_TIMEOUT_S):
             await poll(context.unrestricted, name)
-
-
-def _to_listed(name: str, source: Source, run: SourceRun, is_history: bool) -> ListedRun:
-    return ListedRun(
-        name,
-        run.id,
-        one_line(run.name),
-        source.project or run.project,
-        run.dataset,
-        run.finished_at,
-        is_history,
-    )

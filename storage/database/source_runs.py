@@ -24,6 +24,14 @@ class ListedRun(NamedTuple):
     upload_key: str | None = None
     """The key of the run's upload, once it has been stored."""
     id: int | None = None
+    mark: str | None = None
+    """If the run can change in its source, the state in which it was last seen."""
+    marked_at: float | None = None
+    """Since when it has been in that state."""
+    stored_mark: str | None = None
+    """The state that the stored run has."""
+    check_at: float | None = None
+    """When to look at it next, or None if it is not watched."""
 
 
 _NEWEST_FIRST = select(*(source_runs.c[name] for name in ListedRun._fields)).order_by(
@@ -51,6 +59,23 @@ async def set_stored(connection: AsyncConnection, source: str, key: str, upload_
     await connection.execute(
         update(source_runs).filter_by(source=source, key=key).values(upload_key=upload_key)
     )
+
+
+async def save_watch(connection: AsyncConnection, listed: ListedRun) -> None:
+    names = ("is_history", "mark", "marked_at", "stored_mark", "check_at")
+    chosen = update(source_runs).filter_by(source=listed.source, key=listed.key)
+    await connection.execute(chosen.values({name: getattr(listed, name) for name in names}))
+
+
+async def due(connection: AsyncConnection, source: str, now: float) -> ListedRun | None:
+    """Return the watched run that has waited longest to be looked at."""
+    query = _NEWEST_FIRST.filter_by(source=source).where(source_runs.c.check_at <= now)
+    in_turn = query.order_by(None).order_by(source_runs.c.check_at, source_runs.c.id)
+    return next(iter(await _listed(connection, in_turn.limit(1))), None)
+
+
+async def get(connection: AsyncConnection, source: str, key: str) -> ListedRun | None:
+    return next(iter(await with_keys(connection, source, [key])), None)
 
 
 async def has_twin(connection: AsyncConnection, source: str, name: str, finished_at: float) -> bool:

@@ -4,7 +4,7 @@ import time
 
 from bot import jobs
 from bot.delivery.attempt import Attempt, LaterError
-from bot.runs import source_sync
+from bot.runs import source_fetch
 from storage.database import outbox
 from storage.errors import NotFoundError
 
@@ -22,8 +22,9 @@ async def store_run(attempt: Attempt, payload: jobs.Fetch) -> None:
     if blocked and time.time() - attempt.job.created_at < _MAX_WAIT_FOR_EARLIER_S:
         raise LaterError(attempt.timing.first_retry)
     try:
-        await source_sync.fetch(attempt.context, payload)
-    except NotFoundError:
+        await source_fetch.fetch(attempt.context, payload)
+    except (NotFoundError, source_fetch.StillRunningError):
         # A run that polling found may have been overwritten or removed since, which is not an error.
+        # One that is still running is watched, and gets another job.
         if payload.notified:
             raise
