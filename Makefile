@@ -1,11 +1,12 @@
 PYTHON ?= python3
 MLFLOW_ENV ?= .venv/mlflow
+PHOENIX_ENV ?= .venv/phoenix
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # More workers than cores, because many tests wait for a timer or a child process.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-slow test-all test-live test-mlflow test-faults test-install requirements bench calibrate lint format install screenshots
+.PHONY: demo test test-slow test-all test-live test-mlflow test-phoenix test-faults test-install requirements bench calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
@@ -25,6 +26,12 @@ test-live: $(INSTALLED)
 test-mlflow: $(INSTALLED)
 	test -x $(MLFLOW_ENV)/bin/mlflow || { $(PYTHON) -m venv $(MLFLOW_ENV) && $(MLFLOW_ENV)/bin/pip install --quiet 'mlflow>=3.18,<4'; }
 	RUNCOMPARE_MLFLOW_ENV=$(MLFLOW_ENV) $(BIN)/pytest tests/live/test_mlflow.py $(ARGS)
+
+# Phoenix listens on every interface, so the tests and it run in a network namespace that has only loopback.
+# Phoenix 20.26 does not start with the newest opentelemetry-sdk.
+test-phoenix: $(INSTALLED)
+	test -x $(PHOENIX_ENV)/bin/phoenix || { $(PYTHON) -m venv $(PHOENIX_ENV) && $(PHOENIX_ENV)/bin/pip install --quiet 'arize-phoenix>=20.26,<21' 'opentelemetry-sdk<1.45'; }
+	RUNCOMPARE_PHOENIX_ENV=$(PHOENIX_ENV) unshare --map-root-user --net sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$$@"' - $(BIN)/pytest tests/live/test_phoenix.py $(ARGS)
 
 test-faults: $(INSTALLED)
 	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/e2e/test_faults.py -s $(ARGS)

@@ -14,6 +14,7 @@ from handlers.slack.manifest import manifest
 from sandbox.server import open_sandbox
 from tests.support import databases
 from tests.support.model import open_fake_model
+from tests.support.platforms import STAND_INS
 from tests.support.workers import InProcess
 from tests.support.world import World
 
@@ -190,6 +191,17 @@ async def idle_world(pools, tmp_path, database_url):
 async def model():
     async with open_fake_model() as fake:
         yield fake
+
+
+@pytest.fixture
+async def platform(request, monkeypatch):
+    """A platform's stand-in. If its OpenAPI file is at hand, every exchange must have kept to it."""
+    async with STAND_INS[request.param]().serving() as stand_in:
+        for name, value in stand_in.environment:
+            monkeypatch.setenv(name, value)
+        yield stand_in
+    if SPECS and stand_in.spec:
+        assert stand_in.problems(SPECS) == []
 
 
 @pytest.fixture

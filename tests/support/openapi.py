@@ -27,6 +27,7 @@ class Contract:
         problems = self._query_problems({one["name"]: one for one in declared if one["in"] == "query"}, query)
         if body is not None:
             problems += self._content_problems(operation.get("requestBody", {}), body)
+            problems += self._unknown_fields(operation.get("requestBody", {}), body)
         if str(status) in operation["responses"]:
             problems += self._content_problems(operation["responses"][str(status)], reply)
         elif status < 400:
@@ -51,15 +52,25 @@ class Contract:
                 continue
             # A query holds only text, which may stand for a number or a switch, alone or in a list.
             values = [
-                json.loads(one) if re.fullmatch(r"-?\d+(\.\d+)?|true|false", one) else one for one in texts
+                json.loads(one) if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?|true|false", one) else one
+                for one in texts
             ]
             readings = [texts, values, *([texts[0], values[0]] if len(texts) == 1 else [])]
             problems += min((self._errors(declared[name]["schema"], one) for one in readings), key=len)
         return problems
 
     def _content_problems(self, holder, value):
-        schema = self._resolved(holder).get("content", {}).get("application/json", {}).get("schema")
-        return self._errors(schema, value) if schema else []
+        return self._errors(schema, value) if (schema := self._schema(holder)) else []
+
+    def _unknown_fields(self, holder, body):
+        """A schema allows any other field by default, and a server would ignore a misspelt one."""
+        schema = self._resolved(self._schema(holder))
+        if not isinstance(body, dict) or "properties" not in schema or schema.get("additionalProperties"):
+            return []
+        return [f"{name} is not a field" for name in body if name not in schema["properties"]]
+
+    def _schema(self, holder):
+        return self._resolved(holder).get("content", {}).get("application/json", {}).get("schema", {})
 
     def _errors(self, schema, value):
         whole = {"allOf": [schema], "components": self._document["components"]}

@@ -38,8 +38,8 @@ def _no_real_mlflow(monkeypatch):
 @pytest.mark.parametrize(
     ("table", "says"),
     [
-        ({}, "type is missing. There are folder and mlflow"),
-        ({"type": "s3"}, "type is not a known type"),
+        ({}, "type is missing. There are braintrust, folder, "),
+        ({"type": "ftp"}, "type is not a known type"),
         ({"type": ["folder"]}, "type is not a known type"),
         ({"type": "folder"}, "path is missing"),
         ({"type": "folder", "pth": "x"}, "pth is not a key of this type of source. Its own are path,"),
