@@ -14,6 +14,7 @@ from handlers.slack.manifest import manifest
 from sandbox.server import open_sandbox
 from tests.support import databases
 from tests.support.model import open_fake_model
+from tests.support.platforms import STAND_INS
 from tests.support.workers import InProcess
 from tests.support.world import World
 
@@ -29,7 +30,12 @@ settings.load_profile("seeded")
 expect.set_options(timeout=30_000)
 
 CORPUS = os.environ.get("RUNCOMPARE_CORPUS")
+SPECS = os.environ.get("RUNCOMPARE_SPECS")
 SCREENSHOTS = os.environ.get("RUNCOMPARE_SCREENSHOTS")
+_OWN_PREFIXES = (
+    *("SLACK_", "RUNCOMPARE_", "OPENAI_", "GITHUB_", "GITLAB_", "AWS_"),
+    *("BRAINTRUST_", "GATLING_", "LANGCHAIN_", "LANGFUSE_", "LANGSMITH_", "PHOENIX_"),
+)
 
 
 def _lacking(reason):
@@ -40,7 +46,7 @@ def _lacking(reason):
 def _own_environment(monkeypatch):
     """A developer's real tokens and database, and the CI system's labels, must not reach a test."""
     for name in list(os.environ):
-        if name.startswith(("SLACK_", "RUNCOMPARE_", "OPENAI_", "GITHUB_", "GITLAB_")) or name in (
+        if name.startswith(_OWN_PREFIXES) or name in (
             "DATABASE_URL",
             "PORT",
         ):
@@ -53,6 +59,13 @@ def corpus():
     if not CORPUS or not Path(CORPUS, "eval", "expected.json").exists():
         _lacking("RUNCOMPARE_CORPUS does not name a folder of real result files")
     return Path(CORPUS, "eval").resolve()
+
+
+@pytest.fixture(scope="session")
+def specs():
+    if not SPECS or not Path(SPECS, "langfuse.yaml").exists():
+        _lacking("RUNCOMPARE_SPECS does not name a folder with the vendors' OpenAPI files")
+    return Path(SPECS).resolve()
 
 
 @pytest.fixture
@@ -178,6 +191,17 @@ async def idle_world(pools, tmp_path, database_url):
 async def model():
     async with open_fake_model() as fake:
         yield fake
+
+
+@pytest.fixture
+async def platform(request, monkeypatch):
+    """A platform's stand-in. If its OpenAPI file is at hand, every exchange must have kept to it."""
+    async with STAND_INS[request.param]().serving() as stand_in:
+        for name, value in stand_in.environment:
+            monkeypatch.setenv(name, value)
+        yield stand_in
+    if SPECS and stand_in.spec:
+        assert stand_in.problems(SPECS) == []
 
 
 @pytest.fixture
