@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 VERSION = 1
 ALL_REQUESTS = -1
 """The name code of the `History` rows that cover all requests together."""
+INTERVAL_PERCENTS = (0, 25, 50, 75, 80, 85, 90, 95, 99, 99.9, 99.99, 100)
+"""The percentiles that each row of `Intervals` holds."""
 
 
 class LoadTotals(Struct, frozen=True):
@@ -58,6 +60,7 @@ class Threshold(Struct, frozen=True):
 
     metric: str
     condition: str
+    """Empty if `metric` states the whole limit, as a Gatling assertion does."""
     breached: bool | None
 
 
@@ -113,7 +116,30 @@ class History(NamedTuple):
     p99_ms: NDArray[np.float32]
 
 
-_TABLES: dict[str, Any] = {"samples": Samples, "history": History, "users": Curve, "cpu": Curve}
+class Intervals(NamedTuple):
+    """The tool's own figures for successive parts of the run, which cover all of it. NaN means unknown.
+
+    Each part has a row for all requests, and rows for the names that occur in it.
+    """
+
+    at_s: NDArray[np.float32]
+    end_s: NDArray[np.float32]
+    name: NDArray[np.int16]
+    """An index into `Traffic.names`, or `ALL_REQUESTS`."""
+    requests: NDArray[np.int64]
+    errors: NDArray[np.int64]
+    mean_ms: NDArray[np.float32]
+    percentiles_ms: NDArray[np.float32]
+    """The times at `INTERVAL_PERCENTS`, in whole milliseconds, row after row."""
+
+
+_TABLES: dict[str, Any] = {
+    "samples": Samples,
+    "history": History,
+    "intervals": Intervals,
+    "users": Curve,
+    "cpu": Curve,
+}
 
 
 class _Facts(Struct, frozen=True, kw_only=True, eq=False):
@@ -139,6 +165,9 @@ class _Facts(Struct, frozen=True, kw_only=True, eq=False):
     errors: tuple[ErrorGroup, ...] = ()
     """The error groups, most frequent first."""
     first_token_ms: float | None = None
+    ramp_up_s: float = 0
+    ramp_down_s: float = 0
+    """How much of its start and of its end the test itself says to leave out."""
 
 
 class Traffic(_Facts, frozen=True, kw_only=True, eq=False):
@@ -146,6 +175,7 @@ class Traffic(_Facts, frozen=True, kw_only=True, eq=False):
 
     samples: Samples | None = None
     history: History | None = None
+    intervals: Intervals | None = None
     users: Curve | None = None
     cpu: Curve | None = None
     """CPU usage during the run, in percent."""
