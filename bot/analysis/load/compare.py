@@ -13,13 +13,14 @@ from bot.analysis.drift import reruns_of
 from bot.analysis.figures import format_value
 from bot.analysis.load import audit, requests
 from bot.analysis.load.critical import critical
+from bot.analysis.load.intervals import narrowed
 from bot.analysis.load.pair import Pair
 from bot.analysis.load.pooling import pool, side_of
 from bot.analysis.load.signals import new_error_kinds, signals_of
 from bot.analysis.load.similarity import ended_early, same_test
 from bot.analysis.load.timeline import edges_for
 from bot.analysis.load.totals import load_of
-from bot.analysis.load.window import Window, WindowedRun, can_cut
+from bot.analysis.load.window import Window, WindowedRun, can_cut, with_own_ramps
 from bot.analysis.load_metrics import METRICS
 from bot.analysis.policy import Policy
 from bot.analysis.run_names import labels_for
@@ -47,8 +48,12 @@ class _Member(NamedTuple):
 
 
 def steady_window(traffic: Traffic, policy: Policy, *, stopped: bool = False) -> Window:
-    """Return the steady phase: the run without its ramps. A run that stopped early has no ramp-down."""
-    return policy.ramp_up_s, (traffic.duration_s or 0) - (0 if stopped else policy.ramp_down_s)
+    """Return the steady phase: the run without its ramps.
+
+    A run that stopped early or is shorter has no ramp-down, unless it declares one itself.
+    """
+    ramp_down_s = traffic.ramp_down_s if stopped else policy.ramp_down_s
+    return policy.ramp_up_s, (traffic.duration_s or 0) - ramp_down_s
 
 
 class Analysis:
@@ -231,7 +236,11 @@ class Analysis:
 
 def _windows(members: Sequence[_Member], policy: Policy) -> tuple[Sequence[Window | None], list[Notice]]:
     """Return the window to compare in each run (None for the whole run), and notices that explain it."""
-    whole = [None] * len(members)
+    whole, traffics = [None] * len(members), [one.traffic for one in members]
+    widest = with_own_ramps(policy, traffics)
+    # A run that stopped during the ramp-up is compared with the others' ramp-up.
+    if all(steady_window(one.traffic, widest, stopped=one.stopped)[1] > widest.ramp_up_s for one in members):
+        policy = widest
     stopped, ramps = any(one.stopped for one in members), bool(policy.ramp_up_s or policy.ramp_down_s)
     if not stopped and not ramps:
         return whole, []
@@ -245,10 +254,15 @@ def _windows(members: Sequence[_Member], policy: Policy) -> tuple[Sequence[Windo
         text = "A run has no steady phase, so whole runs are compared. Check ramp_up_s and ramp_down_s."
         return whole, [Notice("no_steady_phase", text)] if ramps else []
     if stopped:
+        start, end = narrowed((start, end), traffics)
         shared = f"{format_value(start, 'clock')} to {format_value(end, 'clock')}"
         text = f"Changes cover {shared}, the time that the runs share."
         return [(start, end)] * len(members), [Notice("shared_window", text)]
-    left_out = {"first": policy.ramp_up_s, "last": policy.ramp_down_s}
+    start, _ = narrowed((start, end), traffics)
+    windows = [
+        (start, narrowed((start, own), [one])[1]) for (_, own), one in zip(windows, traffics, strict=True)
+    ]
+    left_out = {"first": start, "last": policy.ramp_down_s}
     parts = " and ".join(f"the {which} {format_value(s, 'clock')}" for which, s in left_out.items() if s)
     return windows, [Notice("steady_phase", f"Changes leave out {parts} of each run.")]
 

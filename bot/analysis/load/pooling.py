@@ -38,7 +38,7 @@ def side_of(traffics: Sequence[Traffic], edges: Floats, *, short: bool) -> LoadS
     dropped = [one.dropped_iterations for one in traffics if one.dropped_iterations is not None]
     return LoadSide(
         short=short,
-        timed=any(one.samples is not None or one.history is not None for one in traffics),
+        timed=any(one.samples or one.history or one.intervals for one in traffics),
         so_far=any(one.cumulative_percentiles for one in traffics),
         cpu_of=traffics[0].cpu_of,
         thresholds=joined_thresholds(traffics),

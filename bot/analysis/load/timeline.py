@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bot.analysis.load.intervals import of_intervals
 from bot.analysis.load_metrics import PERCENTILES
 from storage.model.columns import Floats, Ints
 from storage.model.load import ALL_REQUESTS, Curve, History, Samples, Traffic
@@ -54,6 +55,9 @@ def over_time(traffic: Traffic, key: str, edges: Floats, request: str | None = N
         values = _of_curve(getattr(traffic, key), edges)
     elif (samples := samples_of(traffic, request)) is not None:
         values = _of_samples(samples, key, edges, traffic.duration_s or 0)
+    elif traffic.intervals is not None:
+        code = ALL_REQUESTS if request is None else _code(traffic, request)
+        values = of_intervals(traffic.intervals, key, edges, code)
     elif traffic.history is not None:
         values = _of_history(traffic, traffic.history, key, edges, request)
     else:

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from bot.analysis.intervals import rate_point
 from bot.analysis.line import SAME_LENGTH
 from bot.analysis.load.estimates import error_estimate
+from bot.analysis.load.intervals import narrowed
 from bot.analysis.load.totals import totals_of
-from bot.analysis.load.window import Reading, WindowedRun, can_cut
+from bot.analysis.load.window import Reading, WindowedRun, can_cut, with_own_ramps
 from bot.analysis.load_metrics import BY_KEY, CPU, ERROR_RATE
 from bot.analysis.points import Point, Points, Step, Steps
 from bot.analysis.policy import Policy
@@ -20,7 +21,7 @@ _T_QUANTILE = 2.262
 
 def points_of(traffic: Traffic, policy: Policy, until_s: float | None = None) -> Points:
     """Return the run's figures over its steady phase, as if it had lasted no longer than `until_s`."""
-    reading, size = _read(traffic, policy, until_s)
+    reading, size = _read(traffic, with_own_ramps(policy, [traffic]), until_s)
     points = {}
     if reading.requests and reading.errors is not None:
         effective_requests = max(round(reading.requests / max(reading.burstiness, 1)), 1)
@@ -37,6 +38,7 @@ def points_of(traffic: Traffic, policy: Policy, until_s: float | None = None) ->
 def steps_between(before: Traffic, after: Traffic, policy: Policy) -> Steps:
     """Return each metric's step over the time that the two runs share."""
     shared_s = min(before.duration_s or 0, after.duration_s or 0) or None
+    policy = with_own_ramps(policy, [before, after])
     (base, _), (cand, _) = _read(before, policy, shared_s), _read(after, policy, shared_s)
     steps = {}
     if errors := error_estimate([base], [cand]):
@@ -62,4 +64,4 @@ def _read(traffic: Traffic, policy: Policy, until_s: float | None) -> tuple[Read
         start, end = 0, length
     if (start, end) == (0, whole) or not can_cut(traffic, start):
         return WindowedRun(traffic, totals_of(traffic)).reading(), whole
-    return WindowedRun(traffic, totals_of(traffic), (start, end)).reading(), length
+    return WindowedRun(traffic, totals_of(traffic), narrowed((start, end), [traffic])).reading(), length

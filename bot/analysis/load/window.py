@@ -1,14 +1,17 @@
 """The compared time window of one load run: its figures, and their variance within the run."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from bot.analysis.load.timeline import cuts, nearest_rank, over_time
 from bot.analysis.load_metrics import FEWEST_REQUESTS, PERCENTILES
+from bot.analysis.policy import Policy
 from storage.model.columns import Floats, Ints
 from storage.model.load import LoadTotals, Samples, Traffic
 
@@ -41,11 +44,20 @@ class Reading(NamedTuple):
 
 def can_cut(traffic: Traffic, start_s: float) -> bool:
     """Tell whether the run's percentiles can be computed for a window that starts at `start_s`."""
-    if traffic.samples is not None:
+    if traffic.samples is not None or traffic.intervals is not None:
         return True
     history = traffic.history
     has_percentiles = history is not None and not np.isnan(history.p95_ms).all()
     return has_percentiles and not (start_s and traffic.cumulative_percentiles)
+
+
+def with_own_ramps(policy: Policy, traffics: Sequence[Traffic]) -> Policy:
+    """Return the policy with the longest ramps that it or any of the runs declares, to cut them all alike."""
+    return replace(
+        policy,
+        ramp_up_s=max(policy.ramp_up_s, *(one.ramp_up_s for one in traffics)),
+        ramp_down_s=max(policy.ramp_down_s, *(one.ramp_down_s for one in traffics)),
+    )
 
 
 class WindowedRun:

@@ -38,6 +38,8 @@ def quoted(name: str) -> str:
 
 
 def threshold_text(threshold: Threshold) -> str:
+    if not threshold.condition:
+        return f"“{shorten(threshold.metric, 160)}”"
     return f"{shorten(threshold.condition, 30)} on {shorten(threshold.metric, 60)}"
 
 
