@@ -70,6 +70,9 @@ def actions(comparison: Comparison, focus: Candidate) -> Iterator[str]:
         yield "Give k6 more users (maxVUs), so that both runs start the same iterations."
     if focus.change(P95).state in ("suspected", "unresolved"):
         yield "Pool more reruns of each side (a1+a2+a3 b1+b2+b3), to tell a change in p95 from drift."
+    # Its runs come by an API that has no single requests, and takes no CPU file.
+    if comparison.runs[focus.run].format == "gatling-enterprise":
+        return
     if "own_percentiles" in codes:
         yield "Send every request's time instead of a summary, for exact percentiles and more confidence."
     if focus.change(comparison.metric("cpu")).candidate is None:
