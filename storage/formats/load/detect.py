@@ -9,7 +9,7 @@ from storage.formats.common.byte_stream import check_size, read_bytes, read_head
 from storage.formats.common.limits import MEGABYTE, Limits
 from storage.formats.load import artillery, cpu
 from storage.formats.load.csv.header import Header, possible_headers
-from storage.formats.load.gatling import binary_log, text_log
+from storage.formats.load.gatling import binary_log, enterprise, text_log
 from storage.formats.load.jmeter import csv_log, xml_log
 from storage.formats.load.k6 import points, summary
 from storage.formats.load.locust import history, json_stats, stats
@@ -49,6 +49,7 @@ _WORKBOOK_PART = re.compile(rb"\[Content_Types]\.xml|xl/|docProps/")
 _WORKBOOK = Limits(bytes=256 * MEGABYTE)
 _BY_TEXT = (
     ("gatling-text", text_log.recognises),
+    (enterprise.FORMAT, enterprise.recognises),
     ("k6-json", points.recognises_json),
     ("k6-summary", summary.recognises),
     ("locust-json", json_stats.recognises),

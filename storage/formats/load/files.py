@@ -19,7 +19,7 @@ from storage.formats.load.companions import has_load_suffix, run_key
 from storage.formats.load.csv.header import key_of
 from storage.formats.load.detect import NOT_RUNS, DetectedFormat, detect_format
 from storage.formats.load.found import FoundLoad
-from storage.formats.load.gatling import binary_log, text_log
+from storage.formats.load.gatling import binary_log, enterprise, text_log
 from storage.formats.load.jmeter import csv_log, samples, xml_log
 from storage.formats.load.k6 import points, summary
 from storage.formats.load.locust import history, json_stats, stats
@@ -35,6 +35,7 @@ _Companion = tuple[ResultFile, DetectedFormat | None]
 _READERS: dict[str, Callable[[ByteStream, DetectedFormat], list[FoundLoad]]] = {
     "gatling-text": lambda stream, _: text_log.read(stream),
     "gatling-binary": lambda stream, _: binary_log.read(stream),
+    enterprise.FORMAT: lambda stream, _: enterprise.read(stream),
     "jmeter-csv": lambda stream, kind: samples.runs_of(_jmeter_rows(stream, kind), stream.limits),
     "jmeter-xml": lambda stream, kind: samples.runs_of(_jmeter_rows(stream, kind), stream.limits),
     "k6-json": lambda stream, _: points.read_json(stream),

@@ -1,0 +1,1 @@
+"""The source for Gatling Enterprise, by version 2 of its public API."""
