@@ -2,23 +2,21 @@
 
 import asyncio
 import hashlib
-import re
 import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from storage.errors import NotFoundError, UnusableError
+from storage.errors import UnusableError
 from storage.formats.common.result_file import ResultFile
+from storage.sources.file_rules import OPTION_KEYS, VERSION_DIGITS, Rules, overwritten_error, split_id
 from storage.sources.options import Options
-from storage.sources.source import Fetched, NotFinishedError, SourceDownError, SourceRun
+from storage.sources.source import Fetched, SourceDownError, SourceRun
 from storage.sources.tree import Tree, paths_of, results_in
 from storage.text import shorten
 
 _T = TypeVar("_T")
-_DIGITS = 16
-_VERSIONED = re.compile(rf"(.+)@([0-9a-f]{{{_DIGITS}}})", re.DOTALL)
 
 
 class _Stamp(NamedTuple):
@@ -48,11 +46,10 @@ class FolderSource:
     """
 
     def __init__(self, options: Options) -> None:
-        options.allow("path", "include", "quiet_seconds")
+        options.allow("path", *OPTION_KEYS)
         self._options = options
         self._root = options.path("path")
-        self._include = options.texts("include", ["*"])
-        self._quiet_s = options.number("quiet_seconds", 60, most=86_400)
+        self._rules = Rules(options)
         self._seen: dict[Path, _Observation] = {}
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
@@ -63,7 +60,7 @@ class FolderSource:
 
     async def _in_thread(self, work: Callable[[Tree], _T]) -> _T:
         try:
-            return await asyncio.to_thread(lambda: work(Tree(self._options.name, self._root, self._include)))
+            return await asyncio.to_thread(lambda: work(Tree(self._root, self._rules)))
         except OSError as error:
             raise SourceDownError(
                 "source_down",
@@ -102,24 +99,16 @@ class FolderSource:
 
     def _fetch(self, tree: Tree, run_id: str, folder: Path) -> Fetched:
         """Return copies of the files, because the next job may overwrite them before they are read."""
-        versioned = _VERSIONED.fullmatch(run_id)
-        result = tree.named(versioned[1] if versioned else run_id)
+        path, version = split_id(run_id)
+        result = tree.named(path)
         relative = tree.relative(result.path)
         before = self._stamps_if_quiet(result)
         copy = _copied(tree, result, folder) if before else None
         if not copy or self._stamps_if_quiet(result) != before:
-            raise NotFinishedError(
-                "not_finished",
-                f"{shorten(relative, 120)} is still being written. It counts as finished once it holds "
-                f"something and has not changed for {self._quiet_s:g} s.",
-            )
+            raise self._rules.unfinished_error(relative)
         digest = _digest(copy)
-        if versioned and versioned[2] != digest:
-            raise NotFoundError(
-                "unknown_run",
-                f"{shorten(relative, 120)} has been overwritten, and that run is gone. "
-                "Give each run a file of its own.",
-            )
+        if version and version != digest:
+            raise overwritten_error(relative)
         files = [one for one in results_in(copy.parent) if one.path == copy]
         return Fetched(f"{relative}@{digest}", files or [ResultFile(copy, result.name)])
 
@@ -131,7 +120,7 @@ class FolderSource:
             observations = [self._observe(path) for path in paths_of(result)]
         except FileNotFoundError:
             return None
-        quiet = time.time() - max(one.written_at for one in observations) >= self._quiet_s
+        quiet = time.time() - max(one.written_at for one in observations) >= self._rules.quiet_s
         # `job > results.json` leaves the file empty for as long as the job runs.
         return observations if quiet and observations[0].stamp.size else None
 
@@ -159,4 +148,4 @@ def _copied(tree: Tree, result: ResultFile, folder: Path) -> Path:
 
 def _digest(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGITS]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:VERSION_DIGITS]
