@@ -284,6 +284,7 @@ def test_bad_settings_are_named(monkeypatch, table, token, problem):
     assert TOKEN not in str(refused.value)
 
 
+@pytest.mark.slow
 async def test_a_new_run_is_posted_once_and_its_secrets_are_not_stored(gatling, world):
     for number in (1, 2):
         gatling.add(number, requests(number, 12), ramps=(2, 0), assertions=[(P95_LIMIT, True)])
