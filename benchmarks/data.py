@@ -10,20 +10,41 @@ _WORDS = (
     "order refund invoice account delivery customer payment policy the a of to and is was within days "
     "because please confirm address warranty replace damaged parcel tracking number support"
 )
+_TOOLS = ("get_order", "get_customer", "track_parcel", "start_refund", "check_stock")
 _JMETER_HEADER = (
     "timeStamp,elapsed,label,responseCode,responseMessage,threadName,dataType,success,failureMessage,"
     "bytes,sentBytes,grpThreads,allThreads,URL,Latency,IdleTime,Connect\n"
 )
 
 
-def write_eval(path: Path, items: int, seed: int) -> Path:
-    """Write JSON Lines in runcompare's format, about 1 KB per item. All seeds have the same questions."""
-    dataset, model = random.Random(0), random.Random(f"eval {seed}")
-    prose = " ".join(dataset.choices(_WORDS.split(), k=200_000))
+class Prose:
+    def __init__(self, source: random.Random) -> None:
+        self._words = " ".join(source.choices(_WORDS.split(), k=200_000))
 
-    def text(source: random.Random, length: int) -> str:
-        start = source.randrange(len(prose) - length)
-        return prose[start : start + length]
+    def text(self, source: random.Random, length: int) -> str:
+        start = source.randrange(len(self._words) - length)
+        return self._words[start : start + length]
+
+
+def write_eval(path: Path, items: int, seed: int, *, steps: bool = False) -> Path:
+    """Write JSON Lines in runcompare's format, about 1 KB per item, or 2 KB with steps.
+
+    All seeds have the same questions.
+    """
+    dataset, model = random.Random(0), random.Random(f"eval {seed}")
+    text = Prose(dataset).text
+
+    def taken(number: int) -> list[dict[str, object]]:
+        """A search, one to three calls of tools, of which one in 50 fails, and the answer."""
+        query = text(model, 50)
+        found = [{"kind": "retrieval", "name": "search", "input": query, "output": text(model, 240)}]
+        calls = [
+            {"kind": "tool", "name": name, "input": {"order": number, "note": text(model, 30)}}
+            | ({"error": "Timed out"} if model.random() < 0.02 else {"output": {"status": text(model, 60)}})
+            for name in model.sample(_TOOLS, model.randint(1, 3))
+        ]
+        answer = {"kind": "model", "output": text(model, 120)}
+        return [{**step, "duration_s": round(model.random(), 3)} for step in (*found, *calls, answer)]
 
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for number in range(items):
@@ -40,7 +61,7 @@ def write_eval(path: Path, items: int, seed: int) -> Path:
                 "tags": [f"topic-{dataset.randrange(8)}"],
                 "checks": {name: model.random() < chance for name in CHECKS},
             }
-            file.write(json.dumps(item) + "\n")
+            file.write(json.dumps(item | {"steps": taken(number)} if steps else item) + "\n")
     return path
 
 
@@ -61,9 +82,10 @@ def write_jmeter(path: Path, requests: int, seed: int) -> Path:
     return path
 
 
-def eval_pair(folder: Path, items: int) -> tuple[Path, Path]:
+def eval_pair(folder: Path, items: int, *, steps: bool = False) -> tuple[Path, Path]:
     """Write a baseline run and a candidate run."""
-    base, cand = (write_eval(folder / f"eval-{items}-{seed}.jsonl", items, seed) for seed in (1, 2))
+    name = f"{'steps' if steps else 'eval'}-{items}"
+    base, cand = (write_eval(folder / f"{name}-{seed}.jsonl", items, seed, steps=steps) for seed in (1, 2))
     return base, cand
 
 
