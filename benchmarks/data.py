@@ -37,13 +37,13 @@ def write_eval(path: Path, items: int, seed: int, *, steps: bool = False) -> Pat
     def taken(number: int) -> list[dict[str, object]]:
         """A search, one to three calls of tools, of which one in 50 fails, and the answer."""
         query = text(model, 50)
-        found = [{"kind": "retrieval", "name": "search", "input": query, "output": text(model, 240)}]
-        calls = [
+        found: list[dict[str, object]] = [{"kind": "retrieval", "name": "search", "input": query, "output": text(model, 240)}]
+        calls: list[dict[str, object]] = [
             {"kind": "tool", "name": name, "input": {"order": number, "note": text(model, 30)}}
             | ({"error": "Timed out"} if model.random() < 0.02 else {"output": {"status": text(model, 60)}})
             for name in model.sample(_TOOLS, model.randint(1, 3))
         ]
-        answer = {"kind": "model", "output": text(model, 120)}
+        answer: dict[str, object] = {"kind": "model", "output": text(model, 120)}
         return [{**step, "duration_s": round(model.random(), 3)} for step in (*found, *calls, answer)]
 
     with path.open("w", encoding="utf-8", newline="\n") as file:

@@ -246,7 +246,12 @@ def _sample(case: _Case, ids: random.Random) -> Json:
         return {"model": model, "input": asked, "output": output, "call": wire, "working_time": case.seconds}
 
     used, made = case.tokens
-    usage = {"input_tokens": used, "output_tokens": made, "total_tokens": used + made, "total_cost": used / 1e6}
+    usage = {
+        "input_tokens": used,
+        "output_tokens": made,
+        "total_tokens": used + made,
+        "total_cost": used / 1e6,
+    }
     asked = [
         {"id": new_id(), "content": _SYSTEM, "role": "system"},
         {"id": new_id(), "content": case.question, "source": "input", "role": "user"},

@@ -16,7 +16,8 @@ _new_hash = blake2b(digest_size=8).copy
 
 
 def one_line(text: str) -> str:
-    return " ".join(_UNPRINTABLE.sub(" ", composed(without_colours(text))).split())
+    plain = composed(text) if text.isprintable() else _UNPRINTABLE.sub(" ", composed(without_colours(text)))
+    return " ".join(plain.split())
 
 
 def composed(text: str) -> str:
@@ -74,7 +75,7 @@ def fingerprint_bytes(value: Any) -> bytes:
 
 
 def short_hash(value: Any, digits: int) -> str:
-    return f"{fingerprint(value):016x}"[:digits]
+    return fingerprint_bytes(value).hex()[:digits]
 
 
 def count(number: int, noun: str) -> str:

@@ -16,10 +16,12 @@ from bot.conclusions.problems import MainLine
 from bot.projects import Projects
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, check_items
+from storage.formats.common.long_lists import NotStreamedError
 from storage.formats.common.progress import Progress, ignore_progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import files
-from storage.formats.evals.native_stream import NativeStream, NotStreamedError
+from storage.formats.evals.native_stream import NativeStream
+from storage.formats.evals.tool_stream import stream_file
 from storage.formats.labelling import build_run, errors_naming_file, select_runs
 from storage.formats.load import files as load_files
 from storage.model.columns import Columns
@@ -31,6 +33,7 @@ from storage.model.runs import Item, Notice, Run, Totals
 from storage.text import count, shorten
 
 _NO_SETTINGS = Projects()
+_BLOCK_ITEMS = 2000
 _Kept = TypeVar("_Kept")
 _Keep = Callable[[Iterable[Item]], list[_Kept]]
 """A function that consumes the items as they are read, and returns what to keep of their text."""
@@ -153,8 +156,21 @@ def _read_evals(
         stream = NativeStream(file, limits, progress)
         columns, kept = _read_blocks(stream, keep)
         return [(stream.run(labels), columns, kept)], stream.digest
-    contents = files.read_file(file, labels, limits)
-    return [(run, Columns.of(items), keep(items)) for run, items in contents.runs], contents.digest
+    contents = _contents_of(file, labels, limits, progress)
+    return [(run, *_read_blocks(_blocks(items), keep)) for run, items in contents.runs], contents.digest
+
+
+def _contents_of(file: ResultFile, labels: Labels, limits: Limits, progress: Progress) -> files.Contents:
+    with suppress(NotStreamedError), errors_naming_file(file):
+        return stream_file(file, labels, limits, progress)
+    return files.read_file(file, labels, limits)
+
+
+def _blocks(items: list[Item]) -> Iterator[list[Item]]:
+    """Empty the list a block at a time, so that the items' memory is freed as they are packed."""
+    items.reverse()
+    while items:
+        yield [items.pop() for _ in range(min(len(items), _BLOCK_ITEMS))]
 
 
 def _read_load(

@@ -4,9 +4,10 @@ import copy
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
-from io import BytesIO
-from typing import IO
+from collections.abc import Iterable, Iterator
+from functools import partial
+from io import SEEK_CUR
+from typing import IO, BinaryIO
 
 import zstandard
 
@@ -25,17 +26,22 @@ _READ_ERRORS = (
 
 
 class Archive:
-    def __init__(self, content: bytes, limits: Limits) -> None:
-        check_rows(content.count(_DIRECTORY_ENTRY), limits)
-        self._content = content
+    """No member is read past the size that it declares, and none may declare more than the size limit."""
+
+    def __init__(self, file: BinaryIO, limits: Limits) -> None:
+        file.seek(0)
+        check_rows(
+            sum(part.count(_DIRECTORY_ENTRY) for part in iter(partial(file.read, MEGABYTE), b"")), limits
+        )
+        self._file, self._limits = file, limits
+        self._zstandard = zstandard.ZstdDecompressor()
         try:
-            self._zip = zipfile.ZipFile(BytesIO(content))
-        except (zipfile.BadZipFile, NotImplementedError, ValueError):
+            self._zip = zipfile.ZipFile(file)
+        except (zipfile.BadZipFile, NotImplementedError, OSError, ValueError):
             raise damaged_archive_error() from None
         # If a name occurs twice, the last member is the current one.
         self._members = {member.filename: member for member in self._zip.infolist()}
-        # No member is read past the size that it declares.
-        if sum(member.file_size for member in self._members.values()) > limits.bytes:
+        if any(member.file_size > limits.bytes for member in self._members.values()):
             raise too_large(limits.bytes)
         if any(member.compress_type not in _METHODS for member in self._members.values()):
             raise UnusableError(
@@ -46,11 +52,17 @@ class Archive:
     def names(self) -> list[str]:
         return list(self._members)
 
+    def size_of(self, names: Iterable[str]) -> int:
+        """Return how much these members unpack to. Check it before reading many."""
+        return sum(self._members[name].file_size for name in names)
+
     def read(self, name: str) -> bytes:
         return b"".join(self._parts(self._members[name]))
 
     def verify(self) -> None:
-        """Check that no member is larger than it declares, before a library unpacks it without a limit."""
+        """Check the sizes of all members, before a library unpacks them without a limit."""
+        if self.size_of(self._members) > self._limits.bytes:
+            raise too_large(self._limits.bytes)
         for member in self._members.values():
             for _ in self._parts(member):
                 pass
@@ -59,7 +71,7 @@ class Archive:
         size = checksum = 0
         try:
             with self._open(member) as stream:
-                while size <= member.file_size and (part := stream.read(MEGABYTE)):
+                while size <= member.file_size and (part := stream.read(min(member.file_size + 1, MEGABYTE))):
                     size, checksum = size + len(part), zlib.crc32(part, checksum)
                     yield part
         except _READ_ERRORS:
@@ -74,10 +86,10 @@ class Archive:
             longer.file_size += 1
             return self._zip.open(longer)
         # Before Python 3.14, zipfile lists Zstandard members but cannot decompress them.
-        start = member.header_offset + _LOCAL_HEADER.size
-        start += sum(_LOCAL_HEADER.unpack_from(self._content, member.header_offset))
-        packed = self._content[start : start + member.compress_size]
-        return zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True)
+        self._file.seek(member.header_offset)
+        self._file.seek(sum(_LOCAL_HEADER.unpack(self._file.read(_LOCAL_HEADER.size))), SEEK_CUR)
+        packed = self._file.read(min(member.compress_size, self._limits.bytes))
+        return self._zstandard.stream_reader(packed, read_across_frames=True)
 
 
 def damaged_archive_error() -> UnusableError:

@@ -4,14 +4,15 @@ import gzip
 import re
 import zlib
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from hashlib import sha256
 from io import BufferedReader, BytesIO
 from pathlib import Path
-from typing import AnyStr
+from tempfile import TemporaryFile
+from typing import AnyStr, BinaryIO, cast
 
 from storage.errors import UnusableError
-from storage.formats.common.decoding import decode, decode_chunks
+from storage.formats.common.decoding import Utf8Chunks, decode, decode_chunks
 from storage.formats.common.limits import MEGABYTE, Limits, too_large
 from storage.formats.common.progress import Progress, ignore_progress, share_read
 
@@ -34,6 +35,7 @@ class ByteStream:
     ) -> None:
         self.cut_off = False
         self.limits = limits
+        self.size = 0
         self.hash = sha256()
         """The hash of the decompressed bytes that have been read so far."""
         self._chunks = self._hashed(_read_chunks(path, limits, progress, chunk_bytes))
@@ -53,7 +55,7 @@ class ByteStream:
 
     def utf8_blocks(self, longest_line: int) -> Iterator[bytes]:
         """Yield the text as UTF-8, in blocks of whole lines whose line endings are unchanged."""
-        return _whole_lines(map(str.encode, decode_chunks(self._chunks)), b"\n", b"\r", longest_line)
+        return _whole_lines(iter(Utf8Chunks(self._chunks)), b"\n", b"\r", longest_line)
 
     def blocks(self) -> Iterator[str]:
         """Yield blocks of lines that each end in a line feed. An unterminated last line is its own block."""
@@ -69,6 +71,7 @@ class ByteStream:
             try:
                 for chunk in chunks:
                     self.hash.update(chunk)
+                    self.size += len(chunk)
                     yield chunk
             except _TruncatedError:
                 self.cut_off = True
@@ -79,6 +82,18 @@ def read_bytes(path: Path, limits: Limits) -> bytes:
     content = BytesIO()
     content.writelines(_read_chunks(path, limits))
     return content.getvalue()
+
+
+@contextmanager
+def open_utf8(path: Path, limits: Limits, *, verbatim: bool) -> Iterator[BinaryIO]:
+    """Open the file's text as UTF-8, for reading at any offset. Unless it is `verbatim`, that is a copy."""
+    if verbatim:
+        with path.open("rb") as raw:
+            yield cast(BinaryIO, gzip.GzipFile(fileobj=raw)) if _is_gzip(raw) else raw
+    else:
+        with TemporaryFile() as copy:
+            copy.writelines(Utf8Chunks(_read_chunks(path, limits)))
+            yield copy
 
 
 def read_head(path: Path) -> tuple[bytes, str]:

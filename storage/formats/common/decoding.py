@@ -25,6 +25,47 @@ def decode(data: bytes) -> str:
 
 def decode_chunks(chunks: Iterable[bytes]) -> Iterator[str]:
     """Yield the text of a file that arrives in chunks. Where the chunks are cut does not affect the text."""
+    for encoding, parts in _by_encoding(chunks):
+        yield from codecs.iterdecode(parts, encoding, "replace")
+
+
+class Utf8Chunks:
+    """The text of `decode_chunks` as UTF-8. Bytes that already are that are passed on, which is faster."""
+
+    def __init__(self, chunks: Iterable[bytes]) -> None:
+        self._chunks = chunks
+        self.verbatim = True
+        """Whether the text so far is the file's own bytes."""
+
+    def __iter__(self) -> Iterator[bytes]:
+        chunks = filter(None, self._chunks)
+        first = _at_least(4, b"", chunks)
+        self.verbatim = not first.startswith(codecs.BOM_UTF8)
+        for encoding, parts in _by_encoding(chain([first], chunks)):
+            if encoding == "ascii":
+                yield from filter(None, parts)
+            elif encoding == "utf_8":
+                yield from filter(None, self._checked(parts))
+            else:
+                self.verbatim = False
+                yield from map(str.encode, codecs.iterdecode(parts, encoding, "replace"))
+
+    def _checked(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        rest = b""
+        for chunk in chain(chunks, [b""]):
+            data = rest + chunk
+            try:
+                used = len(data) if data.isascii() else codecs.utf_8_decode(data, "strict", not chunk)[1]
+                yield data[:used]
+            except UnicodeDecodeError:
+                self.verbatim = False
+                text, used = codecs.utf_8_decode(data, "replace", not chunk)
+                yield text.encode()
+            rest = data[used:]
+
+
+def _by_encoding(chunks: Iterable[bytes]) -> Iterator[tuple[str, Iterable[bytes]]]:
+    """Yield each chunk of ASCII at the start of the file, and then all the others with their encoding."""
     rest = filter(None, chunks)
     data = _at_least(4, b"", rest)
     # The standard library knows UTF-16 and UTF-32 by a byte order mark, or by the first character.
@@ -33,13 +74,13 @@ def decode_chunks(chunks: Iterable[bytes]) -> Iterator[str]:
         data = data.removeprefix(codecs.BOM_UTF8)
         # ASCII reads the same in UTF-8 and Windows-1252, so the sample starts at the first other byte.
         while data.isascii():
-            yield data.decode()
+            yield "ascii", [data]
             if not (data := next(rest, b"")):
                 return
         start = next(_NON_ASCII.finditer(data)).start()
         data = _at_least(start + _SAMPLE_BYTES, data, rest)
         encoding = _encoding_of(data[start : start + _SAMPLE_BYTES])
-    yield from codecs.iterdecode(chain([data], rest), encoding, "replace")
+    yield encoding, chain([data], rest)
 
 
 def _encoding_of(sample: bytes) -> str:

@@ -27,7 +27,7 @@ def parse_line(line: str, number: int, limits: Limits) -> list[Any]:
 
 def parse_json(text: str, limits: Limits) -> Any:
     try:
-        value = _json(text)
+        value = parse_unchecked(text)
     except RecursionError:
         raise too_deep(limits) from None
     if text.count("{") + text.count("[") > limits.depth:
@@ -35,7 +35,8 @@ def parse_json(text: str, limits: Limits) -> Any:
     return value
 
 
-def _json(text: str) -> Any:
+def parse_unchecked(text: str) -> Any:
+    """Parse JSON whose depth is known to be within the limit."""
     try:
         return msgspec.json.decode(text)
     except msgspec.DecodeError:

@@ -36,11 +36,11 @@ class ExhaustedError(UserError):
     """The request was within the limits, but the machine ran out of memory or disk space."""
 
 
-def too_large(max_bytes: int) -> TooLargeError:
+def too_large(max_bytes: int, subject: str = "The file, unpacked, is over") -> TooLargeError:
     return TooLargeError(
         "too_large",
-        f"The file is over the limit of {max_bytes / MEGABYTE:,g} MB, unpacked. "
-        "Raise RUNCOMPARE_MAX_FILE_MB, or send the items in chunks.",
+        f"{subject} the limit of {max_bytes / MEGABYTE:,g} MB. "
+        "Raise RUNCOMPARE_MAX_FILE_MB, or send a smaller run.",
     )
 
 

@@ -1,8 +1,9 @@
 """Builds short names for variants, items and tags."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
+from sys import intern
 from typing import Any
 
 from msgspec.structs import replace
@@ -36,23 +37,24 @@ def abbreviate(text: str, length: int) -> str:
 
 def tags_of(metadata: Any) -> tuple[str, ...]:
     """Return tags made from the short strings in an item's metadata."""
-    tags = (
-        part if key in ("tag", "tags") else f"{key}:{part}"
-        for key, value in (metadata.items() if isinstance(metadata, dict) else ())
-        for part in (value if isinstance(value, list) else [value])
-        if isinstance(part, str) and 0 < len(part) <= 80 and not key.startswith("_")
-    )
-    return tuple(dict.fromkeys(tags))
+    tags: dict[str, None] = {}
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        for part in value if isinstance(value, list) else (value,):
+            if isinstance(part, str) and 0 < len(part) <= 80 and not key.startswith("_"):
+                tags[intern(part if key in ("tag", "tags") else f"{key}:{part}")] = None
+    return tuple(tags)
 
 
 def disambiguate_ids(items: list[Item]) -> list[Item]:
     """Extend the ids of items that share an id but differ in input, so that they do not count as repeats."""
     inputs: dict[str, set[str]] = defaultdict(set)
+    attempts = Counter(item.id for item in items)
     for item in items:
-        inputs[item.id].add(short_hash(item.input, 12))
+        if attempts[item.id] > 1:
+            inputs[item.id].add(short_hash(item.input, 12))
     return [
         replace(item, id=f"{item.id} · {values.id_from_input(item.input)}")
-        if len(inputs[item.id]) > 1
+        if len(inputs.get(item.id, ())) > 1
         else item
         for item in items
     ]

@@ -6,6 +6,7 @@ A trace decides no figure, so what cannot be read here is left out and never ref
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple, TypedDict, get_args
 
@@ -50,6 +51,8 @@ def trace_of(steps: Iterable[RawStep] | None, context: Any = None, link: Any = N
 
     Without a `context`, the passages are what the retrieval steps returned.
     """
+    if steps is None and context is None and link is None:
+        return Trace(steps=(), no_steps=False, context=(), link=None)
     kept = list(islice(steps or (), MOST_STEPS))
     passages = passages_of(context) or [
         passage for step in kept if step.kind == "retrieval" for passage in passages_of(step.output) or ()
@@ -111,11 +114,13 @@ def link_of(value: Any) -> str | None:
 
 def link_in(metadata: Any) -> str | None:
     """Return the address that an item's metadata gives under a name such as `trace_url`."""
-    entries = metadata.items() if isinstance(metadata, dict) else ()
-    links = (link_of(value) for key, value in entries if isinstance(value, str) and is_link_name(key))
-    return next(filter(None, links), None)
+    for key, value in metadata.items() if isinstance(metadata, dict) else ():
+        if isinstance(value, str) and is_link_name(key) and (link := link_of(value)):
+            return link
+    return None
 
 
+@lru_cache(maxsize=1024)
 def is_link_name(name: str) -> bool:
     return bool(_LINK_KEY.fullmatch(letters_of(name)))
 

@@ -15,6 +15,7 @@ _FLAGS = {
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 # This is far above any real value, and low enough that sums stay finite.
 LARGEST = 1e15
+_NUMBERS = (float, int)
 
 
 class BadValueError(ValueError):
@@ -35,6 +36,8 @@ def is_flag_word(value: Any) -> bool:
 
 
 def flag(value: Any, field: str) -> bool | None:
+    if value is None or type(value) is bool:
+        return value
     if is_unknown(value):
         return None
     if isinstance(value, int | float) and value in (0, 1):
@@ -45,6 +48,8 @@ def flag(value: Any, field: str) -> bool | None:
 
 
 def number(value: Any, field: str) -> float | None:
+    if type(value) in _NUMBERS and -LARGEST <= value <= LARGEST:
+        return float(value)
     if is_unknown(value):
         return None
     read = float(value) if isinstance(value, str) and _NUMBER.fullmatch(value.strip().lower()) else value
@@ -63,6 +68,8 @@ def amount(value: Any, field: str) -> float | None:
 
 
 def whole(value: Any, field: str) -> int | None:
+    if value is None or (type(value) is int and 0 <= value <= LARGEST):
+        return value
     read = amount(value, field)
     if read is not None and read != math.floor(read):
         raise BadValueError(field, value, "a whole number")
@@ -75,9 +82,11 @@ def total_tokens(total: int | None, used: int | None, made: int | None) -> int |
 
 
 def mapping(value: Any, field: str) -> dict[str, Any]:
-    if value is not None and not isinstance(value, dict):
+    if isinstance(value, dict):
+        return value
+    if value is not None:
         raise BadValueError(field, value, "an object")
-    return value or {}
+    return {}
 
 
 def sequence(value: Any, field: str) -> list[Any]:
@@ -87,6 +96,8 @@ def sequence(value: Any, field: str) -> list[Any]:
 
 
 def text(value: Any) -> str | None:
+    if type(value) is str and value.isascii():
+        return value.strip() or None
     return None if value is None else composed(as_text(value)).strip() or None
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from storage.formats.common import values
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
+from storage.formats.common.long_lists import entries_of
 from storage.formats.common.short_names import disambiguate_ids, tags_of, unique_names
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.deepeval_traces import trace_in
@@ -20,6 +21,11 @@ from storage.text import count
 
 Json = dict[str, Any]
 _LISTS = ("testcases", "conversationaltestcases")
+_LONG_LISTS = tuple(
+    (*outer, key)
+    for outer in ((), ("testRunData",))
+    for key in ("testCases", "test_cases", "conversationalTestCases", "conversational_test_cases")
+)
 _BY_POSITION = re.compile(r"(conversational_)?test_case_\d+")
 
 
@@ -38,7 +44,7 @@ def read(document: Document) -> list[Found]:
         cases = [case for key in _LISTS for case in sequence(run.get(key), "testCases")]
         labels = labels_of(run.get("datasetalias"), mapping(run.get("hyperparameters"), "hyperparameters"))
     items = []
-    for number, case in enumerate(cases, 1):
+    for number, case in enumerate(entries_of(cases), 1):
         with at(f"test case {number:,}"):
             items.append(_item(_fields(case, "a test case")))
     broken = sum(
@@ -103,4 +109,4 @@ def _check(name: str, metric: Json) -> Check:
     return Check(name, passed, score, reason, threshold)
 
 
-READER = Reader("deepeval", recognises, read)
+READER = Reader("deepeval", recognises, read, _LONG_LISTS)

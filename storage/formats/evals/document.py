@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 from xml.etree.ElementTree import Element
 
 from storage.errors import UnusableError
@@ -39,6 +39,12 @@ class Document:
     mapping: tuple[tuple[str, str], ...] = ()
     shared: Shared = Shared()  # noqa: RUF009
     limits: Limits = Limits()  # noqa: RUF009
+
+    @classmethod
+    def of(cls, value: dict[str, Any] | list[Any], limits: Limits) -> Self:
+        return (
+            cls(value, [value], limits=limits) if isinstance(value, dict) else cls({}, value, limits=limits)
+        )
 
     def place(self, index: int) -> str:
         return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
@@ -109,8 +115,7 @@ def parse_text(text: str, limits: Limits) -> Document | None:
         if error.msg == "Extra data":
             return _json_lines(text, limits)
         raise broken_json(error, error.lineno) from None
-    whole, records = (value, [value]) if isinstance(value, dict) else ({}, value)
-    return Document(whole, records, limits=limits)
+    return Document.of(value, limits)
 
 
 def _json_lines(text: str, limits: Limits) -> Document:

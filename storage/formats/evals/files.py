@@ -1,10 +1,13 @@
 """Reads an evaluation file of any known format into named, labelled runs."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from hashlib import sha256
+from hashlib import file_digest, sha256
+from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
@@ -60,9 +63,10 @@ _JSON_TOOLS = (
 )
 # Readers are tried in order. The native format comes after the tools whose rows could pass for its own.
 # The plain table reader takes what is left.
+FIRST_READERS = (*_JSON_TOOLS, native.READER)
+"""The readers that know their format by the first entries of a long list."""
 READERS = (
-    *_JSON_TOOLS,
-    native.READER,
+    *FIRST_READERS,
     promptfoo_csv.READER,
     junit.READER,
     terminal_bench.READER,
@@ -93,41 +97,38 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
     """Read all runs of a file, or the one that `file.pick` selects. `labels` override the file's own."""
     with errors_naming_file(file):
         check_size([one.path for one in (file, *file.companions)], limits)
-        content = read_bytes(file.path, limits)
         companions = _companions(file, limits)
-        digest = digest_of(sha256(content), companions, file.mapping)
-        documents = [
-            replace(
-                document,
-                name=file.base_name,
-                companions=companions,
-                mapping=file.mapping,
-                shared=file.shared,
-                limits=limits,
-            )
-            for document in _documents(content, limits)
-        ]
-        del content
-        try:
-            format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
-        except UnusableError as error:
-            if error.code != "no_items":
-                raise
-            raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
-        check_items(sum(len(one.items) for one in found), limits)
-        runs = [
-            Results(build_run(one, format_name, file, labels, limits), one.items)
-            for one in select_runs(found, file.pick)
-        ]
-        if any(not items and run.status == "completed" for run, items in runs):
-            raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
-        return Contents(runs, digest)
+        with _opened(file.path, limits) as (documents, digest):
+            documents = [replace(document, companions=companions) for document in documents]
+            runs = runs_in(documents, file, labels, limits)
+        return Contents(runs, digest_of(digest, companions, file.mapping))
+
+
+def runs_in(documents: list[Document], file: ResultFile, labels: Labels, limits: Limits) -> list[Results]:
+    documents = [
+        replace(document, name=file.base_name, mapping=file.mapping, shared=file.shared, limits=limits)
+        for document in documents
+    ]
+    try:
+        format_name, found = _read(documents[0]) if len(documents) == 1 else _read_sheets(documents)
+    except UnusableError as error:
+        if error.code != "no_items":
+            raise
+        raise UnusableError("unknown_format", f"{error.message} Formats tried: {_TRIED}.") from None
+    check_items(sum(len(one.items) for one in found), limits)
+    runs = [
+        Results(build_run(one, format_name, file, labels, limits), one.items)
+        for one in select_runs(found, file.pick)
+    ]
+    if any(not items and run.status == "completed" for run, items in runs):
+        raise UnusableError("empty", "The file holds no items. Check that the run wrote its results.")
+    return runs
 
 
 def read_tables(file: ResultFile, limits: Limits) -> list[Table]:
     """Return the file's sheets, or its JSON laid out as a table."""
-    with errors_naming_file(file):
-        return [one.table for one in _documents(read_bytes(file.path, limits), limits) if one.table]
+    with errors_naming_file(file), _opened(file.path, limits) as (documents, _):
+        return [one.table for one in documents if one.table]
 
 
 def read_chunk(path: Path, limits: Limits) -> Chunk:
@@ -175,8 +176,32 @@ def digest_of(digest: "_Hash", companions: tuple[tuple[str, bytes], ...], mappin
     return digest.hexdigest()
 
 
-def _documents(content: bytes, limits: Limits) -> list[Document]:
-    """Return the file's one document, or one for each sheet of a workbook."""
+@contextmanager
+def _opened(path: Path, limits: Limits) -> Iterator[tuple[list[Document], "_Hash"]]:
+    """Give the file's one document, or one for each sheet of a workbook, and the hash of its content."""
+    with path.open("rb") as raw:
+        # An archive stays on disk, unless it is gzipped too.
+        content = b"" if raw.peek().startswith(_ZIP) else read_bytes(path, limits)
+        if content.startswith(_ZIP):
+            yield _archived(BytesIO(content), limits), sha256(content)
+        elif raw.peek().startswith(_ZIP):
+            digest = file_digest(raw, sha256)
+            yield _archived(raw, limits), digest
+        else:
+            documents, digest = [_document(content, limits)], sha256(content)
+            del content
+            yield documents, digest
+
+
+def _archived(file: BinaryIO, limits: Limits) -> list[Document]:
+    archive = Archive(file, limits)
+    if not workbook.is_workbook(archive):
+        return [Document({}, [], archive=archive)]
+    archive.verify()
+    return [Document({}, [], sheet=sheet) for sheet in workbook.tables(file, limits)] or [Document({}, [])]
+
+
+def _document(content: bytes, limits: Limits) -> Document:
     if content.startswith(_OLD_OFFICE):
         raise UnusableError(
             "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
@@ -187,20 +212,13 @@ def _documents(content: bytes, limits: Limits) -> list[Document]:
             "This is a Parquet file. Save it as CSV or JSON Lines, such as with pandas: "
             "read_parquet(FILE).to_csv(…).",
         )
-    if content.startswith(_ZIP):
-        archive = Archive(content, limits)
-        if not workbook.is_workbook(archive):
-            return [Document({}, [], archive=archive)]
-        archive.verify()
-        sheets = workbook.tables(content, limits)
-        return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
     text = strip_fence_and_comments(decode(content))
     if is_json(text) or not text or text.isspace():
-        return [parse_text(text, limits) or Document({}, [])]
+        return parse_text(text, limits) or Document({}, [])
     if is_xml(text):
-        return [Document({}, [], xml=parse_xml(text, limits))]
+        return Document({}, [], xml=parse_xml(text, limits))
     if sheet := delimited.table(text, limits):
-        return [Document({}, [], sheet=sheet)]
+        return Document({}, [], sheet=sheet)
     raise _unknown_format()
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from storage.errors import UnusableError
@@ -11,7 +12,8 @@ from storage.formats.common import quantities, traces, values
 from storage.formats.common.archive import Archive
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
-from storage.formats.common.limits import Limits, check_items
+from storage.formats.common.limits import Limits, check_items, too_large
+from storage.formats.common.long_lists import entries_of, length_of
 from storage.formats.common.short_names import disambiguate_ids, slug, tags_of
 from storage.formats.common.values import BadValueError, mapping, sequence
 from storage.formats.evals import inspect_traces
@@ -26,6 +28,13 @@ Json = dict[str, Any]
 # A log that is being written, or whose process was killed, has only the second.
 _HEADERS = ("header.json", "_journal/start.json")
 _REDUCTIONS = "reductions.json"
+_LONG_LISTS = (
+    ("samples",),
+    ("reductions", None, "samples"),
+    ("results", "sample_reductions", None, "samples"),
+)
+# Most of a sample is events that repeat its messages, and those are not kept.
+_SIZE_FACTOR = 4
 _STATUS = {"success": "completed", "error": "failed", "cancelled": "stopped"}
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _SCORING = ("scorer", "scorers")
@@ -62,14 +71,17 @@ def read(document: Document) -> list[Found]:
             "model": model,
             "task": task,
         }
-    attempts, system_messages = [], set()
+    attempts, system_messages, kept = [], set[str | None](), 0
     for number, sample in enumerate(samples, 1):
         with at(f"sample {number:,}"):
             fields = mapping(sample, "a sample")
             attempts.append((values.whole(fields.get("epoch"), "epoch") or 0, _item(fields, model)))
-            system_messages.add(
-                _resolved(inspect_traces.system_message(fields), fields.get("attachments") or {})
-            )
+            system = _resolved(inspect_traces.system_message(fields), fields.get("attachments") or {})
+            # Two different ones are enough to show that the run has no one system prompt.
+            if len(system_messages - {None}) < 2:
+                system_messages.add(system)
+        if (kept := kept + len(msgspec.json.encode(attempts[-1]))) > document.limits.bytes:
+            raise too_large(document.limits.bytes, "What is kept of the log's samples is over")
     status = _STATUS.get(str(header.get("status")))
     if not attempts and (status == "completed" or header.get("results")):
         raise UnusableError(
@@ -91,12 +103,16 @@ def read(document: Document) -> list[Found]:
 
 
 def _parts(document: Document) -> tuple[Json, Iterable[Any]]:
-    if not (archive := document.archive):
-        return document.whole, sequence(document.whole.get("samples"), "samples")
     limits = document.limits
+    if not (archive := document.archive):
+        listed = sequence(document.whole.get("samples"), "samples")
+        check_items(length_of(listed), limits)
+        return document.whole, entries_of(listed)
     header = _member(archive, next(name for name in _HEADERS if name in archive.names), limits)
     samples = [name for name in archive.names if re.fullmatch(r"samples/.+\.json", name)]
     check_items(len(samples), limits)
+    if archive.size_of(samples) > limits.bytes * _SIZE_FACTOR:
+        raise too_large(limits.bytes, f"The log's samples unpack to more than {_SIZE_FACTOR} times")
     return header, (_member(archive, name, limits) for name in samples)
 
 
@@ -134,7 +150,7 @@ def _reduced_checks(header: Json, document: Document) -> dict[str, tuple[Check, 
     scores: dict[str, Json] = {}
     for reduction in sequence(reductions, "reductions"):
         fields = mapping(reduction, "reductions")
-        for score in sequence(fields.get("samples"), "samples"):
+        for score in entries_of(sequence(fields.get("samples"), "samples")):
             sample = values.identifier(mapping(score, "samples").get("sample_id")) or ""
             scores.setdefault(sample, {}).setdefault(values.text(fields.get("scorer")) or "score", score)
     return {sample: tuple(_checks({"scores": own}, {})) for sample, own in scores.items()}
@@ -284,4 +300,4 @@ def _check(name: str, value: Any, reason: str | None) -> Check:
         return Check(name, reason=": ".join(filter(None, (values.text(value), reason))))
 
 
-READER = Reader("inspect", recognises, read)
+READER = Reader("inspect", recognises, read, _LONG_LISTS, _SIZE_FACTOR)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -11,6 +12,7 @@ from storage.errors import UnusableError
 from storage.formats.common import quantities, traces, values
 from storage.formats.common.found import Found, at
 from storage.formats.common.limits import check_items
+from storage.formats.common.long_lists import entries_of, length_of
 from storage.formats.common.secret_filter import without_secrets
 from storage.formats.common.values import BadValueError
 from storage.formats.evals.document import Document
@@ -101,11 +103,10 @@ def read_header(document: Document) -> Found:
 
 
 def read_items(document: Document, header: Found | None = None, start: int = 0) -> Found:
-    check_items(len(document.records) - start, document.limits)
+    check_items(length_of(document.records) - start, document.limits)
     items = []
     unknown: set[str] = set()
-    for index in range(start, len(document.records)):
-        record = document.records[index]
+    for index, record in islice(enumerate(entries_of(document.records)), start, None):
         if not (item := plain_item(msgspec.json.encode(record))):
             with at(document.place(index)):
                 item = read_item(record, unknown)
@@ -223,4 +224,4 @@ def _ignored(fields: set[str], where: str) -> tuple[Notice, ...]:
     return (Notice("ignored_fields", " ".join(texts)),) if texts else ()
 
 
-READER = Reader("runcompare", recognises, read)
+READER = Reader("runcompare", recognises, read, (("items",),))

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from io import BytesIO
 from itertools import chain, islice
 from operator import attrgetter
 
 from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream, check_size
 from storage.formats.common.found import Found, at
+from storage.formats.common.json_lines import line_blocks
 from storage.formats.common.json_text import parse_line
 from storage.formats.common.limits import MEGABYTE, Limits, check_depth, check_items
+from storage.formats.common.long_lists import NotStreamedError
 from storage.formats.common.progress import Progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import native
@@ -23,16 +24,11 @@ from storage.model.labels import Labels
 from storage.model.runs import Item, Run
 
 _BLOCK = MEGABYTE // 2
-_LONGEST_LINE = 16 * MEGABYTE
 # No tool's reader needs more records than this to recognise its format.
 _FEWEST_RECORDS = 3
 _RECORDS_SAMPLED = 20
 _FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
 _TABLE_FIELD = re.compile(rf'"({"|".join(native.TABLE_FIELDS)})"\s*:'.encode())
-
-
-class NotStreamedError(Exception):
-    """The file cannot be streamed. Discard the items so far, and use `read_file` instead."""
 
 
 class NativeStream:
@@ -55,7 +51,7 @@ class NativeStream:
 
     def __iter__(self) -> Iterator[list[Item]]:
         with closing(self._stream):
-            yield from self._items(self._blocks())
+            yield from self._items(line_blocks(self._stream))
 
     def _items(self, blocks: Iterator[list[bytes]]) -> Iterator[list[Item]]:
         first = next(blocks, [])
@@ -114,22 +110,3 @@ class NativeStream:
                 raise NotStreamedError
             return item
         return None
-
-    def _blocks(self) -> Iterator[list[bytes]]:
-        """Yield blocks of lines. Damaged files are left to `read_file`, which reports them."""
-        try:
-            for block in self._stream.utf8_blocks(_LONGEST_LINE):
-                if self._stream.cut_off:
-                    break
-                yield _lines(block)
-        except UnusableError:
-            raise NotStreamedError from None
-        if self._stream.cut_off:
-            raise NotStreamedError
-
-
-def _lines(block: bytes) -> list[bytes]:
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # This is several times faster than split().
-    return BytesIO(block).readlines()

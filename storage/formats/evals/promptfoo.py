@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from glob import escape
 from pathlib import PurePosixPath
+from sys import intern
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
@@ -13,12 +15,15 @@ from msgspec.structs import replace
 from storage.formats.common import values
 from storage.formats.common.configuration import setting_text
 from storage.formats.common.found import Found, at
+from storage.formats.common.limits import check_items
+from storage.formats.common.long_lists import entries_of, length_of
 from storage.formats.common.secret_filter import without_secrets, without_url_secrets
 from storage.formats.common.short_names import abbreviate, slug, tags_of, unique_names
 from storage.formats.common.traces import token_count
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.custom_results import with_assumed_direction
 from storage.formats.evals.document import Document
+from storage.formats.evals.promptfoo_shape import Result
 from storage.formats.evals.promptfoo_traces import trace_in
 from storage.formats.evals.reader import Reader
 from storage.formats.evals.wording import quoted
@@ -27,6 +32,11 @@ from storage.text import preview, short_hash
 
 Json = dict[str, Any]
 _PROVIDER_ERROR = 2
+_abbreviated = lru_cache(maxsize=256)(abbreviate)
+_LONG_LISTS = (
+    *((), ("results",), ("results", "results")),
+    *(("table", "body"), ("results", "table", "body"), ("config", "tests"), ("traces",)),
+)
 
 
 class Column(NamedTuple):
@@ -65,17 +75,18 @@ def read(document: Document) -> list[Found]:
         declared = _declared(summary)
     groups: dict[int | Column, list[Row]] = defaultdict(list)
     columns: dict[int | Column, Column] = {}
-    for index, record in enumerate(summary["results"]):
+    check_items(length_of(summary["results"]), document.limits)
+    for index, record in enumerate(entries_of(summary["results"], Result)):
+        check_items(index + 1, document.limits)
         with at(f"result {index + 1:,}"):
             record = mapping(record, "a result")
             column = _column(record)
             key = values.whole(record.get("promptIdx"), "promptIdx")
             if key is None:
                 key = next((n for n, c in enumerate(declared) if c[:2] == column[:2]), None)
-            if key is not None and key < len(declared):
-                column = column._replace(template=declared[key].template)
-            group = column if key is None else key
-            columns.setdefault(group, column)
+            if (group := column if key is None else key) not in columns:
+                known = key is not None and key < len(declared)
+                columns[group] = column._replace(template=declared[key or 0].template) if known else column
             groups[group].append(_row(record))
 
     order = sorted(groups, key=lambda group: (0, group) if isinstance(group, int) else (1, 0))
@@ -127,10 +138,12 @@ def _column(record: Json) -> Column:
     if isinstance(provider, dict):
         provider = provider.get("label") or provider.get("id")
     prompt = mapping(record.get("prompt"), "prompt")
-    return Column(
-        without_url_secrets(values.text(provider) or ""),
-        values.text(prompt.get("label") or prompt.get("display")) or "",
-    )
+    return _named_column(values.text(provider), values.text(prompt.get("label") or prompt.get("display")))
+
+
+@lru_cache(maxsize=256)
+def _named_column(provider: str | None, prompt: str | None) -> Column:
+    return Column(without_url_secrets(provider or ""), prompt or "")
 
 
 def _row(record: Json) -> Row:
@@ -147,12 +160,12 @@ def _row(record: Json) -> Row:
     test = Test(
         values.text(case.get("description") or record.get("description")),
         values.id_from_input(variables) if variables else "",
-        short_hash(case.get("assert") or [], 8),
+        intern(short_hash(case.get("assert") or [], 8)),
     )
     error = _error(record, response, grading)
     results = {} if error else _results(grading)
-    counters = tuple(name for name, result in results.items() if _is_counter(result))
-    checks = tuple(_check(name, result) for name, result in results.items() if name not in counters)
+    counters = tuple([name for name, result in results.items() if _is_counter(result)])
+    checks = tuple([_check(name, result) for name, result in results.items() if name not in counters])
     scores = () if error else tuple(_named_scores(record, grading, results))
     passed = values.flag(record.get("success"), "success")
     if passed is False and _only_the_judge_failed(checks):
@@ -185,7 +198,7 @@ def _row(record: Json) -> Row:
         **trace_in(response, variables),
     )
     position = values.whole(record.get("testIdx"), "testIdx")
-    return Row(test, item, position, counters, tuple(score.name for score in scores))
+    return Row(test, item, position, counters, tuple([score.name for score in scores]))
 
 
 def _error(record: Json, response: Json, grading: Json) -> str | None:
@@ -210,12 +223,14 @@ def _results(grading: Json) -> dict[str, Json]:
     listed = sequence(grading.get("componentResults"), "componentResults")
     if not listed and grading.get("assertion"):
         listed = [grading]
-    results = []
-    index = 0
-    while index < len(listed):
-        results.append(mapping(listed[index], "componentResults"))
+    results, copies = [], 0
+    for entry in listed:
         # An assert-set is followed by copies of its children, which are skipped so that it counts once.
-        index += 1 + len(sequence(results[-1].get("componentResults"), "componentResults"))
+        if copies:
+            copies -= 1
+        else:
+            results.append(result := mapping(entry, "componentResults"))
+            copies = len(sequence(result.get("componentResults"), "componentResults"))
     return dict(zip(_check_names(results), results, strict=True))
 
 
@@ -255,22 +270,29 @@ def _check(name: str, result: Json) -> Check:
     return Check(name, passed, score, None if reason == "Assertion passed" else reason, threshold)
 
 
-def _check_names(results: list[Json]) -> Iterator[str]:
+def _check_names(results: list[Json]) -> tuple[str, ...]:
     """Name each check after its metric, or else its assertion.
 
     A name based on position could pair it with a different check in another run.
     """
     metrics = [values.text(_assertion(result).get("metric")) for result in results]
-    sharing = Counter(metrics)
+    shared = () if len(set(metrics)) == len(metrics) else {m for m, n in Counter(metrics).items() if n > 1}
+    names = [
+        metric if metric and metric not in shared else " · ".join(filter(None, (metric, _asserted(result))))
+        for metric, result in zip(metrics, results, strict=True)
+    ]
+    return _numbered(tuple(names))
+
+
+@lru_cache(maxsize=256)
+def _numbered(names: tuple[str, ...]) -> tuple[str, ...]:
+    """Number the names that occur again. Through the cache, most items share one copy of their names."""
     seen: Counter[str] = Counter()
-    for metric, result in zip(metrics, results, strict=True):
-        name = (
-            metric
-            if metric and sharing[metric] == 1
-            else " · ".join(filter(None, (metric, _asserted(result))))
-        )
+    numbered = []
+    for name in names:
         seen[name] += 1
-        yield name if seen[name] == 1 else f"{name} #{seen[name]}"
+        numbered.append(name if seen[name] == 1 else f"{name} #{seen[name]}")
+    return tuple(numbered)
 
 
 def _assertion(result: Json) -> Json:
@@ -284,7 +306,7 @@ def _asserted(result: Json) -> str:
         return f"{kind} #{short_hash(sorted(_asserted(mapping(c, 'componentResults')) for c in children), 6)}"
     assertion = _assertion(result)
     kind, value = values.text(assertion.get("type")) or "assertion", values.text(assertion.get("value"))
-    return f"{kind} “{abbreviate(value, 30)}”" if value else kind
+    return f"{kind} “{_abbreviated(value, 30)}”" if value else kind
 
 
 def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
@@ -294,11 +316,11 @@ def _only_the_judge_failed(checks: tuple[Check, ...]) -> bool:
 
 def _ids(rows: list[Row]) -> dict[Test, str]:
     """Give each test an id: its description or else its variables, extended only if two tests share it."""
-    by_name: dict[str, set[Test]] = defaultdict(set)
-    for row in rows:
-        by_name[row.test.description or row.test.variables or f"test #{row.test.assertions}"].add(row.test)
-    ids = {}
-    for name, tests in by_name.items():
+    by_name: dict[str, list[Test]] = defaultdict(list)
+    for test in dict.fromkeys(row.test for row in rows):
+        by_name[test.description or test.variables or f"test #{test.assertions}"].append(test)
+    ids = {tests[0]: name for name, tests in by_name.items() if len(tests) == 1}
+    for name, tests in ((name, tests) for name, tests in by_name.items() if len(tests) > 1):
         sharing = Counter(test.variables for test in tests)
         for test in tests:
             parts = [name]
@@ -371,4 +393,4 @@ def _prompt_name(label: str) -> str:
     return slug(label) if len(label) <= 24 and "{" not in label else ""
 
 
-READER = Reader("promptfoo", recognises, read)
+READER = Reader("promptfoo", recognises, read, _LONG_LISTS)

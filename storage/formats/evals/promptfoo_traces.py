@@ -7,11 +7,15 @@ from storage.formats.common.traces import Trace, link_in, passages_of, steps_of,
 Json = dict[str, Any]
 _CALL_TYPES = ("function", "function_call", "tool_use")
 _CONTEXT_KEYS = ("context", "contexts", "retrievedDocs", "retrieved_docs", "documents", "sources")
+_TRACE_KEYS = frozenset(("steps", "toolCalls", "tool_calls", *_CONTEXT_KEYS))
 
 
 def trace_in(response: Json, variables: Json) -> Trace:
     output = response.get("output")
-    metadata, fields = (part if isinstance(part, dict) else {} for part in (response.get("metadata"), output))
+    metadata = given if isinstance(given := response.get("metadata"), dict) else {}
+    if isinstance(output, str) and "context" not in variables and _TRACE_KEYS.isdisjoint(metadata):
+        return trace_of(None, None, link_in(metadata))
+    fields = output if isinstance(output, dict) else {}
     steps = steps_of(metadata.get("steps"))
     if steps is None and isinstance(calls := metadata.get("toolCalls", metadata.get("tool_calls")), list):
         steps = list(map(tool_call, calls))

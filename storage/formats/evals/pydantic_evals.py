@@ -7,6 +7,7 @@ from typing import Any
 from storage.formats.common import values
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
+from storage.formats.common.long_lists import entries_of
 from storage.formats.common.short_names import disambiguate_ids, tags_of
 from storage.formats.common.values import BadValueError, mapping, sequence
 from storage.formats.evals.document import Document
@@ -36,7 +37,7 @@ def read(document: Document) -> list[Found]:
     for key in ("cases", "failures"):
         with at("the report"):
             cases = sequence(report.get(key), key)
-        for number, case in enumerate(cases, 1):
+        for number, case in enumerate(entries_of(cases), 1):
             with at(f"entry {number:,} of “{key}”"):
                 fields = mapping(case, "a case")
                 items.append(_item(fields, failed=key == "failures"))
@@ -89,4 +90,4 @@ def _result(result: Any, name: str) -> tuple[Any, str | None]:
     return fields.get("value"), values.text(fields.get("reason"))
 
 
-READER = Reader("pydantic-evals", recognises, read)
+READER = Reader("pydantic-evals", recognises, read, (("cases",), ("failures",)))

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from storage.formats.common import values
 from storage.formats.common.found import Found, at
+from storage.formats.common.long_lists import KeyPath
 from storage.formats.evals.document import Document
 
 _Read = TypeVar("_Read")
@@ -16,6 +17,10 @@ class Reader:
     name: str
     recognises: Callable[[Document], bool]
     read: Callable[[Document], list[Found]]
+    long_lists: tuple[KeyPath, ...] = ()
+    """The lists that may come with a `Gap`: those that it reads only through `entries_of`, or not at all."""
+    size_factor: int = 1
+    """How many times the size limit a file may unpack to, because little of it is kept."""
 
 
 def each(rows: list[Any], noun: str, read: Callable[[dict[str, Any]], _Read]) -> list[_Read]:

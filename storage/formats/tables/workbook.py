@@ -3,9 +3,8 @@
 import warnings
 from collections.abc import Iterator
 from datetime import date, time, timedelta
-from io import BytesIO
 from itertools import islice
-from typing import Any
+from typing import Any, BinaryIO
 
 from storage.errors import UserError
 from storage.formats.common.archive import Archive, damaged_archive_error
@@ -21,14 +20,14 @@ def is_workbook(archive: Archive) -> bool:
     return "xl/workbook.xml" in archive.names
 
 
-def tables(content: bytes, limits: Limits, most_rows: int | None = None) -> list[Table]:
+def tables(file: BinaryIO, limits: Limits, most_rows: int | None = None) -> list[Table]:
     """Return the tables of the visible sheets. A formula gives the value that was saved with it."""
     import openpyxl
 
     try:
         # openpyxl warns about styles and extensions that it would lose when saving.
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(BytesIO(content), read_only=True, data_only=True, keep_links=False)
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
             sheets: dict[str, list[Row]] = {}
             for sheet in (one for one in book.worksheets if one.sheet_state == "visible"):
                 room = limits.rows - sum(map(len, sheets.values()))

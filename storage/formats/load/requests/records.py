@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from io import BytesIO
 from itertools import chain, islice
 from typing import Any, Literal
 
@@ -67,10 +68,10 @@ def json_records(stream: ByteStream) -> Iterator[Record]:
 
 def sheets(content: bytes, limits: Limits, most_rows: int | None = None) -> list[Sheet]:
     """Return the tables of a workbook, or none for another archive."""
-    if not workbook.is_workbook(archive := Archive(content, limits)):
+    if not workbook.is_workbook(archive := Archive(file := BytesIO(content), limits)):
         return []
     archive.verify()
-    return workbook.tables(content, limits, most_rows)
+    return workbook.tables(file, limits, most_rows)
 
 
 def sheet_header(sheet: Sheet) -> Header:
