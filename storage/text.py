@@ -2,7 +2,10 @@
 
 import re
 import unicodedata
+from collections import deque
+from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import repeat, starmap
 from typing import Any
 
 import msgspec
@@ -55,7 +58,11 @@ def preview(value: Any, length: int) -> str:
     """Return the start of any JSON value, on one line."""
     if isinstance(value, dict) and all(isinstance(part, str) for part in value.values()):
         value = " · ".join(value[key] for key in sorted(value))
-    text = one_line(as_text(value)[: length * 8])
+    text = as_text(value)[: length * 8]
+    # Most texts are one line already, and these tests take less time than making sure of it.
+    if not (text.isascii() and text.isprintable()) or "  " in text:
+        text = one_line(text)
+    text = text.strip()
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
@@ -72,6 +79,14 @@ def fingerprint_bytes(value: Any) -> bytes:
     digest = _new_hash()
     digest.update(encoded)
     return digest.digest()
+
+
+def fingerprints(values: Sequence[Any]) -> bytes:
+    """Return `fingerprint_bytes` of each value, joined. The loops are left to C, which halves the time."""
+    encoded = [one if one.isascii() else composed(one.decode()).encode() for one in map(_sorted_json, values)]
+    digests = list(starmap(_new_hash, repeat((), len(encoded))))
+    deque(map(blake2b.update, digests, encoded), maxlen=0)
+    return b"".join(map(blake2b.digest, digests))
 
 
 def short_hash(value: Any, digits: int) -> str:

@@ -101,7 +101,7 @@ def _import_analysis() -> None:
 
     SciPy takes about as long to import as a large file to read.
     """
-    import bot.analysis.intervals  # noqa: F401
+    import bot.analysis.evals.compare  # noqa: F401
 
 
 class _Reader:

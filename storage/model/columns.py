@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from storage.model.packing import pack, unpack
 from storage.model.runs import Item
 from storage.model.traits import output_shapes, traits_of
-from storage.text import fingerprint_bytes
+from storage.text import fingerprint, fingerprints
 
 VERSION = 1
 UNKNOWN = -1
@@ -22,7 +22,7 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 _Key = TypeVar("_Key", str, int)
 _Member = TypeVar("_Member")
-_NO_HASH = bytes(8)
+_MISSING, _EMPTY = np.uint64(fingerprint(None)), np.uint64(fingerprint(""))
 _NUMBERS = {"duration": "duration_s", "cost": "cost", "tokens": "tokens", "calls": "calls"}
 """The field of `Item` that each numeric column holds."""
 _FAMILIES = ("check", "tag", "trait", "usage")
@@ -89,6 +89,11 @@ class Columns:
     usage_output: Floats = field(default_factory=_no_floats)
     usage_cost: Floats = field(default_factory=_no_floats)
     """It is stored as unknown, and worked out for each comparison, so that its runs have the same prices."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Give unpickled arrays NumPy's own types. With their copies, `ufunc.at` is many times slower."""
+        for name, column in state.items():
+            vars(self)[name] = column.view(column.dtype.str) if isinstance(column, np.ndarray) else column
 
     @property
     def estimated_cost(self) -> Floats:
@@ -198,14 +203,8 @@ class Columns:
 
 
 def _traits(items: Sequence[Item]) -> dict[str, Any]:
-    found = [
-        (row, name, value)
-        for row, item in enumerate(items)
-        if item.steps or item.no_steps or item.context or item.error is not None
-        for name, value in traits_of(item)
-    ]
-    names, codes = _factorize([name for _, name, _ in found])
-    rows, values = (np.array([one[n] for one in found], np.int64) for n in (0, 2))
+    found, rows, values = traits_of(items)
+    names, codes = _factorize(found)
     return {"trait_names": names, "trait_row": rows, "trait_name": codes, "trait_value": values}
 
 
@@ -263,8 +262,9 @@ def hashes_of(values: list[object]) -> NDArray[np.uint64]:
     """Return each value's fingerprint, or 0 for one that is missing or empty."""
     if values and values[0] is None and values.count(None) == len(values):
         return np.zeros(len(values), np.uint64)
-    hashes = [_NO_HASH if value is None or value == "" else fingerprint_bytes(value) for value in values]
-    return np.frombuffer(b"".join(hashes), ">u8").astype(np.uint64)
+    hashes = np.frombuffer(fingerprints(values), ">u8").astype(np.uint64)
+    hashes[(hashes == _MISSING) | (hashes == _EMPTY)] = 0
+    return hashes
 
 
 def _verdicts(values: list[bool | None]) -> NDArray[np.int8]:

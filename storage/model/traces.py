@@ -1,8 +1,12 @@
 """The bounds on an item's steps and passages, and how their long texts are cut."""
 
 import re
+from collections.abc import Sequence
 
-from storage.text import short_hash
+import numpy as np
+from numpy.typing import NDArray
+
+from storage.text import fingerprints, short_hash
 
 MOST_STEPS = 200
 MOST_PASSAGES = 50
@@ -15,6 +19,14 @@ def cut(text: str, length: int, whole: str | None = None) -> str:
     if len(whole) <= length:
         return text
     return f"{text[:length]}… [{len(whole):,} characters, #{short_hash(whole, 8)}]"
+
+
+def text_numbers(texts: Sequence[str | None]) -> NDArray[np.int64]:
+    """Return `text_key` of each text as a number, or 0 if it has none."""
+    numbers = np.frombuffer(fingerprints(texts), ">u4")[::2].astype(np.int64)
+    for position in [n for n, text in enumerate(texts) if not text or text[-1] == "]"]:
+        numbers[position] = int(text_key(texts[position]) or "0", 16)
+    return numbers
 
 
 def text_key(text: str | None) -> str:

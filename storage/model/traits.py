@@ -4,20 +4,22 @@ A trait is a name, `kind:subject`, with a number. Names are stored, so a kind mu
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from enum import StrEnum
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from storage.model.runs import Item
-from storage.model.traces import MOST_PASSAGES, MOST_STEPS, text_key
+from storage.model.traces import MOST_PASSAGES, MOST_STEPS, text_key, text_numbers
 from storage.text import one_line, preview, shorten
 
 OPEN_END, REFUSAL = 1, 2
 """The flags of an output: it ends without punctuation; it begins by declining."""
 
 SHORTEST_OPEN = 30
+_CALLS = ("tool", "retrieval")
 _REFUSAL_STARTS = np.array([word[0] for word in ("I", "Sorry", "Unfortunately", "Apologies", "My apologies")])
 _REFUSES = re.compile(
     r"(?:(?:I|Sorry|Unfortunately|As an|Apologies|My apologies)\b.{0,80}?\b)?"
@@ -46,22 +48,47 @@ class Trait(StrEnum):
         return f"{self}:{subject}"
 
 
-def traits_of(item: Item) -> Iterator[tuple[str, int]]:
-    if item.error is not None:
-        yield Trait.ERROR.of(error_kind(item.error)), 0
-    if (item.steps or item.no_steps) and len(item.steps) < MOST_STEPS:
-        yield Trait.STEPS.of(), len(item.steps)
-        calls = [step for step in item.steps if step.kind in ("tool", "retrieval")]
-        names = [shorten(step.name or step.kind, 60) for step in calls]
-        for name, first in dict(zip(reversed(names), reversed(calls), strict=True)).items():
-            yield Trait.CALL.of(name), int(text_key(first.input) or "0", 16)
-            yield Trait.RESULT.of(name), int(text_key(first.output) or "0", 16)
-        for name in dict.fromkeys(name for name, step in zip(names, calls, strict=True) if step.error):
-            yield Trait.FAILURE.of(name), 0
-    if 0 < len(item.context) < MOST_PASSAGES:
-        yield Trait.PASSAGES.of(), len(item.context)
-        for passage in dict.fromkeys(item.context):
-            yield Trait.PASSAGE.of(f"{_opening(passage)} #{text_key(passage)}"), 0
+_STEPS, _PASSAGES, _PASSAGE = Trait.STEPS.of(), Trait.PASSAGES.of(), Trait.PASSAGE.of()
+
+
+def traits_of(items: Sequence[Item]) -> tuple[list[str], NDArray[np.int64], NDArray[np.int64]]:
+    """Return the name, the row and the number of each trait of the items."""
+    names: list[str] = []
+    counted: dict[int, int] = {}
+    hashed: list[int] = []
+    texts: list[str | None] = []
+    ends = []
+    for item in items:
+        if item.error is not None:
+            names.append(Trait.ERROR.of(error_kind(item.error)))
+        if (item.steps or item.no_steps) and len(item.steps) < MOST_STEPS:
+            counted[len(names)] = len(item.steps)
+            names.append(_STEPS)
+            calls = [(_names(step.name or step.kind), step) for step in item.steps if step.kind in _CALLS]
+            for (call, result, _), first in dict(reversed(calls)).items():
+                hashed.append(len(names))
+                names += call, result
+                texts += first.input, first.output
+            names += {failure: None for (_, _, failure), step in calls if step.error}
+        if 0 < len(item.context) < MOST_PASSAGES:
+            counted[len(names)] = len(item.context)
+            names.append(_PASSAGES)
+            names += map(_passage_name, dict.fromkeys(item.context))
+        ends.append(len(names))
+    numbers = np.zeros(len(names), np.int64)
+    numbers[list(counted)] = list(counted.values())
+    numbers[np.add.outer(np.array(hashed, np.int64), (0, 1)).ravel()] = text_numbers(texts)
+    return names, np.repeat(np.arange(len(ends)), np.diff(np.array(ends, np.int64), prepend=0)), numbers
+
+
+@lru_cache(maxsize=1024)
+def _passage_name(passage: str) -> str:
+    return f"{_PASSAGE}{_opening(passage)} #{text_key(passage)}"
+
+
+@lru_cache(maxsize=1024)
+def _names(tool: str) -> tuple[str, ...]:
+    return tuple(trait.of(shorten(tool, 60)) for trait in (Trait.CALL, Trait.RESULT, Trait.FAILURE))
 
 
 def error_kind(error: str) -> str:

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
-from typing import Any, NamedTuple, TypedDict, get_args
+from typing import Any, TypedDict, get_args
 
 import msgspec
 
-from storage.formats.common.secret_filter import letters_of, without_secrets, without_url_secrets
+from storage.formats.common.secret_filter import is_plain, letters_of, without_secrets, without_url_secrets
 from storage.formats.common.values import LARGEST
 from storage.model.labels import is_link
 from storage.model.runs import Step, StepKind
@@ -26,7 +26,7 @@ _PASSAGE_KEYS = ("text", "content", "page_content", "context")
 _LINK_KEY = re.compile(r"(trace|tracing|langfuse|langsmith|phoenix)(trace)?(url|link)|trace")
 
 
-class RawStep(NamedTuple):
+class RawStep(msgspec.Struct, frozen=True, forbid_unknown_fields=True, gc=False):
     """A step as a tool recorded it."""
 
     kind: StepKind
@@ -57,13 +57,13 @@ def trace_of(steps: Iterable[RawStep] | None, context: Any = None, link: Any = N
     passages = passages_of(context) or [
         passage for step in kept if step.kind == "retrieval" for passage in passages_of(step.output) or ()
     ]
-    texts = (_text(passage, _length(n)) for n, passage in enumerate(passages[:MOST_PASSAGES]))
-    return Trace(
-        steps=tuple(_step(step, _length(n)) for n, step in enumerate(kept)),
-        no_steps=steps is not None and not kept,
-        context=tuple(filter(None, texts)),
-        link=link_of(link),
-    )
+    texts = [_text(passage, _LONG if n < _FIRST else _SHORT) for n, passage in enumerate(passages[:MOST_PASSAGES])]
+    return {
+        "steps": tuple([_step(step, _LONG if n < _FIRST else _SHORT) for n, step in enumerate(kept)]),
+        "no_steps": steps is not None and not kept,
+        "context": tuple(filter(None, texts)),
+        "link": link_of(link),
+    }
 
 
 def without_lone_answer(steps: list[RawStep]) -> list[RawStep]:
@@ -80,7 +80,7 @@ def steps_of(value: Any) -> list[RawStep] | None:
     if not set(kinds) <= set(get_args(StepKind)):
         return None
     return [
-        RawStep(kind, *map(step.get, RawStep._fields[1:])) for kind, step in zip(kinds, steps, strict=True)
+        RawStep(kind, *map(step.get, RawStep.__struct_fields__[1:])) for kind, step in zip(kinds, steps, strict=True)
     ]
 
 
@@ -100,11 +100,13 @@ def tool_call(given: Any) -> RawStep:
 
 def passages_of(value: Any) -> list[Any] | None:
     """Read a passage or a list of them, each a text or a document. Returns None for any other shape."""
+    if not isinstance(value, list):
+        return ([value] if value else []) if isinstance(value, str) else None
     passages = [
         next((one[key] for key in _PASSAGE_KEYS if one.get(key)), one) if isinstance(one, dict) else one
-        for one in (value if isinstance(value, list) else [value])
+        for one in value
     ]
-    shaped = isinstance(value, list | str) and all(isinstance(one, str | dict) for one in passages)
+    shaped = all(isinstance(one, str | dict) for one in passages)
     return [one for one in passages if one] if shaped else None
 
 
@@ -129,26 +131,29 @@ def token_count(value: Any) -> int | None:
     return int(value) if type(value) in (int, float) and 0 <= value <= LARGEST else None
 
 
-def _length(position: int) -> int:
-    return _LONG if position < _FIRST else _SHORT
-
-
 def _step(raw: RawStep, length: int) -> Step:
-    timed = type(raw.duration_s) in (int, float) and 0 <= raw.duration_s <= LARGEST
+    name, error, seconds = raw.name, raw.error, raw.duration_s
     return Step(
         raw.kind,
-        shorten(as_text(raw.name)[:1000], 100) if raw.name else None,
-        _text(raw.input, length),
-        _text(raw.output, length),
-        "The step failed." if raw.error is True else _text(raw.error or None, _SHORT),
-        float(raw.duration_s) if timed else None,
+        _short_name(as_text(name)[:1000]) if name else None,
+        None if raw.input is None else _text(raw.input, length),
+        None if raw.output is None else _text(raw.output, length),
+        ("The step failed." if error is True else _text(error, _SHORT)) if error else None,
+        float(seconds) if type(seconds) in (float, int) and 0 <= seconds <= LARGEST else None,
     )
 
 
+@lru_cache(maxsize=1024)
+def _short_name(name: str) -> str:
+    return shorten(name, 100)
+
+
 def _text(value: Any, length: int) -> str | None:
-    if value is None or value == "":
-        return None
-    if len(whole := as_text(value)) > _LONGEST_FILTERED:
+    text = whole = value if type(value) is str else as_text(value)
+    if len(whole) > _LONGEST_FILTERED:
         return cut(without_secrets(whole[:_LONGEST_FILTERED]), length, whole)
-    text = as_text(without_secrets(value))
-    return cut(text if isinstance(value, str) else msgspec.json.format(text, indent=0), length)
+    if not is_plain(value, whole):
+        text = as_text(without_secrets(value))
+    if whole is not value:
+        text = msgspec.json.format(text, indent=0)
+    return cut(text, length) if len(text) > length else text if whole else None

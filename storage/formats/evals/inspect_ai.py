@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from storage.errors import UnusableError
 from storage.formats.common import quantities, traces, values
@@ -198,7 +198,7 @@ def _item(sample: Json, model: str) -> Item:
         output_tokens=made,
         model=min(models) if used is not None and model not in models else None,
         **traces.trace_of(
-            steps and (traces.RawStep(*_resolved(list(step), attachments)) for step in steps),
+            steps and (traces.RawStep(*_resolved(list(astuple(step)), attachments)) for step in steps),
             link=traces.link_in(sample.get("metadata")),
         ),
     )

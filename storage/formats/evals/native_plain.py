@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Raw, Struct
+from msgspec.structs import replace
 
-from storage.formats.common import values
+from storage.formats.common import traces, values
 from storage.model.runs import Check, Item
 from storage.text import composed
 
@@ -45,6 +46,9 @@ class _Item(Struct, forbid_unknown_fields=True, gc=False):
     input_tokens: _Count | None = None
     output_tokens: _Count | None = None
     model: str | None = None
+    steps: list[traces.RawStep] | None = None
+    context: str | list[Any] | None = None
+    link: str | None = None
 
 
 _decode_item = msgspec.json.Decoder(_Item).decode
@@ -64,7 +68,7 @@ def plain_item(line: bytes) -> Item | None:
     if not item_id and given.input in (None, ""):
         return None
     duration, cost, tokens = given.duration_s, given.cost, given.tokens
-    return Item(
+    item = Item(
         item_id or values.id_from_input(given.input),
         given.input,
         given.output,
@@ -84,6 +88,12 @@ def plain_item(line: bytes) -> Item | None:
         given.output_tokens,
         None if given.model is None else values.text(given.model),
     )
+    if given.steps is None and given.context is None and given.link is None:
+        return item
+    passages, link = traces.passages_of(given.context), traces.link_of(given.link)
+    if (given.context and passages is None) or (given.link and link is None):
+        return None
+    return replace(item, **traces.trace_of(given.steps, passages, link))
 
 
 def _unsigned(number: float | None) -> float | None:

@@ -28,6 +28,7 @@ _BLOCK = MEGABYTE // 2
 _FEWEST_RECORDS = 3
 _RECORDS_SAMPLED = 20
 _FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
+_STEPS, _CONTEXT = attrgetter("steps"), attrgetter("context")
 _TABLE_FIELD = re.compile(rf'"({"|".join(native.TABLE_FIELDS)})"\s*:'.encode())
 
 
@@ -70,12 +71,20 @@ class NativeStream:
             ]
             if not self._certainly_native and _TABLE_FIELD.search(b"".join(lines)):
                 raise NotStreamedError
+            if any(map(_STEPS, items)) or any(map(_CONTEXT, items)):
+                self._check_traces(lines, number)
             number, count = number + len(lines), count + len(items)
             check_items(count, self._limits)
             for field in _FREE_FIELDS:
                 if not {dict, list}.isdisjoint(map(type, map(field, items))):
                     check_depth(map(field, items), self._limits, level=2)
             yield items
+
+    def _check_traces(self, lines: list[bytes], first: int) -> None:
+        """Check the depth of lines whose traces the items hold only as text."""
+        for number, line in enumerate(lines, first):
+            if line.count(b"{") + line.count(b"[") > self._limits.depth:
+                parse_line(line.decode(), number, self._limits)
 
     def _recognise(self, lines: list[bytes]) -> bool:
         """Check that the file can be streamed, and return whether its first line is a header."""
