@@ -22,7 +22,7 @@ from bot.findings.rules import write_report
 from bot.processes import Inline
 from bot.views.api_json import report_json, run_json
 from bot.views.item_json import worst_items, worst_positions
-from handlers.cli import gating, inputs, terminal
+from handlers.cli import gating, inputs
 from handlers.cli.file_options import FileOptions
 from handlers.startup.model import open_model
 from handlers.startup.settings import Settings
@@ -49,6 +49,8 @@ def show(settings: Settings, typed: Sequence[str], files: FileOptions, *, as_jso
     if as_json:
         log.print_json({"runs": list(map(run_json, runs)), "warnings": to_builtins(warnings)})
     else:
+        from handlers.cli import terminal
+
         terminal.print_runs(runs, warnings)
 
 
@@ -107,6 +109,8 @@ def compare(
     if outputs.as_json:
         log.print_json(result_json)
     else:
+        from handlers.cli import terminal
+
         terminal.print_comparison(
             comparison, decide(comparison, main_line=main_line, strict=options.strict), report
         )

@@ -11,6 +11,7 @@ import typer
 from typer import Argument, Option
 from typer.core import TyperCommand
 
+from handlers.cli.tuning import tune_for_files
 from runcompare_client import ClientError, Outcome, log
 from runcompare_client.command import FAULT
 from runcompare_client.job import ResultFiles
@@ -276,6 +277,8 @@ def move(url: Annotated[str, Argument(help="An empty database, as in postgresql:
 
 def main() -> None:
     log.replace_unencodable()
+    if sys.argv[1:2] in (["show"], ["compare"]):
+        tune_for_files()
     try:
         app()
     except (UserError, ClientError, StorageError) as error:

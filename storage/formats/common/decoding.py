@@ -11,8 +11,6 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from charset_normalizer import from_bytes
-
 _SAMPLE_BYTES = 1 << 16
 _NON_ASCII = re.compile(rb"[\x80-\xff]")
 _CUT_CHARACTER = re.compile(rb"(?<=.)[\xc2-\xf4][\x80-\xbf]{0,2}\Z", re.DOTALL)
@@ -88,6 +86,8 @@ def _encoding_of(sample: bytes) -> str:
 
     Only a leading space is rated: by how natural the text looks, odd UTF-8 would pass for Windows-1252.
     """
+    from charset_normalizer import from_bytes
+
     return from_bytes(
         b" " + _CUT_CHARACTER.sub(b"", sample),
         cp_isolation=["utf_8", "cp1252", "latin_1"],
