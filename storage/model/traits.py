@@ -75,10 +75,11 @@ def traits_of(items: Sequence[Item]) -> tuple[list[str], NDArray[np.int64], NDAr
             names.append(_PASSAGES)
             names += map(_passage_name, dict.fromkeys(item.context))
         ends.append(len(names))
+    sizes = np.diff([0, *ends]).astype(np.int64)
     numbers = np.zeros(len(names), np.int64)
     numbers[list(counted)] = list(counted.values())
     numbers[np.add.outer(np.array(hashed, np.int64), (0, 1)).ravel()] = text_numbers(texts)
-    return names, np.repeat(np.arange(len(ends)), np.diff(np.array(ends, np.int64), prepend=0)), numbers
+    return names, np.repeat(np.arange(len(ends)), sizes), numbers
 
 
 @lru_cache(maxsize=1024)

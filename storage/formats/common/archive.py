@@ -33,7 +33,7 @@ class Archive:
         check_rows(
             sum(part.count(_DIRECTORY_ENTRY) for part in iter(partial(file.read, MEGABYTE), b"")), limits
         )
-        self._file, self._limits = file, limits
+        self.file, self._limits = file, limits
         self._zstandard = zstandard.ZstdDecompressor()
         try:
             self._zip = zipfile.ZipFile(file)
@@ -57,17 +57,18 @@ class Archive:
         return sum(self._members[name].file_size for name in names)
 
     def read(self, name: str) -> bytes:
-        return b"".join(self._parts(self._members[name]))
+        return b"".join(self.parts(name))
 
     def verify(self) -> None:
         """Check the sizes of all members, before a library unpacks them without a limit."""
         if self.size_of(self._members) > self._limits.bytes:
             raise too_large(self._limits.bytes)
-        for member in self._members.values():
-            for _ in self._parts(member):
+        for name in self._members:
+            for _ in self.parts(name):
                 pass
 
-    def _parts(self, member: zipfile.ZipInfo) -> Iterator[bytes]:
+    def parts(self, name: str) -> Iterator[bytes]:
+        member = self._members[name]
         size = checksum = 0
         try:
             with self._open(member) as stream:
@@ -86,9 +87,9 @@ class Archive:
             longer.file_size += 1
             return self._zip.open(longer)
         # Before Python 3.14, zipfile lists Zstandard members but cannot decompress them.
-        self._file.seek(member.header_offset)
-        self._file.seek(sum(_LOCAL_HEADER.unpack(self._file.read(_LOCAL_HEADER.size))), SEEK_CUR)
-        packed = self._file.read(min(member.compress_size, self._limits.bytes))
+        self.file.seek(member.header_offset)
+        self.file.seek(sum(_LOCAL_HEADER.unpack(self.file.read(_LOCAL_HEADER.size))), SEEK_CUR)
+        packed = self.file.read(min(member.compress_size, self._limits.bytes))
         return self._zstandard.stream_reader(packed, read_across_frames=True)
 
 

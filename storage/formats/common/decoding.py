@@ -89,7 +89,7 @@ def _encoding_of(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
     return from_bytes(
-        b" " + _CUT_CHARACTER.sub(b"", sample),
+        b" " + sample[:-4] + _CUT_CHARACTER.sub(b"", sample[-4:]),
         cp_isolation=["utf_8", "cp1252", "latin_1"],
         steps=1,
         chunk_size=1,

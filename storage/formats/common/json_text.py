@@ -10,12 +10,19 @@ import msgspec
 from storage.errors import UnusableError
 from storage.formats.common.limits import Limits, check_depth, too_deep
 
+_decode = msgspec.json.Decoder().decode
 _SURROGATE_ESCAPE = re.compile(r"\\u[dD][89a-fA-F]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def parse_line(line: str, number: int, limits: Limits) -> list[Any]:
     """Return a list that holds the line's record, or an empty list for a blank line."""
+    # A short line cannot be nested too deeply, and a million of them should take few calls.
+    if len(line) <= 2 * limits.depth:
+        try:
+            return [_decode(line)]
+        except (msgspec.DecodeError, RecursionError):
+            pass
     # Joining files leaves their byte order marks in the middle.
     if not (line := line.lstrip("\ufeff").strip()):
         return []
@@ -38,7 +45,7 @@ def parse_json(text: str, limits: Limits) -> Any:
 def parse_unchecked(text: str) -> Any:
     """Parse JSON whose depth is known to be within the limit."""
     try:
-        return msgspec.json.decode(text)
+        return _decode(text)
     except msgspec.DecodeError:
         pass
     # The slower parser accepts the bare NaN and lone surrogates of real files, and locates errors.

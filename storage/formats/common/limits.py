@@ -7,7 +7,7 @@ from storage.errors import TooLargeError, UserError
 
 MEGABYTE = 1024 * 1024
 _ROWS_PER_ITEM = 5
-_ROWS_ALWAYS_READ = 100_000
+ROWS_ALWAYS_READ = 100_000
 
 
 class Limits(NamedTuple):
@@ -29,7 +29,7 @@ class Limits(NamedTuple):
 
         It exceeds `items` because some formats use several rows for an item.
         """
-        return max(self.items * _ROWS_PER_ITEM, _ROWS_ALWAYS_READ)
+        return max(self.items * _ROWS_PER_ITEM, ROWS_ALWAYS_READ)
 
 
 class ExhaustedError(UserError):

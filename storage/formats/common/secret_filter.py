@@ -54,7 +54,14 @@ def _may_hold_secret(text: str) -> bool:
     """
     if ":" in text or "=" in text:
         low = text.casefold()
-        if "://" in low or "key" in low or "token" in low or "secret" in low or "passw" in low or "author" in low:
+        if (
+            "://" in low
+            or "key" in low
+            or "token" in low
+            or "secret" in low
+            or "passw" in low
+            or "author" in low
+        ):
             return True
     return (
         ("-" in text and ("sk-" in text or "xox" in text))

@@ -57,7 +57,9 @@ def trace_of(steps: Iterable[RawStep] | None, context: Any = None, link: Any = N
     passages = passages_of(context) or [
         passage for step in kept if step.kind == "retrieval" for passage in passages_of(step.output) or ()
     ]
-    texts = [_text(passage, _LONG if n < _FIRST else _SHORT) for n, passage in enumerate(passages[:MOST_PASSAGES])]
+    texts = [
+        _text(passage, _LONG if n < _FIRST else _SHORT) for n, passage in enumerate(passages[:MOST_PASSAGES])
+    ]
     return {
         "steps": tuple([_step(step, _LONG if n < _FIRST else _SHORT) for n, step in enumerate(kept)]),
         "no_steps": steps is not None and not kept,
@@ -80,7 +82,8 @@ def steps_of(value: Any) -> list[RawStep] | None:
     if not set(kinds) <= set(get_args(StepKind)):
         return None
     return [
-        RawStep(kind, *map(step.get, RawStep.__struct_fields__[1:])) for kind, step in zip(kinds, steps, strict=True)
+        RawStep(kind, *map(step.get, RawStep.__struct_fields__[1:]))
+        for kind, step in zip(kinds, steps, strict=True)
     ]
 
 

@@ -54,7 +54,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Found]:
-    rows = each(document.rows_under("rows"), "row", lambda row: row)
+    rows = each(document.items_under("rows"), "row", lambda row: row)
     columns: dict[str, list[Any]] = defaultdict(list)
     for row in rows:
         for key, value in row.items():

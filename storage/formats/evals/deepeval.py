@@ -9,7 +9,8 @@ from typing import Any
 from storage.formats.common import values
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
-from storage.formats.common.long_lists import entries_of
+from storage.formats.common.limits import check_items
+from storage.formats.common.long_lists import entries_of, length_of
 from storage.formats.common.short_names import disambiguate_ids, tags_of, unique_names
 from storage.formats.common.values import mapping, sequence
 from storage.formats.evals.deepeval_traces import trace_in
@@ -43,6 +44,7 @@ def read(document: Document) -> list[Found]:
         run = _fields(run["testrundata"], "testRunData") if "testrundata" in run else run
         cases = [case for key in _LISTS for case in sequence(run.get(key), "testCases")]
         labels = labels_of(run.get("datasetalias"), mapping(run.get("hyperparameters"), "hyperparameters"))
+    check_items(length_of(cases), document.limits)
     items = []
     for number, case in enumerate(entries_of(cases), 1):
         with at(f"test case {number:,}"):

@@ -11,10 +11,11 @@ from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
 from storage.formats.common.decoding import decode
 from storage.formats.common.json_text import broken_json, parse_json, parse_line
-from storage.formats.common.limits import Limits
+from storage.formats.common.limits import Limits, check_items
 from storage.formats.common.result_file import Shared
 from storage.formats.common.row_count import check_lines, check_lists
 from storage.formats.tables.records import table_of
+from storage.formats.tables.row_limit import RowLimit
 from storage.formats.tables.table import Table
 from storage.text import preview
 
@@ -60,6 +61,11 @@ class Document:
         lists = (rows for key in keys if isinstance(rows := self.whole.get(key), list) and rows)
         return next(lists, self.records)
 
+    def items_under(self, *keys: str) -> list[Any]:
+        """Return those rows, for a format in which each is an item."""
+        check_items(len(rows := self.rows_under(*keys)), self.limits)
+        return rows
+
     def keys_under(self, *keys: str) -> set[str]:
         """Return the keys of the first few of those rows."""
         if self.sheet:
@@ -74,7 +80,9 @@ class Document:
     @cached_property
     def table(self) -> Table | None:
         """The sheet, or the JSON laid out as one."""
-        return self.sheet or table_of(self.whole, self.records, self.lines)
+        return self.sheet or table_of(
+            self.whole, self.records, self.lines, RowLimit(self.limits, self.mapping, self.shared)
+        )
 
 
 def strip_fence_and_comments(text: str) -> str:

@@ -44,6 +44,7 @@ from storage.formats.evals.xml_tree import is_xml, parse_xml
 from storage.formats.labelling import build_run, errors_naming_file, select_runs
 from storage.formats.tables import delimited, workbook
 from storage.formats.tables.mapping import Pairs
+from storage.formats.tables.row_limit import RowLimit
 from storage.formats.tables.table import Table
 from storage.model.labels import Labels
 from storage.model.runs import Notice, Results
@@ -98,7 +99,7 @@ def read_file(file: ResultFile, labels: Labels, limits: Limits) -> Contents:
     with errors_naming_file(file):
         check_size([one.path for one in (file, *file.companions)], limits)
         companions = _companions(file, limits)
-        with _opened(file.path, limits) as (documents, digest):
+        with _opened(file, limits) as (documents, digest):
             documents = [replace(document, companions=companions) for document in documents]
             runs = runs_in(documents, file, labels, limits)
         return Contents(runs, digest_of(digest, companions, file.mapping))
@@ -127,7 +128,7 @@ def runs_in(documents: list[Document], file: ResultFile, labels: Labels, limits:
 
 def read_tables(file: ResultFile, limits: Limits) -> list[Table]:
     """Return the file's sheets, or its JSON laid out as a table."""
-    with errors_naming_file(file), _opened(file.path, limits) as (documents, _):
+    with errors_naming_file(file), _opened(file, limits) as (documents, _):
         return [one.table for one in documents if one.table]
 
 
@@ -177,31 +178,33 @@ def digest_of(digest: "_Hash", companions: tuple[tuple[str, bytes], ...], mappin
 
 
 @contextmanager
-def _opened(path: Path, limits: Limits) -> Iterator[tuple[list[Document], "_Hash"]]:
+def _opened(file: ResultFile, limits: Limits) -> Iterator[tuple[list[Document], "_Hash"]]:
     """Give the file's one document, or one for each sheet of a workbook, and the hash of its content."""
-    with path.open("rb") as raw:
+    row_limit = RowLimit(limits, file.mapping, file.shared)
+    with file.path.open("rb") as raw:
         # An archive stays on disk, unless it is gzipped too.
-        content = b"" if raw.peek().startswith(_ZIP) else read_bytes(path, limits)
+        content = b"" if raw.peek().startswith(_ZIP) else read_bytes(file.path, limits)
         if content.startswith(_ZIP):
-            yield _archived(BytesIO(content), limits), sha256(content)
+            yield _archived(BytesIO(content), row_limit), sha256(content)
         elif raw.peek().startswith(_ZIP):
             digest = file_digest(raw, sha256)
-            yield _archived(raw, limits), digest
+            yield _archived(raw, row_limit), digest
         else:
-            documents, digest = [_document(content, limits)], sha256(content)
+            documents, digest = [_document(content, row_limit)], sha256(content)
             del content
             yield documents, digest
 
 
-def _archived(file: BinaryIO, limits: Limits) -> list[Document]:
-    archive = Archive(file, limits)
+def _archived(file: BinaryIO, row_limit: RowLimit) -> list[Document]:
+    archive = Archive(file, row_limit.limits)
     if not workbook.is_workbook(archive):
         return [Document({}, [], archive=archive)]
-    archive.verify()
-    return [Document({}, [], sheet=sheet) for sheet in workbook.tables(file, limits)] or [Document({}, [])]
+    sheets = workbook.tables(archive, row_limit.limits, row_limit=row_limit)
+    return [Document({}, [], sheet=sheet) for sheet in sheets] or [Document({}, [])]
 
 
-def _document(content: bytes, limits: Limits) -> Document:
+def _document(content: bytes, row_limit: RowLimit) -> Document:
+    limits = row_limit.limits
     if content.startswith(_OLD_OFFICE):
         raise UnusableError(
             "unknown_format", "This is an .xls workbook, or one with a password. Save it as .xlsx or CSV."
@@ -217,7 +220,7 @@ def _document(content: bytes, limits: Limits) -> Document:
         return parse_text(text, limits) or Document({}, [])
     if is_xml(text):
         return Document({}, [], xml=parse_xml(text, limits))
-    if sheet := delimited.table(text, limits):
+    if sheet := delimited.table(text, row_limit):
         return Document({}, [], sheet=sheet)
     raise _unknown_format()
 

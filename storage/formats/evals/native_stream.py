@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import attrgetter
 
 from storage.errors import UnusableError
@@ -27,6 +27,8 @@ _BLOCK = MEGABYTE // 2
 # No tool's reader needs more records than this to recognise its format.
 _FEWEST_RECORDS = 3
 _RECORDS_SAMPLED = 20
+_COUNTED_FROM = 8
+"""The lines are counted once the items reach the limit divided by this."""
 _FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
 _STEPS, _CONTEXT = attrgetter("steps"), attrgetter("context")
 _TABLE_FIELD = re.compile(rf'"({"|".join(native.TABLE_FIELDS)})"\s*:'.encode())
@@ -73,12 +75,22 @@ class NativeStream:
                 raise NotStreamedError
             if any(map(_STEPS, items)) or any(map(_CONTEXT, items)):
                 self._check_traces(lines, number)
+            if count < self._limits.items // _COUNTED_FROM <= count + len(items):
+                self._count_ahead(headed)
             number, count = number + len(lines), count + len(items)
             check_items(count, self._limits)
             for field in _FREE_FIELDS:
                 if not {dict, list}.isdisjoint(map(type, map(field, items))):
                     check_depth(map(field, items), self._limits, level=2)
             yield items
+
+    def _count_ahead(self, headed: bool) -> None:
+        """Refuse too many items by counting lines, which is many times faster than reading them."""
+        count = -headed
+        with closing(ByteStream(self._file.path, self._limits)) as stream:
+            for lines in line_blocks(stream):
+                count += sum(map(bytes.startswith, lines, repeat(b"{")))
+                check_items(count, self._limits)
 
     def _check_traces(self, lines: list[bytes], first: int) -> None:
         """Check the depth of lines whose traces the items hold only as text."""

@@ -7,7 +7,8 @@ from typing import Any
 from storage.formats.common import values
 from storage.formats.common.configuration import labels_of
 from storage.formats.common.found import Found, at
-from storage.formats.common.long_lists import entries_of
+from storage.formats.common.limits import check_items
+from storage.formats.common.long_lists import entries_of, length_of
 from storage.formats.common.short_names import disambiguate_ids, tags_of
 from storage.formats.common.values import BadValueError, mapping, sequence
 from storage.formats.evals.document import Document
@@ -32,11 +33,12 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> list[Found]:
     report = document.whole
-    items, models = [], set()
+    items, models = list[Item](), set()
     # The library lists the cases whose task raised an exception separately.
     for key in ("cases", "failures"):
         with at("the report"):
             cases = sequence(report.get(key), key)
+        check_items(len(items) + length_of(cases), document.limits)
         for number, case in enumerate(entries_of(cases), 1):
             with at(f"entry {number:,} of “{key}”"):
                 fields = mapping(case, "a case")

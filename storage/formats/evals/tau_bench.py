@@ -32,7 +32,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Found]:
-    items = each(document.rows_under(*_LISTS), "trial", _item)
+    items = each(document.items_under(*_LISTS), "trial", _item)
     with at("the run's info"):
         info = mapping(document.whole.get("info"), "info")
         agent, user, environment = (

@@ -23,7 +23,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> list[Found]:
-    return [Found(disambiguate_ids(each(document.rows_under("results"), "trial", _item)))]
+    return [Found(disambiguate_ids(each(document.items_under("results"), "trial", _item)))]
 
 
 def _item(trial: Json) -> Item:

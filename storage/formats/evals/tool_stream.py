@@ -52,21 +52,24 @@ def _stream_json(
     try:
         with closing(stream):
             for chunk in chunks:
-                outline.feed(chunk)
+                # The sample by which the encoding is named can come as one longer chunk.
+                for start in range(0, len(chunk), 2 * chunk_bytes):
+                    outline.feed(chunk[start : start + 2 * chunk_bytes])
     except UserError:
         raise NotStreamedError from None
     if stream.cut_off or not outline.paths:
         raise NotStreamedError
-    with _text_of(file, widest, verbatim=chunks.verbatim, before=before) as text:
-        rest = lambda share: progress(_FIRST_PASS + share * (1 - _FIRST_PASS))  # noqa: E731
-        with outline.parsed(text, rest) as value:
-            document = Document.of(value, limits)
-            reader = _reader_of(document)
-            if not outline.paths <= set(reader.long_lists):
-                raise NotStreamedError
-            if stream.size > limits.bytes * reader.size_factor:
-                raise too_large(limits.bytes)
-            runs = files.runs_in([document], file, labels, limits)
+    with (
+        _text_of(file, widest, verbatim=chunks.verbatim, before=before) as text,
+        outline.parsed(text, lambda share: progress(_FIRST_PASS + share * (1 - _FIRST_PASS))) as value,
+    ):
+        document = Document.of(value, limits)
+        reader = _reader_of(document)
+        if not outline.paths <= set(reader.long_lists):
+            raise NotStreamedError
+        if stream.size > limits.bytes * reader.size_factor:
+            raise too_large(limits.bytes)
+        runs = files.runs_in([document], file, labels, limits)
     return files.Contents(runs, files.digest_of(stream.hash, (), file.mapping))
 
 

@@ -1,11 +1,12 @@
 """Parses an XML file into a tree, within the limits. A DOCTYPE is refused, so no entity can be declared."""
 
 import re
+from contextlib import suppress
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
 from storage.errors import UnusableError
-from storage.formats.common.limits import Limits, check_rows, too_deep
+from storage.formats.common.limits import Limits, check_items, check_rows, too_deep
 
 _START = re.compile(r"\s*<(\?xml\b|!--|!DOCTYPE\b|testsuites?[\s/>])")
 # Test runners copy control characters, such as colour codes, from the output. XML forbids them.
@@ -17,14 +18,16 @@ def is_xml(text: str) -> bool:
 
 
 def parse_xml(text: str, limits: Limits) -> Element:
-    builder, depth, elements = TreeBuilder(), 0, 0
+    _check_tests(text, limits)
+    builder, depth, elements, most = TreeBuilder(), 0, 0, limits.rows
 
     def start(tag: str, attributes: dict[str, str]) -> None:
         nonlocal depth, elements
         depth, elements = depth + 1, elements + 1
         if depth > limits.depth:
             raise too_deep(limits)
-        check_rows(elements, limits)
+        if elements > most:
+            check_rows(elements, limits)
         builder.start(tag, attributes)
 
     def end(tag: str) -> None:
@@ -47,6 +50,23 @@ def parse_xml(text: str, limits: Limits) -> Element:
             "unreadable", f"The XML is broken at line {error.lineno:,} ({cause}). Export the file again."
         ) from None
     return builder.close()
+
+
+def _check_tests(text: str, limits: Limits) -> None:
+    """Refuse too many tests before building the tree. A test that is listed again may be a retry."""
+    if text.count("<testcase") <= limits.items:
+        return
+    tests: set[int] = set()
+
+    def start(tag: str, attributes: dict[str, str]) -> None:
+        if tag == "testcase":
+            tests.add(hash((attributes.get("classname"), attributes.get("name"))))
+            check_items(len(tests), limits)
+
+    parser = expat.ParserCreate("utf-8")
+    parser.StartElementHandler, parser.StartDoctypeDeclHandler = start, _refuse_document_type
+    with suppress(expat.ExpatError):
+        parser.Parse(text.lstrip(), True)
 
 
 def _refuse_document_type(name: str, *_: object) -> None:

@@ -10,9 +10,21 @@ from itertools import chain, islice, pairwise
 from typing import Any
 
 from storage.errors import UnusableError
-from storage.formats.common.limits import Limits, check_rows
+from storage.formats.common.limits import check_items, check_rows
 from storage.formats.tables import headings
-from storage.formats.tables.table import TOP, Row, Table, filled, heading_row, row_width_error, table_in
+from storage.formats.tables.row_limit import RowLimit
+from storage.formats.tables.table import (
+    TOP,
+    Row,
+    Table,
+    filled,
+    heading_row,
+    holds_units,
+    is_in_body,
+    may_be_footer,
+    row_width_error,
+    table_in,
+)
 
 # Ties go to the earlier separator, because a comma is more likely to be part of a cell.
 _SEPARATORS = "\t;,|"
@@ -22,7 +34,7 @@ _STRAY_CONTROLS = 20
 _SAMPLE = 256 * 1024
 
 
-def table(text: str, limits: Limits) -> Table | None:
+def table(text: str, row_limit: RowLimit) -> Table | None:
     """Parse the text as a table, or return None if it is not one."""
     if len(_BINARY.findall(text, 0, 1000)) > _STRAY_CONTROLS or text.lstrip().startswith("<"):
         return None
@@ -36,9 +48,9 @@ def table(text: str, limits: Limits) -> Table | None:
     # Prose has commas too.
     if not known and (lined_up < 0.5 or "\n" not in text.strip()):
         return None
-    if text.count("\n") >= limits.rows:
+    if text.count("\n") >= row_limit.limits.items:
         # A cell can hold line breaks, so only the rows themselves can be counted.
-        check_rows(sum(1 for _ in islice(_split(text, separator), limits.rows + 1)), limits)
+        _check_length(text, separator, row_limit)
     rows = _rows(text, separator)
     found = table_in(rows, semicolons=separator == ";")
     if found and found.rows:
@@ -46,10 +58,26 @@ def table(text: str, limits: Limits) -> Table | None:
     return found
 
 
+def _check_length(text: str, separator: str, row_limit: RowLimit) -> None:
+    """Refuse too many rows without keeping them."""
+    limits, rows = row_limit.limits, _split(text, separator)
+    top = list(islice(rows, TOP))
+    start = heading_row(top) or 0
+    head = top[start][1] if top else []
+    most = limits.items if row_limit.applies_to(filter(None, head)) else limits.rows
+    count = start + 1
+    items = -1 if top[start + 1 :] and holds_units(top[start + 1][1]) else 0
+    for count, (_, cells) in enumerate(islice(chain(top[start + 1 :], rows), limits.rows), start + 2):  # noqa: B007
+        items += is_in_body(cells, head)
+        if items > most and not may_be_footer(cells):
+            check_items(items, limits)
+    check_rows(count, limits)
+
+
 def _split(text: str, separator: str, **dialect: Any) -> Iterator[Row]:
     lines = chain.from_iterable(map(StringIO, _blocks(text)))
     for number, row in enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True, **dialect), 1):
-        if filled(cells := [cell.strip() or None for cell in row]):
+        if any(cells := [cell.strip() or None for cell in row]):
             yield number, cells
 
 

@@ -7,23 +7,33 @@ from typing import Any
 from storage.errors import UnusableError
 from storage.formats.tables import cells, headings, hints
 from storage.formats.tables.json_rows import Json, JsonRows, rows_in, unnested
+from storage.formats.tables.row_limit import RowLimit
 from storage.formats.tables.table import Table, check_area
 
 _KEPT_WHOLE = ("input", "output", "expected", "error")
 _NAMES = ("name", "key", "metric")
 _GRADES = {"score", "passed", "pass", "success", "value"}
 _MOST_COLUMNS = 2000
+_ROWS_SAMPLED = 1000
 _LIST_OF_ATTEMPTS = re.compile(r"attempt|trial|retries|runs|repeat|samples|iteration|history")
 _LIST_OF_CHECKS = re.compile(r"check|criteri|rubric|assert|expectation|requirement|grade|judg|eval|rule")
 
 
-def table_of(whole: Json, records: list[Any], lines: list[int] | None) -> Table | None:
+def table_of(whole: Json, records: list[Any], lines: list[int] | None, row_limit: RowLimit) -> Table | None:
     rows = rows_in(whole) if whole else JsonRows(unnested(records), {})
     if not rows.rows or not isinstance(rows.rows[0], dict):
         return None
+    row_limit.check(len(rows.rows), _names(rows.rows))
     lines = lines if rows.rows is records else None
     # Where every item has criteria of its own, their words would make too many columns.
     return _table(rows, lines, by_position=False) or _table(rows, lines, by_position=True)
+
+
+def _names(rows: list[Any]) -> Iterator[str]:
+    """Yield the keys of all rows, and the nested headings of the first."""
+    records = [row for row in rows if isinstance(row, dict)]
+    yield from set().union(*records)
+    yield from {name for record in records[:_ROWS_SAMPLED] for name, _, _ in _cells(record, "", False)}
 
 
 def _table(found: JsonRows, lines: list[int] | None, *, by_position: bool) -> Table | None:

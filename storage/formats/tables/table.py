@@ -72,11 +72,8 @@ def table_in(rows: list[Row], title: str = "", semicolons: bool = False) -> Tabl
     if (start := heading_row(rows)) is None:
         return None
     head = rows[start][1]
-    # Joining files repeats the headings.
-    body = [
-        (number, cells) for number, cells in rows[start + 1 :] if cells != head and not _is_comment(cells)
-    ]
-    if body and _holds_units(body[0][1]):
+    body = [(number, cells) for number, cells in rows[start + 1 :] if is_in_body(cells, head)]
+    if body and holds_units(body[0][1]):
         units = body.pop(0)[1]
         head = [_with_unit(name, unit) for name, unit in zip_longest(head, units)]
     footer = _footer(body)
@@ -128,7 +125,7 @@ def _with_unit(name: Any, unit: Any) -> Any:
     return f"{name} {unit}" if name and _is_unit(unit) and not named else name
 
 
-def _holds_units(cells: list[Any]) -> bool:
+def holds_units(cells: list[Any]) -> bool:
     """Return whether this is a second heading row of units, such as `ms` under `Latency`."""
     given = [cell for cell in cells if not quantities.is_blank(cell)]
     return quantities.is_blank(cells[0]) and all(
@@ -136,8 +133,15 @@ def _holds_units(cells: list[Any]) -> bool:
     )
 
 
-def _is_comment(cells: list[Any]) -> bool:
-    return filled(cells) == 1 and str(cells[0]).startswith("# ")
+def is_in_body(cells: list[Any], head: list[Any]) -> bool:
+    """Tell whether a row is no comment, and not the headings again, as joining files leaves them."""
+    return cells != head and not (str(cells[0]).startswith("# ") and filled(cells) == 1)
+
+
+def may_be_footer(cells: list[Any]) -> bool:
+    """Return False only if neither this row nor one above it can be left out as totals or a note."""
+    label = _first(cells).lower()
+    return bool(_TOTAL.fullmatch(label)) or (filled(cells) == 1 and " " in label)
 
 
 def _footer(body: list[Row]) -> list[Row]:

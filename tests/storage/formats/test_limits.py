@@ -15,6 +15,7 @@ import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchmarks.table_data import write_table
 from bot.runs import read_files
 from storage.errors import TooLargeError, UserError
 from storage.formats.common.limits import MEGABYTE, Limits
@@ -67,6 +68,66 @@ def test_items(tmp_path, kind):
         read(tmp_path, EVALS[kind](13), items=12)
 
 
+def junit(count):
+    cases = "".join(f'<testcase name="q{n}"/>' * 2 for n in range(count))
+    return f'<testsuite tests="{count}">{cases}</testsuite>'
+
+
+def by_metric(count, heading="metric"):
+    return f"id,{heading},score\n" + "".join(f"q{n},{m},0.5\n" for n in range(count) for m in ("tone", "fit"))
+
+
+MORE_ROWS = {
+    "title, units and totals": lambda count: (
+        "Nightly\nid,passed,latency\n,,ms\n"
+        + "".join(f"q{n},true,250\n\n# a note\nid,passed,latency\n" for n in range(count - 1))
+        + "last,false,250\nTotal,,3000\n"
+    ),
+    "metrics": by_metric,
+    "metrics in JSON": lambda count: jsonl(
+        {"id": n, "metric": m, "score": 0.5, "question": "Why?"}
+        for n in range(count)
+        for m in ("tone", "fit")
+    ),
+    "retries": junit,
+    "header": lambda count: jsonl([{"name": "run"}, *map(item, range(count))]) + b"\n" * 9,
+}
+
+
+@pytest.mark.parametrize("kind", MORE_ROWS)
+def test_rows_that_are_no_items_do_not_count(tmp_path, kind):
+    assert read(tmp_path, MORE_ROWS[kind](12), items=12)[0].totals.items == 12
+    with pytest.raises(TooLargeError, match="12 items"):
+        read(tmp_path, MORE_ROWS[kind](13), items=12)
+
+
+def test_the_rows_of_a_mapped_metric_do_not_count(tmp_path):
+    file = ResultFile(written(tmp_path, by_metric(12, "Art")), "run", mapping=(("metric", "Art"),))
+    assert read_files.prepare_file(file, {}, Limits(items=12))[0][0].run.totals.items == 12
+
+
+@pytest.mark.parametrize(("suffix", "most"), [("csv", 50), ("json", 50), ("jsonl", 50), ("xlsx", 100_000)])
+def test_too_many_rows_are_refused_before_the_columns_are_worked_out(tmp_path, suffix, most):
+    file = ResultFile(write_table(tmp_path / f"run.{suffix}", most + 1), "run", mapping=(("id", "absent"),))
+    with pytest.raises(TooLargeError, match="RUNCOMPARE_MAX_ITEMS"):
+        read_files.prepare_file(file, {}, Limits(items=most))
+
+
+@pytest.mark.slow
+def test_a_long_workbook_at_the_limit_is_not_refused_for_its_rows(tmp_path):
+    file = ResultFile(write_table(tmp_path / "run.xlsx", 100_001), "run", mapping=(("id", "absent"),))
+    with pytest.raises(UserError, match="no column “absent”"):
+        read_files.prepare_file(file, {}, Limits(items=100_001))
+
+
+def test_an_inspect_log_may_unpack_to_four_times_the_limit_if_little_is_kept(tmp_path):
+    assert read(tmp_path, samples.inspect_archive(39, store="a" * 10**4), bytes=10**5)[0].totals.items == 39
+    with pytest.raises(TooLargeError, match=r"4 times the limit.*RUNCOMPARE_MAX_FILE_MB, or send a smaller"):
+        read(tmp_path, samples.inspect_archive(40, store="a" * 10**4), bytes=10**5)
+    with pytest.raises(TooLargeError, match=r"What is kept.*RUNCOMPARE_MAX_FILE_MB"):
+        read(tmp_path, samples.inspect_archive(11, target="a" * 10**4), bytes=10**5)
+
+
 def test_the_runs_of_a_file_count_together(tmp_path):
     content = "model,id,passed\n" + "".join(f"{model},q{n},true\n" for model in "ab" for n in range(6))
     assert [run.totals.items for run in read(tmp_path, content, items=12)] == [6, 6]
@@ -112,6 +173,7 @@ def test_requests(tmp_path, kind):
 NESTED = {
     "first line": lambda depth: jsonl([item(9, input=nested(depth - 1))]) + THREE,
     "late line": lambda depth: THREE * 10 + jsonl([item(9, expected=nested(depth - 1))]),
+    "step": lambda depth: THREE * 10 + jsonl([item(9, steps=[{"kind": "tool", "input": nested(depth - 3)}])]),
     "unusual line": lambda depth: THREE * 10 + jsonl([item(9, other=nested(depth - 1))]),
     "json": lambda depth: json.dumps({"items": [item(9, output=nested(depth - 3))]}),
     "config": lambda depth: jsonl([{"name": "run", "config": {"a": nested(depth - 2)}}]) + THREE,
@@ -184,6 +246,7 @@ def capped_cases():
         "gzip": (gzip_bomb(), size, too_large),
         "gzip after items": (gzip_bomb(THREE, b"\n"), size, too_large),
         "gzip after a k6 summary": (gzip_bomb(samples.k6_summary()), size, too_large),
+        "gzip in a list of samples": (gzip_bomb(b'{"samples": [{}, '), size, too_large),
         "zip": (zip_bomb(log, sample, 8, deflated, whole), size, too_large),
         "zip that lies": (zip_bomb(log, sample, 8, deflated, 100), {}, damaged),
         "zstd": (zip_bomb(log, sample, 93, zstd, whole), size, too_large),

@@ -3,6 +3,7 @@
 import pytest
 
 from storage.formats.common.secret_filter import without_secrets
+from storage.formats.common.traces import RawStep, trace_of
 from storage.sources.mlflow import records, wire
 
 KEPT = {
@@ -50,6 +51,21 @@ def test_a_secret_inside_a_value_is_removed():
     }
 
 
+KEYS = [
+    *(start + "x" * 30 for start in ("sk-", "hf_", "gsk_", "ghp_", "lsv2_", "xoxb-", "AIza", "Bearer ")),
+    *("AKIA" + "Z" * 16, f"eyJ{'x' * 10}.{'x' * 10}"),
+    *(f"{name}=x" for name in ("SECRET", "paſſword", "Authorization", "API-Key", "token")),
+]
+
+
+@pytest.mark.parametrize("key", KEYS)
+def test_each_shape_of_key_is_cut_from_a_text_and_from_a_step(key):
+    assert without_secrets(f"use {key}").endswith("…")
+    for value in (key, {"note": key}, [key], {"cookie": "xx"}, {"a": {"cookie": "xx"}}, [{"cookie": "xx"}]):
+        (step,) = trace_of([RawStep("tool", input=value)])["steps"]
+        assert not {"x", "Z"} & set(step.input)
+
+
 @pytest.mark.parametrize(
     ("text", "kept"),
     [
@@ -57,6 +73,9 @@ def test_a_secret_inside_a_value_is_removed():
         ("password: correct horse\nmodel: m", "password: …\nmodel: m"),
         ('{"api_key": [\n"k1",\n"k2"], "model": "m"}', '{"api_key": …, "model": "m"}'),
         ('{"secret": {\n"value": "k1"}, "model": "m"}', '{"secret": …, "model": "m"}'),
+        ('{"secret": {\n"a": {"b": ["k1"]},\n"c": "k2"}, "model": "m"}', '{"secret": …, "model": "m"}'),
+        ("{'api_key': [\n['k]1'],\n['k2']], 'token': [[\n3]], 'n': 1}", "{'api_key': …, 'token': …, 'n': 1}"),
+        ('{"secret": {\n"a": ["k1"],\n"cut": "k2', '{"secret": …'),
         (r'{"password": "a\"b", "model": "m"}', '{"password": …, "model": "m"}'),
     ],
 )

@@ -68,10 +68,9 @@ def json_records(stream: ByteStream) -> Iterator[Record]:
 
 def sheets(content: bytes, limits: Limits, most_rows: int | None = None) -> list[Sheet]:
     """Return the tables of a workbook, or none for another archive."""
-    if not workbook.is_workbook(archive := Archive(file := BytesIO(content), limits)):
+    if not workbook.is_workbook(archive := Archive(BytesIO(content), limits)):
         return []
-    archive.verify()
-    return workbook.tables(file, limits, most_rows)
+    return workbook.tables(archive, limits, most_rows)
 
 
 def sheet_header(sheet: Sheet) -> Header:

@@ -37,6 +37,10 @@ JSON = st.recursive(TEXT | SCORE | VERDICT, lambda v: st.lists(v) | st.dictionar
 CHECK = st.fixed_dictionaries(
     {}, optional={"passed": VERDICT, "score": SCORE, "reason": TEXT, "threshold": SCORE}
 )
+STEP = st.fixed_dictionaries(
+    {"kind": st.sampled_from(["tool", "retrieval", "model"])},
+    optional=dict.fromkeys(("name", "input", "output", "error", "duration_s"), JSON),
+)
 USUAL = st.fixed_dictionaries(
     {"id": st.sampled_from(["q1", " q2", "e\u0301", 7, "7"])},
     optional={
@@ -46,6 +50,9 @@ USUAL = st.fixed_dictionaries(
         "error": st.none() | TEXT,
         "cached": st.booleans(),
         "passed": VERDICT,
+        "steps": st.none() | st.lists(STEP, max_size=2),
+        "context": st.none() | TEXT | st.lists(TEXT | st.fixed_dictionaries({"text": TEXT}), max_size=2),
+        "link": st.sampled_from([None, "", "https://me@traces.example/1"]),
         "tags": st.lists(TEXT, max_size=3),
         "checks": st.dictionaries(TEXT, VERDICT | SCORE | CHECK, max_size=3),
     },
