@@ -40,6 +40,7 @@ requirements: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.service
 
 calibrate: $(INSTALLED)

@@ -37,7 +37,9 @@ def write_eval(path: Path, items: int, seed: int, *, steps: bool = False) -> Pat
     def taken(number: int) -> list[dict[str, object]]:
         """A search, one to three calls of tools, of which one in 50 fails, and the answer."""
         query = text(model, 50)
-        found: list[dict[str, object]] = [{"kind": "retrieval", "name": "search", "input": query, "output": text(model, 240)}]
+        found: list[dict[str, object]] = [
+            {"kind": "retrieval", "name": "search", "input": query, "output": text(model, 240)}
+        ]
         calls: list[dict[str, object]] = [
             {"kind": "tool", "name": name, "input": {"order": number, "note": text(model, 30)}}
             | ({"error": "Timed out"} if model.random() < 0.02 else {"output": {"status": text(model, 60)}})

@@ -8,9 +8,10 @@ import platform
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory, TemporaryFile
@@ -21,7 +22,7 @@ import psutil
 from benchmarks import data
 
 _ROOT = Path(__file__).parents[1]
-_RUNCOMPARE = ("-c", "from handlers.cli.main import main; main()")
+RUNCOMPARE = ("-c", "from handlers.cli.main import main; main()")
 _SCRIPT = ("-m", "benchmarks.baseline")
 _EARLIER_RUNS = 12
 
@@ -48,31 +49,33 @@ class Bench:
         self._env = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
         self._env |= {"PYTHONPATH": str(_ROOT), "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
 
-    def in_turn(self, *commands: Sequence[str | Path]) -> list[tuple[Cost, str]]:
+    def in_turn(self, *commands: Sequence[str | Path], exit_code: int = 0) -> list[tuple[Cost, str]]:
         """Return each command's median cost and its output.
 
         Measuring memory is slow, so it uses separate runs.
         """
-        outputs = [self._run(command)[1] for command in commands]
-        timed = [[self._run(command)[0] for command in commands] for _ in range(self.rounds)]
-        peaks = [self._run(command, watched=True)[0].megabytes for command in commands]
+        outputs = [self.run(command, exit_code)[1] for command in commands]
+        timed = [[self.run(command, exit_code)[0] for command in commands] for _ in range(self.rounds)]
+        peaks = [self.run(command, exit_code, watched=True)[0].megabytes for command in commands]
         return [
             (_medians(costs)._replace(megabytes=peak), output)
             for costs, peak, output in zip(zip(*timed, strict=True), peaks, outputs, strict=True)
         ]
 
-    def _run(self, command: Sequence[str | Path], *, watched: bool = False) -> tuple[Cost, str]:
+    def run(
+        self, command: Sequence[str | Path], exit_code: int = 0, *, watched: bool = False
+    ) -> tuple[Cost, str]:
         with TemporaryFile("w+", encoding="utf-8") as output:
             before, began, peak = os.times(), time.perf_counter(), 0
             with subprocess.Popen(
                 [sys.executable, *command], stdout=output, stderr=output, cwd=self.folder, env=self._env
             ) as process:
                 while watched and process.poll() is None:
-                    peak = max(peak, _memory(process.pid))
+                    peak = max(peak, memory_of(process.pid))
                     time.sleep(0.005)
             wall, after = time.perf_counter() - began, os.times()
             output.seek(0)
-            if process.returncode:
+            if process.returncode != exit_code:
                 raise SystemExit(f"{command} failed:\n{output.read()}")
             cpu = after.children_user + after.children_system - before.children_user - before.children_system
             return Cost(wall, cpu, peak / 2**20), output.read()
@@ -80,30 +83,48 @@ class Bench:
 
 def evals(bench: Bench, items: int) -> Iterator[Row]:
     pair, tenth = data.eval_pair(bench.folder, items), data.eval_pair(bench.folder, items // 10)
-    command = (*_RUNCOMPARE, "compare", "--json")
+    command = (*RUNCOMPARE, "compare", "--json")
     (ours, report), (script, answer), (small, _) = bench.in_turn(
         (*command, *pair), (*_SCRIPT, "evals", *pair), (*command, *tenth)
     )
-    (candidate,), expected = json.loads(report)["candidates"], json.loads(answer)
-    _agree({key: candidate[key] for key in expected} == expected, candidate, expected)
+    _same_counts(report, answer)
     yield Row(f"`compare --json`, two files of {items:,} items", ours, "pandas", script)
     yield Row("Ten times the items", ours, f"{items // 10:,} items", small)
-    yield from _stored(bench, pair, script._replace(megabytes=math.nan), expected["regressed"])
+    yield from _stored(bench, pair, script._replace(megabytes=math.nan), json.loads(answer)["regressed"])
+
+
+def with_steps(bench: Bench, items: int) -> Iterator[Row]:
+    ours, script = against_script(bench, data.eval_pair(bench.folder, items, steps=True), _SCRIPT[1], "evals")
+    yield Row(f"`compare --json`, two files of {items:,} items with steps", ours, "pandas", script)
+
+
+def against_script(bench: Bench, pair: Sequence[Path], *script: str) -> tuple[Cost, Cost]:
+    """Return the costs of comparing the pair, and of a module that must give the same counts."""
+    (ours, report), (theirs, answer) = bench.in_turn(
+        (*RUNCOMPARE, "compare", "--json", *pair), ("-m", *script, *pair)
+    )
+    _same_counts(report, answer)
+    return ours, theirs
+
+
+def _same_counts(report: str, answer: str) -> None:
+    (candidate,), expected = json.loads(report)["candidates"], json.loads(answer)
+    agree({key: candidate[key] for key in expected} == expected, candidate, expected)
 
 
 def loads(bench: Bench, requests: int) -> Iterator[Row]:
     pair, tenth = data.jmeter_pair(bench.folder, requests), data.jmeter_pair(bench.folder, requests // 10)
-    command = (*_RUNCOMPARE, "compare", "--json")
+    command = (*RUNCOMPARE, "compare", "--json")
     (ours, report), (script, answer), (small, _) = bench.in_turn(
         (*command, *pair), (*_SCRIPT, "load", *pair), (*command, *tenth)
     )
     for run, expected in zip(json.loads(report)["runs"], json.loads(answer), strict=True):
-        _agree(run["requests"].keys() == expected.keys(), run["requests"], expected)
+        agree(run["requests"].keys() == expected.keys(), run["requests"], expected)
         for name, (count, errors, *percentiles) in expected.items():
             got = run["requests"][name]
             # pandas' nearest value can stand one rank from the nearest rank.
             near = map(partial(math.isclose, rel_tol=0.02, abs_tol=1), percentiles, _percentiles(got))
-            _agree((got["requests"], got["errors"]) == (count, errors) and all(near), got, expected[name])
+            agree((got["requests"], got["errors"]) == (count, errors) and all(near), got, expected[name])
     yield Row(f"`compare --json`, two JMeter files of {requests:,} requests", ours, "pandas", script)
     yield Row("Ten times the requests", ours, f"{requests // 10:,} requests", small)
 
@@ -122,7 +143,7 @@ def _stored(bench: Bench, pair: Sequence[Path], script: Cost, regressed: int) ->
     yield Row("Preparing one of the files for the database", _timed(prepare[0], bench.rounds))
     inputs = process_calls.Inputs([[run] for run in runs], Policy(), [])
     found = process_calls.compare(inputs).candidates[0].regressed
-    _agree(found == regressed, found, regressed)
+    agree(found == regressed, found, regressed)
     yield Row(
         "Comparing the stored runs",
         _timed(lambda: process_calls.compare(inputs), bench.rounds),
@@ -147,7 +168,7 @@ def _medians(costs: Sequence[Cost]) -> Cost:
     return Cost(median(cost.wall_s for cost in costs), median(cost.cpu_s for cost in costs))
 
 
-def _memory(pid: int) -> int:
+def memory_of(pid: int) -> int:
     """Return the memory used by a process and its children.
 
     Shared pages count once if the system can tell.
@@ -165,9 +186,9 @@ def _percentiles(totals: dict[str, Any]) -> list[float]:
     return [totals[key] for key in ("p50_ms", "p95_ms", "p99_ms")]
 
 
-def _agree(same: bool, ours: object, theirs: object) -> None:
+def agree(same: bool, ours: object, theirs: object) -> None:
     if not same:
-        raise SystemExit(f"The answers differ. runcompare: {ours}\npandas: {theirs}")
+        raise SystemExit(f"The answers differ. runcompare: {ours}\nExpected: {theirs}")
 
 
 def _line(row: Row) -> str:
@@ -179,21 +200,29 @@ def _line(row: Row) -> str:
     return f"| {' | '.join([row.work, row.against, *cells])} |"
 
 
+def print_rows(rows: Iterable[Row], rounds: int) -> None:
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}.")
+    print(f"Times are medians of {rounds}.\n")
+    print("| Work | Against | Wall time | CPU time | Peak memory |\n|---|---|---|---|---|")
+    for row in rows:
+        print(_line(row), flush=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=100_000)
     parser.add_argument("--requests", type=int, default=1_000_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}.")
-    print(f"Times are medians of {options.rounds}.\n")
-    print("| Work | Against | Wall time | CPU time | Peak memory |\n|---|---|---|---|---|")
     with TemporaryDirectory(prefix="runcompare-bench-") as folder:
         bench = Bench(Path(folder), options.rounds)
-        print(_line(Row("`runcompare --help`", bench.in_turn((*_RUNCOMPARE, "--help"))[0][0])), flush=True)
-        for rows in (loads(bench, options.requests), evals(bench, options.items)):
-            for row in rows:
-                print(_line(row), flush=True)
+        first = Row("`runcompare --help`", bench.in_turn((*RUNCOMPARE, "--help"))[0][0])
+        parts = (
+            loads(bench, options.requests),
+            evals(bench, options.items),
+            with_steps(bench, options.items),
+        )
+        print_rows(chain([first], *parts), options.rounds)
 
 
 if __name__ == "__main__":

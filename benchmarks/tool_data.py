@@ -179,7 +179,7 @@ def _result(case: _Case, number: int, ids: random.Random) -> Json:
 
 
 def write_inspect(path: Path, samples: int, seed: int) -> Path:
-    """Write an .eval archive, or by the path's suffix a JSON log. A sample has 19 KB, or 29 KB indented."""
+    """Write an .eval archive, or by the path's suffix a JSON log. A sample has about 20 KB."""
     names = [case.name for case in _cases(samples, seed)]
     header = {
         "version": 2,
