@@ -1,24 +1,27 @@
 """Writes CSV that is safe from formula injection."""
 
-import csv
-import io
 from collections.abc import Iterable
 
 Cell = str | float | int | None
 
-_FORMULA = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_FORMULA = frozenset("=+-@＝＋－＠")
 
 
 def lines(cells: Iterable[Iterable[Cell]]) -> bytes:
-    """Encode rows of cells as UTF-8 CSV."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_escape_formula, line) for line in cells)
-    return text.getvalue().encode()
+    """Encode rows of cells as UTF-8 CSV. `csv.writer` gives the same, but is several times slower on text."""
+    written = (
+        ["" if cell is None else _text(cell) if isinstance(cell, str) else str(cell) for cell in line]
+        for line in cells
+    )
+    return "".join([('""' if line == [""] else ",".join(line)) + "\r\n" for line in written]).encode()
 
 
-def _escape_formula(cell: Cell) -> Cell:
-    """Prefix an apostrophe to text that a spreadsheet would run as a formula, and replaces NULs."""
-    if not isinstance(cell, str):
-        return cell
-    cell = cell.replace("\0", "\ufffd")
-    return f"'{cell}" if cell.lstrip().startswith(_FORMULA) or cell.startswith(("\t", "\r")) else cell
+def _text(cell: str) -> str:
+    """Quote a text, prefix an apostrophe if a spreadsheet would run it as a formula, and replace NULs."""
+    if "\0" in cell:
+        cell = cell.replace("\0", "\ufffd")
+    if cell.lstrip()[:1] in _FORMULA or cell[:1] in ("\t", "\r"):
+        cell = f"'{cell}"
+    if "," in cell or '"' in cell or "\n" in cell or "\r" in cell:
+        return '"' + cell.replace('"', '""') + '"'
+    return cell

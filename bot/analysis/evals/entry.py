@@ -1,6 +1,7 @@
 """One item across the runs of a comparison, with its status in each."""
 
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from bot.analysis.evals.item_index import ItemFlag, ItemIndex
@@ -16,6 +17,11 @@ _MOVES = (
     (ItemFlag.GOT_WORSE, "got worse"),
     (ItemFlag.IMPROVED, "improved"),
 )
+
+
+@cache
+def _move_of(marks: ItemFlag) -> str | None:
+    return next((word for mark, word in _MOVES if mark in marks), None)
 
 
 class Side(NamedTuple):
@@ -54,7 +60,7 @@ class Side(NamedTuple):
     @property
     def move(self) -> str | None:
         """Return how the item changed against the baseline, such as "regressed", or None."""
-        return next((word for mark, word in _MOVES if mark in self.marks), None)
+        return _move_of(self.marks)
 
 
 class Entry(NamedTuple):

@@ -1,6 +1,8 @@
 """Exports every item as CSV, with a row for each attempt and the runs side by side."""
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from operator import attrgetter
 
 from bot.analysis.comparison import Comparison
 from bot.analysis.evals.entry import Side
@@ -15,6 +17,7 @@ from storage.text import as_text
 
 MOST_CHECK_COLUMNS = 30
 _FIGURES = [per_item.field for per_item in PER_ITEM.values()]
+_figures_of = attrgetter(*_FIGURES)
 _FIELDS = ("status", "change", "output", "error", *_FIGURES, "cached", "checks", "review")
 _QUESTION = ("id", "input", "expected", "tags")
 """Each run's own, in the last columns. The first columns have those of the first run with the item."""
@@ -64,18 +67,28 @@ def _cells(side: Side, item: Item, reviews: Sequence[Review], checks: Sequence[s
         if item.error is not None
         else {True: "passed", False: "failed", None: "no verdict"}[item.outcome]
     )
-    named = {check.name: check for check in item.checks}
+    described, by_name = _check_cells(item.checks, tuple(checks))
     return [
         status,
         side.move,
         _text(item.output),
         item.error,
-        *(getattr(item, field) for field in _FIGURES),
+        *_figures_of(item),
         "yes" if item.cached else "no",
-        "\n".join(f"{c.name}: {result(c)}" + (f". {c.reason}" if c.reason else "") for c in item.checks),
-        "\n".join(f"{tallies.WORDS[one.judgement]}: {tallies.describe(one)}" for one in reviews),
-        *(_check_cell(named.get(name)) for name in checks),
+        described,
+        "\n".join(f"{tallies.WORDS[one.judgement]}: {tallies.describe(one)}" for one in reviews)
+        if reviews
+        else "",
+        *by_name,
     ]
+
+
+@lru_cache(maxsize=256)
+def _check_cells(own: tuple[Check, ...], names: tuple[str, ...]) -> tuple[str, list[Cell]]:
+    """Return the description of an item's checks, and their cells. Many items have the same results."""
+    named = {check.name: check for check in own}
+    described = "\n".join(f"{c.name}: {result(c)}" + (f". {c.reason}" if c.reason else "") for c in own)
+    return described, [_check_cell(named.get(name)) for name in names]
 
 
 def _check_cell(check: Check | None) -> Cell:
