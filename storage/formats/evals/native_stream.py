@@ -60,10 +60,10 @@ class NativeStream:
         first = next(blocks, [])
         if not first or not first[0].startswith(b"{"):
             raise NotStreamedError
-        check_size([self._file.path], self._limits)
         while len(first) < _FEWEST_RECORDS and (more := next(blocks, [])):
             first += more
         headed = self._recognise(first)
+        check_size([self._file.path], self._limits)
         number, count = 1 + headed, 0
         for lines in chain([first[headed:]], blocks):
             items = [

@@ -238,6 +238,15 @@ def test_a_large_file_is_streamed_as_it_is_uploaded(tmp_path, write, count):
     assert any(0.6 < share < 1 for share in shares[1:])
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_inspect_log_in_json_may_be_four_times_the_size_limit(tmp_path, pack):
+    content = write_inspect(tmp_path / "run.json", 60, 1).read_bytes()
+    file, quarter = ResultFile(written(tmp_path, pack(content)), "run"), (len(content) + 3) // 4
+    assert read_files.prepare_file(file, {}, Limits(bytes=quarter))[0][0].run.totals.items == 60
+    with pytest.raises(TooLargeError, match="RUNCOMPARE_MAX_FILE_MB"):
+        read_files.prepare_file(file, {}, Limits(bytes=quarter - 1))
+
+
 @pytest.mark.slow
 @settings(max_examples=300)
 @given(
