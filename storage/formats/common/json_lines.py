@@ -5,7 +5,7 @@ from io import BytesIO
 from itertools import chain
 from typing import Any
 
-from storage.errors import UnusableError
+from storage.errors import UserError
 from storage.formats.common.byte_stream import ByteStream
 from storage.formats.common.json_text import parse_line
 from storage.formats.common.limits import MEGABYTE, check_rows
@@ -35,13 +35,13 @@ def records_of(stream: ByteStream) -> Iterator[Any]:
 
 
 def line_blocks(stream: ByteStream) -> Iterator[list[bytes]]:
-    """Yield blocks of lines. A damaged file is left to be read whole, which reports it."""
+    """Yield blocks of lines. A file that is damaged or too large is left to be read whole, which reports it."""
     try:
         for block in stream.utf8_blocks(_LONGEST_LINE):
             if stream.cut_off:
                 break
             yield _lines(block)
-    except UnusableError:
+    except UserError:
         raise NotStreamedError from None
     if stream.cut_off:
         raise NotStreamedError
