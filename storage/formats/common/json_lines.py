@@ -35,7 +35,7 @@ def records_of(stream: ByteStream) -> Iterator[Any]:
 
 
 def line_blocks(stream: ByteStream) -> Iterator[list[bytes]]:
-    """Yield blocks of lines. A file that is damaged or too large is left to be read whole, which reports it."""
+    """Yield blocks of lines. A damaged or too large file is left to be read whole, which reports it."""
     try:
         for block in stream.utf8_blocks(_LONGEST_LINE):
             if stream.cut_off:
