@@ -7,7 +7,7 @@ from storage.errors import TooLargeError, UserError
 
 MEGABYTE = 1024 * 1024
 _ROWS_PER_ITEM = 5
-_ROWS_ALWAYS_READ = 100_000
+ROWS_ALWAYS_READ = 100_000
 
 
 class Limits(NamedTuple):
@@ -29,18 +29,18 @@ class Limits(NamedTuple):
 
         It exceeds `items` because some formats use several rows for an item.
         """
-        return max(self.items * _ROWS_PER_ITEM, _ROWS_ALWAYS_READ)
+        return max(self.items * _ROWS_PER_ITEM, ROWS_ALWAYS_READ)
 
 
 class ExhaustedError(UserError):
     """The request was within the limits, but the machine ran out of memory or disk space."""
 
 
-def too_large(max_bytes: int) -> TooLargeError:
+def too_large(max_bytes: int, subject: str = "The file, unpacked, is over") -> TooLargeError:
     return TooLargeError(
         "too_large",
-        f"The file is over the limit of {max_bytes / MEGABYTE:,g} MB, unpacked. "
-        "Raise RUNCOMPARE_MAX_FILE_MB, or send the items in chunks.",
+        f"{subject} the limit of {max_bytes / MEGABYTE:,g} MB. "
+        "Raise RUNCOMPARE_MAX_FILE_MB, or send a smaller run.",
     )
 
 

@@ -4,17 +4,18 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 from xml.etree.ElementTree import Element
 
 from storage.errors import UnusableError
 from storage.formats.common.archive import Archive
 from storage.formats.common.decoding import decode
 from storage.formats.common.json_text import broken_json, parse_json, parse_line
-from storage.formats.common.limits import Limits
+from storage.formats.common.limits import Limits, check_items
 from storage.formats.common.result_file import Shared
 from storage.formats.common.row_count import check_lines, check_lists
 from storage.formats.tables.records import table_of
+from storage.formats.tables.row_limit import RowLimit
 from storage.formats.tables.table import Table
 from storage.text import preview
 
@@ -40,6 +41,12 @@ class Document:
     shared: Shared = Shared()  # noqa: RUF009
     limits: Limits = Limits()  # noqa: RUF009
 
+    @classmethod
+    def of(cls, value: dict[str, Any] | list[Any], limits: Limits) -> Self:
+        return (
+            cls(value, [value], limits=limits) if isinstance(value, dict) else cls({}, value, limits=limits)
+        )
+
     def place(self, index: int) -> str:
         return f"line {self.lines[index]:,}" if self.lines else f"item {index + 1:,}"
 
@@ -53,6 +60,11 @@ class Document:
             return [dict(zip(self._sheet_keys, row, strict=True)) for row in self.sheet.rows]
         lists = (rows for key in keys if isinstance(rows := self.whole.get(key), list) and rows)
         return next(lists, self.records)
+
+    def items_under(self, *keys: str) -> list[Any]:
+        """Return those rows, for a format in which each is an item."""
+        check_items(len(rows := self.rows_under(*keys)), self.limits)
+        return rows
 
     def keys_under(self, *keys: str) -> set[str]:
         """Return the keys of the first few of those rows."""
@@ -68,7 +80,9 @@ class Document:
     @cached_property
     def table(self) -> Table | None:
         """The sheet, or the JSON laid out as one."""
-        return self.sheet or table_of(self.whole, self.records, self.lines)
+        return self.sheet or table_of(
+            self.whole, self.records, self.lines, RowLimit(self.limits, self.mapping, self.shared)
+        )
 
 
 def strip_fence_and_comments(text: str) -> str:
@@ -109,8 +123,7 @@ def parse_text(text: str, limits: Limits) -> Document | None:
         if error.msg == "Extra data":
             return _json_lines(text, limits)
         raise broken_json(error, error.lineno) from None
-    whole, records = (value, [value]) if isinstance(value, dict) else ({}, value)
-    return Document(whole, records, limits=limits)
+    return Document.of(value, limits)
 
 
 def _json_lines(text: str, limits: Limits) -> Document:

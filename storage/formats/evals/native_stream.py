@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing
-from io import BytesIO
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import attrgetter
 
 from storage.errors import UnusableError
 from storage.formats.common.byte_stream import ByteStream, check_size
 from storage.formats.common.found import Found, at
+from storage.formats.common.json_lines import line_blocks
 from storage.formats.common.json_text import parse_line
 from storage.formats.common.limits import MEGABYTE, Limits, check_depth, check_items
+from storage.formats.common.long_lists import NotStreamedError
 from storage.formats.common.progress import Progress
 from storage.formats.common.result_file import ResultFile
 from storage.formats.evals import native
@@ -23,16 +24,14 @@ from storage.model.labels import Labels
 from storage.model.runs import Item, Run
 
 _BLOCK = MEGABYTE // 2
-_LONGEST_LINE = 16 * MEGABYTE
 # No tool's reader needs more records than this to recognise its format.
 _FEWEST_RECORDS = 3
 _RECORDS_SAMPLED = 20
+_COUNTED_FROM = 8
+"""The lines are counted once the items reach the limit divided by this."""
 _FREE_FIELDS = tuple(map(attrgetter, ("input", "output", "expected")))
+_STEPS, _CONTEXT = attrgetter("steps"), attrgetter("context")
 _TABLE_FIELD = re.compile(rf'"({"|".join(native.TABLE_FIELDS)})"\s*:'.encode())
-
-
-class NotStreamedError(Exception):
-    """The file cannot be streamed. Discard the items so far, and use `read_file` instead."""
 
 
 class NativeStream:
@@ -55,16 +54,16 @@ class NativeStream:
 
     def __iter__(self) -> Iterator[list[Item]]:
         with closing(self._stream):
-            yield from self._items(self._blocks())
+            yield from self._items(line_blocks(self._stream))
 
     def _items(self, blocks: Iterator[list[bytes]]) -> Iterator[list[Item]]:
         first = next(blocks, [])
         if not first or not first[0].startswith(b"{"):
             raise NotStreamedError
-        check_size([self._file.path], self._limits)
         while len(first) < _FEWEST_RECORDS and (more := next(blocks, [])):
             first += more
         headed = self._recognise(first)
+        check_size([self._file.path], self._limits)
         number, count = 1 + headed, 0
         for lines in chain([first[headed:]], blocks):
             items = [
@@ -74,12 +73,30 @@ class NativeStream:
             ]
             if not self._certainly_native and _TABLE_FIELD.search(b"".join(lines)):
                 raise NotStreamedError
+            if any(map(_STEPS, items)) or any(map(_CONTEXT, items)):
+                self._check_traces(lines, number)
+            if count < self._limits.items // _COUNTED_FROM <= count + len(items):
+                self._count_ahead(headed)
             number, count = number + len(lines), count + len(items)
             check_items(count, self._limits)
             for field in _FREE_FIELDS:
                 if not {dict, list}.isdisjoint(map(type, map(field, items))):
                     check_depth(map(field, items), self._limits, level=2)
             yield items
+
+    def _count_ahead(self, headed: bool) -> None:
+        """Refuse too many items by counting lines, which is many times faster than reading them."""
+        count = -headed
+        with closing(ByteStream(self._file.path, self._limits)) as stream:
+            for lines in line_blocks(stream):
+                count += sum(map(bytes.startswith, lines, repeat(b"{")))
+                check_items(count, self._limits)
+
+    def _check_traces(self, lines: list[bytes], first: int) -> None:
+        """Check the depth of lines whose traces the items hold only as text."""
+        for number, line in enumerate(lines, first):
+            if line.count(b"{") + line.count(b"[") > self._limits.depth:
+                parse_line(line.decode(), number, self._limits)
 
     def _recognise(self, lines: list[bytes]) -> bool:
         """Check that the file can be streamed, and return whether its first line is a header."""
@@ -114,22 +131,3 @@ class NativeStream:
                 raise NotStreamedError
             return item
         return None
-
-    def _blocks(self) -> Iterator[list[bytes]]:
-        """Yield blocks of lines. Damaged files are left to `read_file`, which reports them."""
-        try:
-            for block in self._stream.utf8_blocks(_LONGEST_LINE):
-                if self._stream.cut_off:
-                    break
-                yield _lines(block)
-        except UnusableError:
-            raise NotStreamedError from None
-        if self._stream.cut_off:
-            raise NotStreamedError
-
-
-def _lines(block: bytes) -> list[bytes]:
-    if b"\r" in block:
-        block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    # This is several times faster than split().
-    return BytesIO(block).readlines()
