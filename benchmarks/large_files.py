@@ -13,7 +13,7 @@ import psutil
 
 from benchmarks import table_data, tool_data
 from benchmarks.files import RUNCOMPARE, Bench, Cost, Row, against_script, agree, memory_of, print_rows
-from benchmarks.service import _SERVE, Service, _app
+from benchmarks.service import SERVE, Service, started_app
 from storage.formats.common.limits import Limits
 
 _BAD_INPUT = 2
@@ -33,7 +33,7 @@ def upload(bench: Bench, items: int) -> Iterator[Row]:
 
 
 async def _upload(path: Path) -> Cost:
-    async with _app(path.parent, *_SERVE) as (sandbox, pid):
+    async with started_app(path.parent, *SERVE) as (sandbox, pid):
         # The service's workers are started and idle by then.
         await asyncio.sleep(10)
         began, before, peak = time.perf_counter(), _cpu_of(pid), 0
