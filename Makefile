@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 # More workers than cores, because many tests wait for a timer or a child process.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-slow test-all test-live test-mlflow test-phoenix test-faults test-install requirements bench calibrate lint format install screenshots
+.PHONY: demo test test-slow test-all test-live test-mlflow test-phoenix test-s3 test-faults test-install requirements bench calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
@@ -33,6 +33,10 @@ test-phoenix: $(INSTALLED)
 	test -x $(PHOENIX_ENV)/bin/phoenix || { $(PYTHON) -m venv $(PHOENIX_ENV) && $(PHOENIX_ENV)/bin/pip install --quiet 'arize-phoenix>=20.26,<21' 'opentelemetry-sdk<1.45'; }
 	RUNCOMPARE_PHOENIX_ENV=$(PHOENIX_ENV) unshare --map-root-user --net sh -c 'PATH="$$PATH:/usr/sbin:/sbin" ip link set lo up && exec "$$@"' - $(BIN)/pytest tests/live/test_phoenix.py $(ARGS)
 
+# It needs rclone and SeaweedFS's weed on the PATH.
+test-s3: $(INSTALLED)
+	RUNCOMPARE_TEST_S3=1 $(BIN)/pytest tests/live/test_s3.py $(ARGS)
+
 test-faults: $(INSTALLED)
 	RUNCOMPARE_FULL_FAULTS=1 $(BIN)/python -m tests.support.postgresql $(BIN)/pytest tests/e2e/test_faults.py -s $(ARGS)
 
@@ -49,6 +53,7 @@ bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.files
 	$(BIN)/python -m benchmarks.large_files
 	$(BIN)/python -m benchmarks.service
+	$(BIN)/python -m benchmarks.sharing
 
 calibrate: $(INSTALLED)
 	$(BIN)/python -m benchmarks.calibration

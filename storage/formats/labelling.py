@@ -60,4 +60,5 @@ def build_run(
     check_lengths(fields, limits.name)
     if found.variant:
         fields["name"] += f":{found.variant}"
-    return Run(**fields, variant=found.variant, format=format_name, warnings=found.warnings, reading=reading)
+    warnings = (*found.warnings, *file.warnings)
+    return Run(**fields, variant=found.variant, format=format_name, warnings=warnings, reading=reading)

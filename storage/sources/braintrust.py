@@ -1,4 +1,4 @@
-"""Reads the experiments of the configured Braintrust projects. Their rows are read as an export's are."""
+"""Reads experiments from Braintrust. Their rows are read as an export's are."""
 
 import asyncio
 from collections.abc import Mapping, Sequence
@@ -15,8 +15,8 @@ from storage.formats.evals import braintrust
 from storage.formats.evals.document import Document
 from storage.sources.common import checks, records, spans
 from storage.sources.common.access import bearer
-from storage.sources.common.platform import UUID, Download, PlatformSource, batches, grouped, listed, names_of
-from storage.sources.common.records import Record, seconds
+from storage.sources.common.platform import UUID, Download, PlatformSource, batches, listed, names_of
+from storage.sources.common.records import Record, grouped, seconds
 from storage.sources.common.server import PlatformServer
 from storage.sources.http import Client
 from storage.sources.source import SourceRun
@@ -99,17 +99,22 @@ class _Server(PlatformServer):
 class BraintrustSource(PlatformSource[_Experiment]):
     server_type = _Server
     scope_key = "projects"
+    always_higher = True
     id_pattern = UUID
 
     async def newest(self, client: Client, limit: int) -> list[SourceRun]:
-        found: list[tuple[_Experiment, str]] = []
-        for name in self.scope:
-            projects = (await client.get("/v1/project", [("project_name", name)], _List[_Named])).objects
-            if not projects:
-                raise self.not_in_platform(name)
-            found += [(one, name) for one in await _experiments(client, projects[0], limit)]
-        datasets = await _names(client, "dataset", sorted({one.dataset_id or "" for one, _ in found}))
-        return [_listed(one, project, datasets) for one, project in found if not one.deleted_at]
+        if self.scope:
+            projects = self.chosen(await _names(client, "project", self.scope, by="project_name"))
+            found = [one for key in projects for one in await _experiments(client, limit, project_id=key)]
+        else:
+            found = await _experiments(client, limit)
+            projects = await _names(client, "project", [one.project_id for one in found])
+        datasets = await _names(client, "dataset", [one.dataset_id or "" for one in found])
+        return [
+            _listed(one, projects[one.project_id], datasets)
+            for one in found
+            if one.project_id in projects and not one.deleted_at
+        ]
 
     async def find(self, client: Client, run_id: str) -> tuple[SourceRun, _Experiment] | None:
         # The route of a single experiment answers for an unknown id as it does for a bad request or key.
@@ -117,7 +122,7 @@ class BraintrustSource(PlatformSource[_Experiment]):
         if not (experiment := next((one for one in found if one.id == run_id and not one.deleted_at), None)):
             return None
         project = (await _names(client, "project", [experiment.project_id])).get(experiment.project_id, "")
-        if project not in self.scope:
+        if not project or not self.in_scope(project):
             return None
         datasets = await _names(client, "dataset", [experiment.dataset_id or ""])
         return _listed(experiment, project, datasets), experiment
@@ -164,8 +169,8 @@ class BraintrustSource(PlatformSource[_Experiment]):
         (item,) = braintrust.read(Document({}, rows))[0].items
         steps = spans.own_steps(map(_span, trace))
         usage = spans.usage_fields(steps)
-        # The verdicts that the reader gives to 1 and 0 are left out, because Braintrust records none.
-        results = (checks.Result(one.name, None, one.score, one.reason) for one in item.checks)
+        # Whether 1 and 0 are verdicts depends on the whole experiment, of which the reader saw one item.
+        results = [checks.Result(one.name, None, one.score, one.reason) for one in item.checks]
         return {
             **{
                 key: getattr(item, key)
@@ -173,7 +178,7 @@ class BraintrustSource(PlatformSource[_Experiment]):
             },
             "error": records.failure(root.error) if root.error else None,
             "tags": item.tags,
-            "checks": checks.checks_of(results, self.pass_at),
+            "checks": results,
             "link": link + quote(root.id, ""),
             **spans.step_fields(steps),
             **usage,
@@ -191,14 +196,14 @@ def _listed(experiment: _Experiment, project: str, datasets: Mapping[str, str]) 
     return listed(experiment.id, experiment.name, seconds(experiment.created), project, dataset)
 
 
-async def _experiments(client: Client, project: _Named, limit: int) -> list[_Experiment]:
+async def _experiments(client: Client, limit: int, **filters: str) -> list[_Experiment]:
     size = min(limit, _PAGE)
     found: list[_Experiment] = []
 
     def last_id(page: _List[_Experiment]) -> str | None:
         return page.objects[-1].id if len(page.objects) >= size and len(found) < limit else None
 
-    query = [("project_id", project.id), ("limit", str(size))]
+    query = [*filters.items(), ("limit", str(size))]
     async for page in client.get_pages(
         "/v1/experiment", query, _List[_Experiment], "starting_after", last_id
     ):
@@ -206,11 +211,12 @@ async def _experiments(client: Client, project: _Named, limit: int) -> list[_Exp
     return found
 
 
-async def _names(client: Client, kind: str, ids: Sequence[str]) -> dict[str, str]:
+async def _names(client: Client, kind: str, keys: Sequence[str], by: str = "ids") -> dict[str, str]:
+    """Return the names by id. A request takes many ids, or one name."""
     return {
         one.id: one.name
-        for batch in batches([key for key in ids if key])
-        for one in (await client.get(f"/v1/{kind}", [("ids", key) for key in batch], _List[_Named])).objects
+        for batch in batches(sorted(set(keys) - {""}), 50 if by == "ids" else 1)
+        for one in (await client.get(f"/v1/{kind}", [(by, key) for key in batch], _List[_Named])).objects
     }
 
 

@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from storage.sources.common import checks, records, spans
 from storage.sources.common.access import basic, header_value
-from storage.sources.common.platform import Download, PlatformSource, batches, grouped, listed, names_of
-from storage.sources.common.records import Record, decoded, seconds
+from storage.sources.common.platform import Download, PlatformSource, batches, listed, names_of
+from storage.sources.common.records import Record, decoded, grouped, seconds
 from storage.sources.common.server import PlatformServer
 from storage.sources.http import Client
 from storage.sources.source import SourceRun
@@ -114,7 +114,6 @@ class _Server(PlatformServer):
 class LangfuseSource(PlatformSource[_Found]):
     server_type = _Server
     scope_key = "datasets"
-    scope_default = []  # noqa: RUF012
     # A comma would make it a list of ids.
     id_pattern = re.compile(r"[^,\x00-\x1f]{1,300}")
 
@@ -122,10 +121,8 @@ class LangfuseSource(PlatformSource[_Found]):
         project, datasets = await self._project(client), await _datasets(client)
         since = datetime.now(UTC) - _LISTED_FOR
         query = [("fromStartTime", f"{since:%Y-%m-%dT%H:%M:%SZ}"), ("limit", str(min(limit, 100)))]
-        if missing := [name for name in self.scope if name not in datasets.values()]:
-            raise self.not_in_platform(missing[0])
         if self.scope:
-            query.append(("datasetId", ",".join(key for key, name in datasets.items() if name in self.scope)))
+            query.append(("datasetId", ",".join(self.chosen(datasets))))
         found = await _all(client, "/experiments", query, _Page[_Experiment], limit)
         return [_listed(one, project, datasets) for one in found]
 
@@ -136,7 +133,7 @@ class LangfuseSource(PlatformSource[_Found]):
             return None
         project = await self._project(client)
         run = _listed(experiment, project, await _datasets(client) if experiment.dataset_id else {})
-        if self.scope and run.dataset not in self.scope:
+        if not self.in_scope(run.dataset):
             return None
         return run, _Found(experiment, f"{self.server.url}/project/{quote(project.id, '')}")
 
@@ -194,7 +191,7 @@ class LangfuseSource(PlatformSource[_Found]):
             "error": error,
             "duration_s": round(max(seconds(item.end_time) - seconds(item.start_time), 0), 6),
             "tags": records.tags(item.experiment_item_metadata),
-            "checks": checks.checks_of(results, self.pass_at),
+            "checks": results,
             "link": f"{url}/traces/{quote(item.trace_id, '')}",
             **spans.step_fields(steps),
             **spans.usage_fields(steps),

@@ -1,6 +1,7 @@
-"""Reads the experiments of the configured LangSmith datasets. Its API calls an experiment a session."""
+"""Reads experiments from LangSmith. Its API calls an experiment a session."""
 
 import asyncio
+import sys
 import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -12,8 +13,8 @@ from yarl import URL
 
 from storage.sources.common import checks, records, spans
 from storage.sources.common.access import header_value
-from storage.sources.common.platform import UUID, Download, PlatformSource, grouped, listed, names_of
-from storage.sources.common.records import Record, seconds
+from storage.sources.common.platform import UUID, Download, PlatformSource, listed, names_of
+from storage.sources.common.records import Record, grouped, seconds
 from storage.sources.common.server import MissingError, PlatformServer
 from storage.sources.http import Client
 from storage.sources.source import SourceRun
@@ -117,12 +118,12 @@ class LangSmithSource(PlatformSource[_Session]):
     id_pattern = UUID
 
     async def newest(self, client: Client, limit: int) -> list[SourceRun]:
+        datasets = await _by_offset(client, "/api/v1/datasets", {}, list[_Dataset])
         runs = []
-        for name in self.scope:
-            found = await client.get("/api/v1/datasets", [("name", name)], list[_Dataset])
-            if not (dataset := next((one for one in found if one.name == name), None)):
-                raise self.not_in_platform(name)
-            runs += [_listed(session, name) for session in await _sessions(client, dataset, limit)]
+        for key, name in self.chosen({one.id: one.name for one in datasets}).items():
+            query = {"reference_dataset": key, "sort_by": "start_time", "sort_by_desc": "true"}
+            sessions = await _by_offset(client, "/api/v1/sessions", query, list[_Session], limit)
+            runs += [_listed(session, name) for session in sessions]
         return runs
 
     async def find(self, client: Client, run_id: str) -> tuple[SourceRun, _Session] | None:
@@ -134,11 +135,11 @@ class LangSmithSource(PlatformSource[_Session]):
             name = (await client.get(route, (), _Dataset)).name
         except MissingError:
             return None
-        return (_listed(session, name), session) if name in self.scope else None
+        return (_listed(session, name), session) if self.in_scope(name) else None
 
     async def activity(self, client: Client, session: _Session) -> tuple[list[Any], float]:
         roots = await _runs(client, session, _STATE, is_root=True)
-        parts = [(run.id, run.status, seconds(run.end_time), _checks(run, {})) for run in roots]
+        parts = [(run.id, run.status, seconds(run.end_time), _results(run)) for run in roots]
         return parts, max((seconds(run.end_time) for run in roots), default=0)
 
     async def download(self, client: Client, run: SourceRun, session: _Session) -> Download:
@@ -183,7 +184,7 @@ class LangSmithSource(PlatformSource[_Session]):
             if timed
             else None,
             "tags": records.tags(example.metadata),
-            "checks": _checks(root, self.pass_at),
+            "checks": _results(root),
             **spans.step_fields(steps),
             **spans.usage_fields(steps if has_calls else [_span(root)._replace(kind="model")]),
         }
@@ -193,21 +194,17 @@ def _listed(session: _Session, dataset: str) -> SourceRun:
     return listed(session.id, session.name, seconds(session.start_time), dataset, dataset)
 
 
-async def _sessions(client: Client, dataset: _Dataset, limit: int) -> list[_Session]:
-    size = min(limit, _PAGE)
-    query = {
-        "reference_dataset": dataset.id,
-        "sort_by": "start_time",
-        "sort_by_desc": "true",
-        "limit": str(size),
-    }
-    found: list[_Session] = []
+async def _by_offset(
+    client: Client, route: str, query: dict[str, str], shape: type[list[_T]], enough: int = sys.maxsize
+) -> list[_T]:
+    size = min(enough, _PAGE)
+    found: list[_T] = []
 
-    def next_offset(page: list[_Session]) -> str | None:
-        return str(len(found)) if len(page) >= size and len(found) < limit else None
+    def next_offset(page: list[_T]) -> str | None:
+        return str(len(found)) if len(page) >= size and len(found) < enough else None
 
     async for page in client.get_pages(
-        "/api/v1/sessions", list(query.items()), list[_Session], "offset", next_offset
+        route, [*query.items(), ("limit", str(size))], shape, "offset", next_offset
     ):
         found += page
     return found
@@ -251,9 +248,9 @@ def _error(run: _Run) -> str | None:
     return None if status in ("SUCCESS", "PENDING") else records.unknown_status(status)
 
 
-def _checks(run: _Run, pass_at: Mapping[str, float]) -> dict[str, dict[str, Any]]:
+def _results(run: _Run) -> list[checks.Result]:
     results = []
-    for name, stats in (run.feedback_stats or {}).items():
+    for name, stats in sorted((run.feedback_stats or {}).items()):
         reason = "\n".join(sorted(filter(None, stats.comments or ()))) or None
         # An average is not the same to the last digit each time.
         score = None if stats.avg is None else round(stats.avg, 9)
@@ -262,7 +259,7 @@ def _checks(run: _Run, pass_at: Mapping[str, float]) -> dict[str, dict[str, Any]
         elif name != "note":
             labels: list[str | None] = [*sorted(stats.values or ())]
             results += [checks.labelled(name, label, score, reason) for label in labels or [None]]
-    return checks.checks_of(results, pass_at)
+    return results
 
 
 def _span(run: _Run) -> spans.Span:

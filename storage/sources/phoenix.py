@@ -1,4 +1,4 @@
-"""Reads the experiments of the configured datasets from an Arize Phoenix server."""
+"""Reads experiments from an Arize Phoenix server."""
 
 import asyncio
 import re
@@ -14,8 +14,8 @@ from msgspec import Struct
 from storage.formats.common.traces import token_count
 from storage.sources.common import checks, records, spans
 from storage.sources.common.access import bearer
-from storage.sources.common.platform import Download, PlatformSource, batches, grouped, listed, names_of
-from storage.sources.common.records import Record, decoded, seconds
+from storage.sources.common.platform import Download, PlatformSource, batches, listed, names_of
+from storage.sources.common.records import Record, decoded, grouped, seconds
 from storage.sources.common.server import MissingError, PlatformServer
 from storage.sources.http import Client
 from storage.sources.source import SourceRun
@@ -104,11 +104,8 @@ class PhoenixSource(PlatformSource[_Experiment]):
 
     async def newest(self, client: Client, limit: int) -> list[SourceRun]:
         runs: list[SourceRun] = []
-        for name in self.scope:
-            found = await client.get("/v1/datasets", [("name", name)], _Reply[list[_Dataset]])
-            if not (dataset := next((one for one in found.data if one.name == name), None)):
-                raise self.not_in_platform(name)
-            route, enough = f"/v1/datasets/{quote(dataset.id, '=')}/experiments", len(runs) + limit
+        for key, name in self.chosen(await _datasets(client)).items():
+            route, enough = f"/v1/datasets/{quote(key, '=')}/experiments", len(runs) + limit
             query, shape = [("limit", str(min(limit, 500)))], _Reply[list[_Experiment]]
             async for page in client.get_pages(route, query, shape, "cursor", lambda page: page.next_cursor):
                 runs += [_listed(one, name) for one in page.data]
@@ -123,7 +120,7 @@ class PhoenixSource(PlatformSource[_Experiment]):
             name = (await client.get(route, (), _Reply[_Dataset])).data.name
         except MissingError:
             return None
-        return (_listed(found, name), found) if name in self.scope else None
+        return (_listed(found, name), found) if self.in_scope(name) else None
 
     async def activity(self, client: Client, experiment: _Experiment) -> tuple[list[Any], float]:
         # Nothing smaller than the export counts the annotations.
@@ -158,7 +155,7 @@ class PhoenixSource(PlatformSource[_Experiment]):
             "expected": row.reference_output or None,
             "error": None if row.error is None else records.failure(row.error),
             "duration_s": None if row.latency_ms is None else row.latency_ms / 1000,
-            "checks": checks.checks_of(results, self.pass_at),
+            "checks": list(results),
             "link": row.trace_id and f"{self.server.url}/redirects/traces/{quote(row.trace_id, '')}",
             **spans.step_fields(steps),
             **usage,
@@ -170,6 +167,14 @@ class PhoenixSource(PlatformSource[_Experiment]):
 
 def _listed(experiment: _Experiment, dataset: str) -> SourceRun:
     return listed(experiment.id, experiment.name, seconds(experiment.created_at), dataset, dataset)
+
+
+async def _datasets(client: Client) -> dict[str, str]:
+    shape = _Reply[list[_Dataset]]
+    pages = client.get_pages(
+        "/v1/datasets", [("limit", "100")], shape, "cursor", lambda page: page.next_cursor
+    )
+    return {one.id: one.name async for page in pages for one in page.data}
 
 
 async def _rows(client: Client, experiment: _Experiment) -> list[_Row]:

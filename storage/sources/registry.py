@@ -20,7 +20,7 @@ _BUILT_IN = {
     "langsmith": "storage.sources.langsmith:LangSmithSource",
     "mlflow": "storage.sources.mlflow.source:MlflowSource",
     "phoenix": "storage.sources.phoenix:PhoenixSource",
-    "s3": "storage.sources.s3:S3Source",
+    "s3": "storage.sources.s3.source:S3Source",
 }
 
 

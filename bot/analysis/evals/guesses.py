@@ -115,7 +115,10 @@ def _assumptions(candidate: Candidate, base: Run, run: Run, pairing: Pairing) ->
         elif not one.check:
             if candidate.change(DURATION).moved or policy.max_duration_s is not None:
                 yield _Doubt(replace(guess, cause="unit", figures=("duration",)))
-        elif one.check in moved | failing and not matching(policy.lower_is_better, [one.check]):
+        # `lower_is_better` settles what a score means, but does not turn a verdict around.
+        elif one.check in failing or (
+            one.check in moved and not matching(policy.lower_is_better, [one.check])
+        ):
             guess = replace(guess, cause="direction", moved=one.check in moved, figures=("quality",))
             yield _Doubt(guess, (one.check,))
 

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from storage.model.runs import Reading
+from storage.model.runs import Notice, Reading
 from storage.text import one_line
 
 # These suffixes are removed from run names. True means that such a file in a folder counts as results.
@@ -44,6 +44,8 @@ class ResultFile:
     mapping: tuple[tuple[str, str], ...] = ()
     """The user's corrections of a table's guessed columns, from `read_mapping`."""
     shared: Shared = Shared()
+    warnings: tuple[Notice, ...] = ()
+    """What a source had to assume when it wrote the file."""
 
     @property
     def base_name(self) -> str:

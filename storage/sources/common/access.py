@@ -8,7 +8,7 @@ from yarl import URL
 from storage.errors import UserError
 from storage.sources.options import Options
 
-_SECRET_KEYS = ("token", "username", "password", "api_key", "public_key", "secret_key")
+_SECRET_KEYS = ("token", "api_token", "username", "password", "api_key", "public_key", "secret_key")
 
 
 def refuse_secrets(options: Options, credentials: str) -> None:
@@ -16,20 +16,18 @@ def refuse_secrets(options: Options, credentials: str) -> None:
         raise options.error(key, f"does not belong in a file. Remove it, and set {credentials}.")
 
 
-def base_url(options: Options, env: Mapping[str, str], variables: tuple[str, ...], credentials: str) -> URL:
-    """Return `url`, or else the first of the variables that is set.
-
-    No vendor's cloud is a default, because the key of a self-hosted server would be sent there.
-    """
+def base_url(
+    options: Options, env: Mapping[str, str], variables: tuple[str, ...], credentials: str, default: str = ""
+) -> URL:
+    """Return `url`, or else the first of the variables that is set, or else the default."""
     try:
-        url = URL(options.text("url", next(filter(None, map(env.get, variables)), "")).strip())
+        url = URL(options.text("url", next(filter(None, map(env.get, variables)), default)).strip())
         usable = url.scheme in ("http", "https") and url.host and not url.query_string
     except ValueError:
         usable = False
     if not usable:
-        raise options.error(
-            "url", f"(or else {variables[0]}) must be the server's http(s) address, with no query."
-        )
+        other = f"(or else {variables[0]}) " if variables else ""
+        raise options.error("url", f"{other}must be the server's http(s) address, with no query.")
     if "url" in options.table and (url.user or url.password):
         raise options.error("url", f"must hold no user or password. Set {credentials}.")
     # An address copied from the browser ends in the page that was open.

@@ -1,10 +1,10 @@
 """Converts a platform's scores into the checks of `runcompare/1`."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from storage.sources.common.records import grouped
 from storage.text import preview
 
 _VERDICTS = {"yes": True, "pass": True, "true": True, "no": False, "fail": False, "false": False}
@@ -17,6 +17,9 @@ class Result(NamedTuple):
     passed: bool | None = None
     score: float | None = None
     reason: str | None = None
+    threshold: float | None = None
+    is_stated: bool = False
+    """Whether the scorer said "pass" or "fail". A "yes" or a "true" can be good or bad."""
 
 
 def broken(name: str, error: str | None) -> Result:
@@ -29,8 +32,8 @@ def result(name: str, value: Any, reason: str | None) -> Result:
         return Result(name, value, None, reason)
     if isinstance(value, int | float):
         return Result(name, None, value, reason)
-    if isinstance(value, str) and value.strip().lower() in _VERDICTS:
-        return Result(name, _VERDICTS[value.strip().lower()], None, reason)
+    if isinstance(value, str) and (word := value.strip().lower()) in _VERDICTS:
+        return Result(name, _VERDICTS[word], None, reason, is_stated=word in ("pass", "fail"))
     # A category such as "formal" is neither good nor bad, but a reader should see it.
     return Result(name, reason=": ".join(filter(None, [preview(value, 200), reason])))
 
@@ -42,26 +45,19 @@ def labelled(name: str, label: str | None, score: float | None, reason: str | No
     return read if read.passed is not None and score == read.passed else read._replace(score=score)
 
 
-def checks_of(results: Iterable[Result], pass_at: Mapping[str, float] = {}) -> dict[str, dict[str, Any]]:
-    """Return the checks by name. `pass_at` has the score that passes, by name in lower case."""
-    by_name = defaultdict(list)
-    for one in results:
-        by_name[one.name].append(one)
-    return {name: _merged(parts, pass_at.get(name.lower())) for name, parts in sorted(by_name.items())}
+def checks_of(results: Iterable[Result]) -> dict[str, dict[str, Any]]:
+    by_name = grouped((one.name, one) for one in results)
+    return {name: _merged(by_name[name]) for name in sorted(by_name)}
 
 
-def _merged(parts: list[Result], threshold: float | None) -> dict[str, Any]:
+def _merged(parts: list[Result]) -> dict[str, Any]:
     """Merge results with one name, which a retrieval scorer gives per document. All must pass."""
-    verdicts = [
-        part.score >= threshold
-        if part.passed is None and part.score is not None and threshold is not None
-        else part.passed
-        for part in parts
-    ]
+    verdicts = [part.passed for part in parts]
     scores = [part.score for part in parts if part.score is not None]
+    threshold = next((part.threshold for part in parts if part.threshold is not None), None)
     return {
         "passed": False if False in verdicts else None if None in verdicts else True,
         "score": fmean(scores) if len(scores) == len(parts) else None,
         "reason": "\n".join(dict.fromkeys(part.reason for part in parts if part.reason)) or None,
-        **({"threshold": threshold} if scores and threshold is not None else {}),
+        **({} if threshold is None else {"threshold": threshold}),
     }

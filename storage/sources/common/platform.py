@@ -1,10 +1,9 @@
 """The base of a source that reads experiments from a platform which does not say when they end."""
 
 import asyncio
-import math
 import re
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from storage.formats.common.result_file import ResultFile
 from storage.model.labels import MAX_NAME, Labels
 from storage.sources.common import records
 from storage.sources.common.records import Record
+from storage.sources.common.scoring import SCORING_KEYS, Scoring
 from storage.sources.common.server import PlatformServer
 from storage.sources.common.watched import WATCH_KEYS, Progress, WatchedSource
 from storage.sources.http import OPTION_KEYS, Client
@@ -28,7 +28,7 @@ UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 class Download(NamedTuple):
     labels: Labels
     items: list[Record]
-    """The items that have ended, in an order that is the same each time."""
+    """The items that have ended, in an order that is the same each time. `checks` is a list of `Result`."""
     whole: bool
     """False if the platform shows that there are more to come."""
 
@@ -38,16 +38,17 @@ class PlatformSource(WatchedSource, Generic[_Experiment]):
 
     server_type: ClassVar[type[PlatformServer]]
     scope_key: ClassVar[str]
-    """The key that names the datasets or projects to read."""
-    scope_default: ClassVar[list[str] | None] = None
+    """The key that names the datasets or projects to read. Without it, all are read."""
+    always_higher: ClassVar[bool] = False
+    """Whether the platform itself takes a higher score for a better one."""
     id_pattern: ClassVar[re.Pattern[str]]
 
     def __init__(self, options: Options) -> None:
         self.options, self.server = options, self.server_type(options)
-        options.allow("url", self.scope_key, "pass_at", *WATCH_KEYS, *OPTION_KEYS)
+        options.allow("url", self.scope_key, *SCORING_KEYS, *WATCH_KEYS, *OPTION_KEYS)
         super().__init__(options)
-        self.scope = options.texts(self.scope_key, self.scope_default)
-        self.pass_at = _pass_marks(options)
+        self.scope = options.texts(self.scope_key, [])
+        self.scoring = Scoring(options, always_higher=self.always_higher)
 
     @abstractmethod
     async def newest(self, client: Client, limit: int) -> list[SourceRun]:
@@ -89,17 +90,24 @@ class PlatformSource(WatchedSource, Generic[_Experiment]):
                 f"The {self.server.platform} experiment {shorten(run.name, 60)} has no results yet.",
             )
         labels, path = {**labels, "status": "completed" if whole else "stopped"}, folder / "experiment.jsonl"
+        warnings = await asyncio.to_thread(self.scoring.apply, items)
         await asyncio.to_thread(records.start_file, path, labels)
         self.server.check_size(await asyncio.to_thread(records.append, path, items))
-        return Fetched(run.id, [ResultFile(path, path.name)], labels)
+        return Fetched(run.id, [ResultFile(path, path.name, warnings=warnings)], labels)
 
-    def not_in_platform(self, name: str) -> NotFoundError:
+    def in_scope(self, name: str | None) -> bool:
+        return not self.scope or name in self.scope
+
+    def chosen(self, names: Mapping[str, str]) -> dict[str, str]:
+        """Return those to read of the platform's datasets or projects, as names by id."""
         noun = self.scope_key.removesuffix("s")
-        return NotFoundError(
-            f"unknown_{noun}",
-            f"{self.server.url} has no {noun} “{shorten(name, 80)}”. "
-            f"Create it, or correct {self.options.key(self.scope_key)}.",
-        )
+        if missing := [name for name in self.scope if name not in names.values()]:
+            raise NotFoundError(
+                f"unknown_{noun}",
+                f"{self.server.url} has no {noun} “{shorten(missing[0], 80)}”. "
+                f"Create it, or correct {self.options.key(self.scope_key)}.",
+            )
+        return {key: name for key, name in names.items() if self.in_scope(name)}
 
     async def _require(self, client: Client, run_id: str) -> tuple[SourceRun, _Experiment]:
         # The id goes into an address or a filter, so it must be validated first.
@@ -130,19 +138,3 @@ def names_of(run: SourceRun) -> dict[str, str | None]:
 def batches(values: Sequence[_T], size: int = 50) -> Iterator[Sequence[_T]]:
     """Split ids into as many as fit in an address."""
     return (values[start : start + size] for start in range(0, len(values), size))
-
-
-def grouped(pairs: Iterable[tuple[str, _T]]) -> dict[str, list[_T]]:
-    groups: dict[str, list[_T]] = {}
-    for key, value in pairs:
-        groups.setdefault(key, []).append(value)
-    return groups
-
-
-def _pass_marks(options: Options) -> dict[str, float]:
-    marks = options.table.get("pass_at", {})
-    if not isinstance(marks, dict) or not all(
-        type(mark) in (int, float) and math.isfinite(mark) for mark in marks.values()
-    ):
-        raise options.error("pass_at", "must give a number for each score's name, such as { correct = 1 }.")
-    return {name.lower(): mark for name, mark in marks.items()}

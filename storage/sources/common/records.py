@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from storage.formats.common import values
 from storage.formats.common.secret_filter import without_secrets
@@ -16,6 +16,7 @@ from storage.model.labels import MAX_NAME, Labels, is_link, read_labels
 from storage.text import shorten
 
 Record = dict[str, Any]
+_T = TypeVar("_T")
 # Those with a prefix are set by Langfuse's GitHub action.
 _ORIGIN_KEYS = {
     "branch": ("branch", "git_branch", "langfuse.branch"),
@@ -67,6 +68,13 @@ def decoded(value: Any) -> Any:
 def seconds(moment: datetime | None) -> float:
     """Return the seconds since the epoch, or 0. A time with no zone is in UTC."""
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else 0
+
+
+def grouped(pairs: Iterable[tuple[str, _T]]) -> dict[str, list[_T]]:
+    groups: dict[str, list[_T]] = {}
+    for key, value in pairs:
+        groups.setdefault(key, []).append(value)
+    return groups
 
 
 def start_file(path: Path, labels: Labels) -> None:

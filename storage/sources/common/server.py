@@ -19,7 +19,9 @@ class MissingError(SourceDownError):
 
 
 class PlatformServer(Server):
-    url_variables: ClassVar[tuple[str, ...]]
+    url_variables: ClassVar[tuple[str, ...]] = ()
+    default_url: ClassVar[str] = ""
+    """Empty for a platform that is often self-hosted, because that server's key would be sent to the cloud."""
     api_paths: ClassVar[tuple[str, ...]] = ()
     """Endings of `url` that are dropped, because every route begins with them."""
     certificate_variable = "SSL_CERT_FILE"
@@ -29,7 +31,7 @@ class PlatformServer(Server):
 
     def __init__(self, options: Options) -> None:
         refuse_secrets(options, self.credential_variables)
-        url = base_url(options, os.environ, self.url_variables, self.credential_variables)
+        url = base_url(options, os.environ, self.url_variables, self.credential_variables, self.default_url)
         super().__init__(options, url, self.credentials(os.environ), tls=True)
         self.url = self.url.removesuffix(next((end for end in self.api_paths if self.url.endswith(end)), ""))
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from yarl import URL
 
 from storage.errors import NotFoundError, UserError
-from storage.sources.http import Server
+from storage.sources.common.access import header_value
+from storage.sources.common.server import PlatformServer
 from storage.sources.options import Options
 from storage.sources.source import SourceDownError
 
@@ -17,22 +18,25 @@ class DeniedError(SourceDownError):
     """The token is valid, and has no role on what was asked for."""
 
 
-class GatlingServer(Server):
+class GatlingServer(PlatformServer):
     platform = "Gatling Enterprise"
     expected_server = f"the base of Gatling Enterprise's API, which ends in {_BASE_PATH}"
-    credential_variables = f"that {TOKEN} is a current token with the Read role"
-    certificate_variable = "SSL_CERT_FILE"
+    credential_variables = f"{TOKEN}, which takes a current token with the Read role"
+    default_url = "https://api.gatling.io"
 
-    def __init__(self, options: Options, env: Mapping[str, str]) -> None:
-        url, token = _url(options), env.get(TOKEN, "").strip()
-        if not (token and token.isascii() and token.isprintable()):
-            problem = "holds a line break or another invalid character" if token else "is not set"
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        if not self.headers:
             raise UserError(
                 "bad_config",
-                f"{TOKEN} {problem}. The source {options.name} needs a token with the Read role.",
+                f"{TOKEN} is not set. The source {options.name} needs a token with the Read role.",
             )
+        if URL(self.url).path == "/":
+            self.url += _BASE_PATH
+
+    def credentials(self, env: Mapping[str, str]) -> dict[str, str]:
         # The API takes the bare token, with no "Bearer".
-        super().__init__(options, url, {"Authorization": token}, True)
+        return {"Authorization": token} if (token := header_value(env, TOKEN)) else {}
 
     def error_for(self, status: int, body: bytes) -> UserError:
         # The API's own errors have a code, unlike the page of a proxy or of another server.
@@ -40,17 +44,3 @@ class GatlingServer(Server):
             return NotFoundError("unknown_run", f"The source {self.options.name} no longer has this run.")
         error = super().error_for(status, body)
         return DeniedError(error.code, error.message) if status == 403 else error
-
-
-def _url(options: Options) -> URL:
-    try:
-        url = URL(options.text("url", "https://api.gatling.io").strip())
-        if (
-            url.scheme in ("http", "https")
-            and url.host
-            and not (url.user or url.password or url.query_string)
-        ):
-            return url.with_path(url.path.rstrip("/") or _BASE_PATH)
-    except ValueError:
-        pass
-    raise options.error("url", "must be the API's http(s) address, with no user, password or query.")

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import os
 import re
 import time
 from collections.abc import Sequence
@@ -37,7 +36,7 @@ class GatlingEnterpriseSource:
         self._options = options
         self._tests = options.texts("tests")
         self._organization = options.text("organization", "").strip()
-        self._server = GatlingServer(options, os.environ)
+        self._server = GatlingServer(options)
 
     async def list_finished(self, limit: int) -> list[SourceRun]:
         since = (datetime.now(UTC) - _LISTED_FOR).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -39,7 +39,7 @@ async def test_an_experiment_is_read_right(platform):
     ]
     metadata = {"model": "tiny", "branch": "main", "commit": "abc123", "client": {"api_key": KEY, "tries": 2}}
     experiment = platform.add("<b> & co", attempts, **metadata)
-    run, items = await measured(platform.source(pass_at={"Correct": 1}), experiment.id)
+    run, items = await measured(platform.source(higher_is_better="Closeness"), experiment.id)
 
     assert (run.name, run.project, run.dataset, run.status) == ("<b> & co", "sums", "sums", "completed")
     assert (run.branch, run.commit, run.warnings) == ("main", "abc123", ())
@@ -67,11 +67,21 @@ async def test_an_experiment_is_read_right(platform):
 
 
 @on()
-async def test_a_number_is_no_verdict_and_an_unknown_cost_is_not_zero(platform):
-    experiment = platform.add("a", [Row(n, {"match": float(n)}, cost=None) for n in (0, 1)])
-    run, items = await measured(platform.source(), experiment.id)
-    assert {(one.checks[0].passed, one.checks[0].score) for one in items} == {(None, 0), (None, 1)}
-    assert (run.totals.pass_rate, run.totals.total_cost) == (None, None)
+async def test_an_unknown_cost_is_not_zero(platform):
+    experiment = platform.add("a", [Row(0, {"correct": True}, cost=None)])
+    assert (await measured(platform.source(), experiment.id))[0].totals.total_cost is None
+
+
+@on()
+async def test_with_only_an_address_every_experiment_is_read(platform):
+    platform.add("a", rows(1), age_s=700)
+    other = platform.add("b", rows(1), scope="private")
+    source = platform.source(**{platform.scope_key: None})
+    assert [(one.name, one.dataset) for one in await source.list_finished(5)] == [
+        ("b", "private"),
+        ("a", "sums"),
+    ]
+    assert (await measured(source, other.id))[0].totals.items_passed == 1
 
 
 @on("phoenix", "langfuse", "langsmith")
@@ -88,7 +98,7 @@ async def test_a_label_is_a_verdict_only_if_it_says_so(platform):
 async def test_a_row_on_two_pages_counts_once_and_a_second_attempt_twice(platform):
     experiment = platform.add("a", [*rows(4), Row(0, {"correct": False})])
     platform.repeats_rows = True
-    t = (await measured(platform.source(pass_at={"correct": 1}), experiment.id))[0].totals
+    t = (await measured(platform.source(), experiment.id))[0].totals
     assert (t.items, t.distinct_items, t.checks_passed, t.checks_total, t.total_tokens) == (5, 4, 4, 5, 200)
 
 
@@ -141,7 +151,7 @@ async def test_the_mark_moves_with_items_and_scores_only(platform):
 )
 async def test_an_unknown_status_is_no_pass(platform, status, says):
     experiment = platform.add("a", [Row(0, {"correct": True}, status=status)])
-    _, (item,) = await measured(platform.source(pass_at={"correct": 1}), experiment.id)
+    _, (item,) = await measured(platform.source(), experiment.id)
     assert item.outcome is (says is None)
     assert (item.error or "").startswith(says or "")
     # The OpenAPI file has no such level, which is the point.
@@ -274,6 +284,7 @@ async def test_the_vendors_variable_gives_the_address_and_no_cloud_is_assumed(
         ({"datasets": ["a"]}, "datasets is not a key"),
         ({"pass_at": {"correct": "1"}}, "pass_at must give a number"),
         ({"pass_at": 1}, "pass_at must give a number"),
+        ({"fail_at": {"Rude": 1}, "pass_at": {"rude": 1}}, "fail_at says that less of “rude” is better"),
         ({"watch_hours": -1}, "watch_hours must be a number"),
     ],
 )

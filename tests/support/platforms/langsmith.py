@@ -19,7 +19,7 @@ class LangSmith(StandIn):
                 "instance_flags": {"sdb_query_enabled": True},
             },
             "GET /api/v1/datasets": lambda query: [
-                _dataset(one) for one in self.scopes if one == query["name"]
+                _dataset(one) for one in self.scopes if one == query.get("name", one)
             ],
             "GET /api/v1/datasets/([^/]+)": lambda _, key: next(
                 _dataset(one) for one in self.scopes if uuid_of(one) == key

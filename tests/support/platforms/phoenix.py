@@ -22,16 +22,17 @@ class Phoenix(StandIn):
 
     def routes(self):
         return {
-            "GET /v1/datasets": lambda query: {
-                "data": [self._dataset(name) for name in self.scopes if name == query["name"]],
-                "next_cursor": None,
-            },
+            "GET /v1/datasets": self._datasets,
             "GET /v1/datasets/([^/]+)": lambda _, key: {"data": self._dataset(self._scope(key))},
             "GET /v1/datasets/([^/]+)/experiments": self._experiments,
             "GET /v1/experiments/([^/]+)": lambda _, key: {"data": self._experiment(self.experiment(key))},
             "GET /v1/experiments/([^/]+)/json": self._export,
             "GET /v1/projects/Experiment-(.+)/spans": self._spans,
         }
+
+    def _datasets(self, query):
+        names, cursor = self.page(self.scopes, query.get("cursor"), query["limit"])
+        return {"data": [self._dataset(name) for name in names], "next_cursor": cursor}
 
     def _dataset(self, name):
         return {"id": _global_id("Dataset", self.scopes.index(name)), "name": name}

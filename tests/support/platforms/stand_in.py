@@ -126,10 +126,9 @@ class StandIn:
         return open_source("lab", self.table(**more), Path())
 
     def toml(self, **more):
-        """These platforms keep a pass as the number 1, which only `pass_at` makes a verdict."""
         table = self.table(**{"project": "shop", "poll_seconds": 0.05, "quiet_seconds": 0.1} | more)
         lines = [f"{key} = {json.dumps(value)}" for key, value in table.items()]
-        return "\n".join(["[sources.lab]", *lines, "pass_at = { correct = 1 }"])
+        return "\n".join(["[sources.lab]", *lines])
 
     def problems(self, specs):
         # Importing the validator takes a while, and most workers never need it.

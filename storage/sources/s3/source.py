@@ -11,11 +11,11 @@ from pathlib import Path, PurePosixPath
 from storage.errors import UserError
 from storage.formats.common.result_file import ResultFile
 from storage.sources import file_rules, http
-from storage.sources.bucket import Bucket, Entry, Objects
-from storage.sources.bucket_copies import Copies
 from storage.sources.file_rules import Rules, overwritten_error, split_id, stays_inside
-from storage.sources.object_names import is_usable, possible_runs
 from storage.sources.options import Options
+from storage.sources.s3.bucket import Bucket, Entry, Objects
+from storage.sources.s3.copies import Copies
+from storage.sources.s3.object_names import is_usable, possible_runs
 from storage.sources.source import Fetched, SourceRun
 from storage.sources.tree import Tree, paths_of, results_in
 

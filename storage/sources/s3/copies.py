@@ -9,8 +9,8 @@ from storage.errors import UnusableError
 from storage.formats.common.limits import MEGABYTE
 from storage.formats.load import files as load
 from storage.formats.load.companions import role_in, run_key
-from storage.sources.bucket import DeniedError, Entry, Objects
-from storage.sources.object_names import companions_among
+from storage.sources.s3.bucket import DeniedError, Entry, Objects
+from storage.sources.s3.object_names import companions_among
 
 _MOST_NEIGHBOURS = 30
 # A format is recognised by less than the first, and pairing reads no file that is larger than the second.

@@ -1,0 +1,1 @@
+"""The source for an S3 bucket, or a compatible store."""
