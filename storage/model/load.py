@@ -165,8 +165,8 @@ class _Facts(Struct, frozen=True, kw_only=True, eq=False):
     errors: tuple[ErrorGroup, ...] = ()
     """The error groups, most frequent first."""
     first_token_ms: float | None = None
-    ramp_up_s: float = 0
-    ramp_down_s: float = 0
+    ramp_up_s: float = 0.0
+    ramp_down_s: float = 0.0
     """How much of its start and of its end the test itself says to leave out."""
 
 

@@ -11,6 +11,8 @@ from storage.sources.source import NotFinishedError, SourceDownError
 from tests.support.mlflow_reading import measured
 from tests.support.world import block_of, table_of, text_of, until_true, versus
 
+OWN_SCORES = ["closeness", "short", "polite"]
+
 
 @pytest.fixture
 def phoenix(phoenix_server, monkeypatch):
@@ -19,13 +21,14 @@ def phoenix(phoenix_server, monkeypatch):
 
 
 async def opened(phoenix, dataset):
-    source = open_source("live", {"type": "phoenix", "url": phoenix.url, "datasets": dataset}, Path())
+    table = {"type": "phoenix", "url": phoenix.url, "higher_is_better": OWN_SCORES}
+    source = open_source("live", table | ({"datasets": dataset} if dataset else {}), Path())
     return source, {run.name: run.id for run in await source.list_finished(10)}
 
 
 def toml(phoenix, dataset, quiet_s):
     table = f'[sources.lab]\ntype = "phoenix"\nurl = "{phoenix.url}"\ndatasets = ["{dataset}"]\n'
-    return table + f"poll_seconds = 0.5\nquiet_seconds = {quiet_s}"
+    return table + f"poll_seconds = 0.5\nquiet_seconds = {quiet_s}\nhigher_is_better = {OWN_SCORES}"
 
 
 def percentages(summary):
@@ -79,6 +82,7 @@ async def test_what_is_not_there_or_not_allowed(phoenix, tmp_path, monkeypatch):
     for run_id in ("RXhwZXJpbWVudDo5OTk=", others["repeated"]):
         with pytest.raises(NotFoundError, match="has no experiment"):
             await source.fetch(run_id, tmp_path)
+    assert {"large", "repeated"} <= (await opened(phoenix, None))[1].keys()
     with pytest.raises(NotFoundError, match="has no dataset “nothing”"):
         await opened(phoenix, "nothing")
     monkeypatch.setenv("PHOENIX_API_KEY", "expired")

@@ -264,7 +264,11 @@ async def test_files_in_a_direct_message_need_the_token_and_the_scope(rig, tmp_p
     assert len(rig.sandbox.events.sent) == 1
     token, (first, second) = rig.workspace.bot_token, event["files"]
     assert (first["name"], first["mimetype"], first["size"]) == ("a.csv", "text/csv", 5)
-    assert (await rig.client.files_info(file=first["id"]))["file"] == first
+    assert (await rig.client.files_info(file=first["id"]))["file"] == first | {
+        "channels": [],
+        "groups": [],
+        "ims": [event["channel"]],
+    }
     assert (await download(first["url_private"], token))[2] == b"id\n1\n"
     url = second["url_private_download"]
     assert (await download(url, token))[2] == b"{}"

@@ -21,7 +21,7 @@ class MissingError(SourceDownError):
 class PlatformServer(Server):
     url_variables: ClassVar[tuple[str, ...]] = ()
     default_url: ClassVar[str] = ""
-    """Empty for a platform that is often self-hosted, because that server's key would be sent to the cloud."""
+    """Empty for a platform that is often self-hosted, whose key would otherwise go to the cloud."""
     api_paths: ClassVar[tuple[str, ...]] = ()
     """Endings of `url` that are dropped, because every route begins with them."""
     certificate_variable = "SSL_CERT_FILE"

@@ -87,6 +87,7 @@ async def test_late_scores_correct_the_run_its_post_and_its_findings(idle_world,
     await poll(world)
     (summary,) = summaries(world)
     (findings,) = world.thread(summary)
+    assert "results fell" not in text_of(findings)
     place = world.sql("select id, finish_order, finished_at from runs order by id")
 
     fail(new, 9)
@@ -101,7 +102,7 @@ async def test_late_scores_correct_the_run_its_post_and_its_findings(idle_world,
     assert "new (r2) has other results for the same items" in note
     assert "The decision has changed" in note
     assert "Gate failed" in note
-    assert text_of(world.now(findings)) != text_of(findings)
+    assert "results fell for the check “correct” on 9 items" in text_of(world.now(findings))
     assert world.sql("select id, finish_order, finished_at from runs order by id") == place
     assert world.sql("select began_id from problems") == [(2,)]
     assert "What is 0 + 0?" in text_of(await world.press(world.now(summary), "Regressed 9"))

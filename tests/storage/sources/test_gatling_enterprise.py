@@ -271,7 +271,7 @@ async def test_the_token_reaches_no_message_log_or_other_host(gatling, caplog):
     ("table", "token", "problem"),
     [
         ({"token": TOKEN}, TOKEN, "sources.perf.token does not belong in a file"),
-        ({"url": f"http://me:{TOKEN}@127.0.0.1:9"}, TOKEN, "sources.perf.url must be"),
+        ({"url": f"http://me:{TOKEN}@127.0.0.1:9"}, TOKEN, "sources.perf.url must hold no user"),
         ({}, "", "GATLING_ENTERPRISE_API_TOKEN is not set"),
         ({}, f"{TOKEN}\nX", "GATLING_ENTERPRISE_API_TOKEN holds a line break"),
     ],

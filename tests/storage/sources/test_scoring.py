@@ -51,14 +51,13 @@ async def test_a_direction_that_nothing_states_is_not_taken_for_a_fact(platform,
 
 
 @on("phoenix")
-async def test_a_fall_in_a_score_of_unknown_direction_is_not_called_a_regression(platform, world):
+async def test_a_fall_in_a_score_of_unknown_direction_is_said_to_rest_on_a_guess(platform, world):
     add(platform, "old", "zest", [0.9] * 12)
     add(platform, "new", "zest", [0.1] * 12)
     await world.configure(platform.toml())
     text = text_of(await world.command("old new"))
-    print(text)
-    assert "Regression" not in text
-    assert "zest" in text
+    assert "This rests on a guess: that true, or higher, is better in “zest”" in text
+    assert "Set higher_is_better, pass_at or fail_at in [sources.lab]" in text
 
 
 @on("phoenix")
@@ -67,6 +66,5 @@ async def test_a_score_that_was_only_ever_1_is_still_compared_with_fractions(pla
     add(platform, "new", "accuracy", [1.0] * 11 + [0.99])
     add(platform, "bad", "accuracy", [0.2] * 12)
     await world.configure(platform.toml())
-    print(text_of(await world.command("old new")))
-    print(text_of(await world.command("old bad")))
-    assert 0
+    assert "Gate passed" in text_of(await world.command("old new"))
+    assert "Gate failed" in text_of(await world.command("old bad"))

@@ -232,6 +232,7 @@ async def test_slack_pairs_attached_files(world):
     await world.you.send_files(*((name, content.encode()) for name, content in SHUFFLED))
     await world.workspace.until(lambda: direct.messages[1:])
     await world.settle()
+    await world.command("r1 r2")
     assert cpu_by_size((await world.api("GET", "/runs")).body["runs"]) == {400: 40, 420: 42}
     assert "never-seen" in json.dumps(direct.messages[1:])
 
