@@ -327,6 +327,8 @@ def _run(work: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 def _settings() -> "Settings":
-    from handlers.startup.settings import load_settings
+    from handlers.startup.settings import export_other_variables, load_settings
 
-    return load_settings()
+    settings = load_settings()
+    export_other_variables()
+    return settings

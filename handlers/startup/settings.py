@@ -1,10 +1,12 @@
 """The settings that are read once at start-up, from the environment or `.env`."""
 
+import os
 import re
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+from dotenv import dotenv_values
 from pydantic import Field, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
@@ -167,6 +169,13 @@ def load_settings() -> Settings:
         ) from None
     except UnicodeDecodeError:
         raise UserError("bad_setting", "The .env file is not UTF-8. Save it as UTF-8.") from None
+
+
+def export_other_variables() -> None:
+    """Put the rest of `.env` into the environment, where sources look for their keys."""
+    for name, value in dotenv_values(".env", encoding="utf-8-sig").items():
+        if value and name.lower() not in Settings.model_fields and not os.environ.get(name):
+            os.environ[name] = value
 
 
 def _split(text: str) -> tuple[str, ...]:

@@ -241,8 +241,9 @@ async def test_old_runs_are_found_by_name_in_the_picker_and_by_doctor(idle_world
     ]
     assert versus(await world.command("old-0 lab/old-1")) == "old-1 vs old-0"
     assert len(summaries(world)) == 1
-    doctor = await world.cli("doctor", env=world.environment | dict(platform.environment))
-    assert "The source lab answers" in doctor.stdout
+    (world.folder / ".env").write_text("".join(f"{name}={key}\n" for name, key in platform.environment))
+    doctor = await world.cli("doctor", env=world.environment | {name: "" for name, _ in platform.environment})
+    assert "The source lab answers" in doctor.out
 
 
 @pytest.mark.slow
