@@ -3,6 +3,7 @@
 Content is hidden while it is written, is read by row, and is deleted once no run refers to it.
 """
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import nullcontext, suppress
@@ -11,7 +12,7 @@ from sqlalchemy import Table, delete, exists, false, insert, or_, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.engine import Database
-from storage.database.spare_space import make_room
+from storage.database.spare_space import keep_reserve, make_room
 from storage.database.tables import contents, item_texts, item_traces, runs
 from storage.errors import StorageError
 from storage.model.item_batches import batch_of, decode_item, item_lines, with_trace
@@ -68,6 +69,9 @@ async def discard(database: Database, content_ids: Iterable[int]) -> None:
                     raise
                 rows = max(rows // 4, 1)
                 await make_room(database)
+    if rows < _ROWS_AT_ONCE:
+        # Otherwise new runs would fill that room, and leave none for the next deletion.
+        await asyncio.to_thread(keep_reserve, database)
 
 
 async def _is_hidden(database: Database, content_id: int) -> bool:

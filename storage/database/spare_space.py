@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import shutil
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,15 +15,11 @@ _RESERVE_BYTES = 8 * 1024 * 1024
 
 
 def keep_reserve(database: Database) -> None:
-    """Write the reserve, unless it is there or the disk is nearly full."""
-    if not (path := _reserve_of(database)) or path.exists():
-        return
-    try:
-        if shutil.disk_usage(path.parent).free >= _RESERVE_BYTES:
+    """Fill the reserve, as far as there is space."""
+    if path := _reserve_of(database):
+        with suppress(OSError), path.open("ab", buffering=0) as file:
             # Random bytes take their space on a file system that compresses, too.
-            path.write_bytes(os.urandom(_RESERVE_BYTES // 64) * 64)
-    except OSError:
-        drop_reserve(database)
+            file.write(os.urandom(max(_RESERVE_BYTES - file.tell(), 0)))
 
 
 def drop_reserve(database: Database) -> None:

@@ -36,9 +36,15 @@ async def connect(world, toml, subscription="shop", **settings):
     await world.command(f"subscribe {subscription}")
 
 
+async def let_pass(world, seconds):
+    """In a thread, because the service, which shares this event loop, may hold the write lock."""
+    earlier = f"update source_runs set marked_at = marked_at - {seconds}, check_at = check_at - {seconds}"
+    await asyncio.to_thread(world.sql, earlier)
+
+
 async def poll(world, after_s=200):
     """Lets time pass for the watched runs, and polls."""
-    world.sql(f"update source_runs set marked_at = marked_at - {after_s}, check_at = check_at - {after_s}")
+    await let_pass(world, after_s)
     await source_sync.poll(world.context, "lab")
     await source_watch.look_at_due_runs(world.context, "lab")
     await world.settle()
@@ -121,7 +127,9 @@ async def test_a_corrected_baseline_keeps_its_pin_and_changes_the_posts_against_
 
     old.rows[0].scores["tone"] = 0.5
     fail(old, 1)
-    await settle(world)
+    # A run that has long been quiet is looked at less often.
+    await poll(world, 3600)
+    await poll(world)
     for summary in summaries(world):
         assert passed(world, summary) == ["75.00% (3/4)", "100.00% (4/4)"]
         assert ["old (r1) now has 5 scores, not 4" in note for note in notes(world, summary)] == [True]
@@ -159,7 +167,7 @@ async def test_scores_that_come_while_the_post_is_on_its_way(idle_world, platfor
     await until_true(lambda: world.sql("select 1 from comparisons"))
     fail(new, 1)
     for _ in range(2):
-        world.sql("update source_runs set marked_at = marked_at - 200, check_at = 0")
+        await let_pass(world, 200)
         await source_watch.look_at_due_runs(world.context, "lab")
     await posting
     await world.settle()
@@ -294,8 +302,8 @@ async def test_a_late_assessment_corrects_an_mlflow_run(idle_world):
         traces[0]["assessments"][0]["rationale"] = "Reworded"
         await settle(world)
         assert notes(world, summary) == []
-        assert "Reworded" in str(world.sql("select json from items"))
+        assert "Reworded" in str(world.sql("select json from item_texts"))
 
         traces[0]["assessments"][0]["feedback"]["value"] = False
         await settle(world)
-        assert (passed(world, summary), len(notes(world, summary))) == (["50.00% (1/2)"], 1)
+        assert (passed(world, summary), len(notes(world, summary))) == (["50.00%"], 1)
