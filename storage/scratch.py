@@ -13,9 +13,9 @@ from filelock import FileLock
 
 from storage.formats.common.limits import ExhaustedError
 
-_PREFIX, _LOCK = "runcompare-", "runcompare.lock"
+_PREFIX, _LOCK, _FILES = "runcompare-", "runcompare.lock", "files"
 # Earlier releases held no lock, so their folders are known by their files and their age.
-_UNLOCKED_FILE = re.compile(r"body|\d+|csv|html|copy\.db.*")
+_UNLOCKED_FILE = re.compile(r"body|\d+|csv|html|copy\.db.*|runcompare\.lock")
 _UNLOCKED_ABANDONED_AFTER_S = 24 * 3600
 
 
@@ -23,9 +23,13 @@ _UNLOCKED_ABANDONED_AFTER_S = 24 * 3600
 def scratch_folder() -> Iterator[Path]:
     """Yield an empty folder, and delete it afterwards. A lock beside it shows that it is in use."""
     try:
-        with TemporaryDirectory(prefix=_PREFIX) as outer, FileLock(Path(outer, _LOCK)):
-            folder = Path(outer, "files")
-            folder.mkdir(parents=True)
+        # Once the lock is released, a sweep may be deleting it too.
+        with (
+            TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as outer,
+            FileLock(Path(outer, _LOCK)),
+        ):
+            folder = Path(outer, _FILES)
+            folder.mkdir()
             yield folder
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
@@ -47,7 +51,8 @@ def sweep() -> None:
 def _is_abandoned(folder: Path) -> bool:
     if folder.is_symlink():
         return False
-    if (folder / _LOCK).exists():
+    # The inner folder is made only once the lock is held.
+    if (folder / _LOCK).exists() and (folder / _FILES).exists():
         with FileLock(folder / _LOCK, blocking=False):
             return True
     old = time.time() - folder.stat().st_mtime > _UNLOCKED_ABANDONED_AFTER_S

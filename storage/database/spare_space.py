@@ -19,7 +19,7 @@ def keep_reserve(database: Database) -> None:
     if path := _reserve_of(database):
         with suppress(OSError), path.open("ab", buffering=0) as file:
             # Random bytes take their space on a file system that compresses, too.
-            file.write(os.urandom(max(_RESERVE_BYTES - file.tell(), 0)))
+            file.write(os.urandom(max(_RESERVE_BYTES - file.tell(), 0) // 64) * 64)
 
 
 def drop_reserve(database: Database) -> None:

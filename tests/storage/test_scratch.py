@@ -23,6 +23,7 @@ def test_the_sweep_takes_only_what_a_dead_process_left(tmp_path, monkeypatch):
     for name, file, age in (
         ("released", "body", 2),
         ("just_now", "body", 0),
+        ("starting", "runcompare.lock", 0),
         ("database", "runcompare.db", 2),
     ):
         (folder := tmp_path / f"runcompare-{name}").mkdir()
@@ -33,5 +34,6 @@ def test_the_sweep_takes_only_what_a_dead_process_left(tmp_path, monkeypatch):
         assert {one.name for one in tmp_path.iterdir()} == {
             in_use.parent.name,
             "runcompare-just_now",
+            "runcompare-starting",
             "runcompare-database",
         }
