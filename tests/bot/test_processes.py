@@ -28,6 +28,7 @@ def wait_for(started, go):
     return "done"
 
 
+@pytest.mark.slow
 async def test_a_crash_fails_only_the_work_that_crashed(tmp_path):
     started, go = tmp_path / "started", tmp_path / "go"
     with closing(Pool(2)) as pool:

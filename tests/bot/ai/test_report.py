@@ -63,6 +63,7 @@ async def test_the_sample_is_worst_first_and_within_the_budget(idle_world, model
     assert f"read {len(items)} of 200 changed items" in text_of(report)
 
 
+@pytest.mark.slow
 async def test_summaries_never_wait_and_one_call_serves_everyone(ai_world, model):
     world = ai_world
     await world.store(run("a"), run("b", failing=[1]))

@@ -67,6 +67,7 @@ async def test_got_worse_comes_first_when_it_says_more(world):
     assert buttons_of(await world.command("a b")) == ["Got worse 1", "Failed 1", "All items", "Explore chart"]
 
 
+@pytest.mark.slow
 async def test_every_way_of_naming_a_run(world):
     names = ["nightly", "Big Model", "nightly", "model.ai", "a&b--c", "r2"]
     await world.store(*(run(name, project="shop", commit=n) for n, name in enumerate(names)))

@@ -45,6 +45,7 @@ async def test_unmuting_brings_the_failure_back(world):
     assert await logged(world) == [("mute", "you"), ("unmute", "you")]
 
 
+@pytest.mark.slow
 async def test_an_item_shows_its_history_and_the_run_at_which_it_broke(world):
     await main_line(world, [1], [], [1], [0], [0, 1])
     _, post = await job(world, nightly([0, 1, 2]), pull_request="41")

@@ -109,6 +109,7 @@ async def test_only_approvers_can_move_the_gate(world):
     assert world.workspace.pings.pop() == maya.id
 
 
+@pytest.mark.slow
 async def test_people_are_mentioned_once_when_the_main_line_breaks(world):
     await main_line(world, (), ())
     await set_settings(world, mention=[world.you.id], **{"mention-groups": "S0ONCALL"})

@@ -17,6 +17,7 @@ def tagged(name, failing=()):
     return {"name": name, "items": list(map(one, range(60)))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "metrics", "caption"),
     [
@@ -73,6 +74,7 @@ async def drawn(world, summary, way, *, without=(), **choices):
     return text_of(await world.reply_to(summary, world.you.submit()))
 
 
+@pytest.mark.slow
 async def test_a_caption_counts_what_is_left_out_and_names_a_missing_baseline(world):
     def six_tags(name):
         return {"name": name, "items": [item(n, tags=[f"t{n % 6}"]) for n in range(60)]}

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support import promptfoo
 from tests.support.world import block_of, table_of, text_of, title_of, versus
 
@@ -18,6 +20,7 @@ def grid(size, broken=0):
     )
 
 
+@pytest.mark.slow
 async def test_a_matrix_is_ranked_and_set_against_the_one_before(world):
     await world.command("subscribe default changes")
     first = await world.answer_to(world.upload(grid(7), name="grid"))

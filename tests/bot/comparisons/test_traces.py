@@ -68,6 +68,7 @@ async def test_a_trace_is_stored_apart_shown_with_its_item_and_deleted_with_its_
     assert world.sql("select count(*) from item_traces") == [(60,)]
 
 
+@pytest.mark.slow
 async def test_five_runs_with_megabytes_of_hostile_steps_fit_in_slack(world):
     def large(name, failing):
         steps = [

@@ -44,6 +44,7 @@ async def check(world, runs, label, *phrases):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -61,6 +62,7 @@ async def test_a_dip_that_has_recovered_is_not_degrading(world, runs, said):
     await check(world, runs, "SomeIssues", said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -78,6 +80,7 @@ async def test_a_step_is_given_at_its_full_size_and_at_its_run(world, runs, said
     await check(world, runs, "Degrading", said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -96,6 +99,7 @@ async def test_a_steady_fall_is_degrading(world, runs, said):
     await check(world, runs, "Degrading", said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "label", "said"),
     [
@@ -117,6 +121,7 @@ async def test_the_other_labels(world, runs, label, said):
     await check(world, runs, label, said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pinned", [False, True])
 async def test_a_series_that_is_still_down_is_not_stable(world, pinned):
     await store(world, [95, *[70] * 11])
@@ -180,6 +185,7 @@ async def test_it_counts_the_runs_that_it_left_out(world):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [[120] * 7 + [160], [160] * 7 + [120], [120, 140] * 4])
 async def test_load_runs_of_different_lengths_all_stay_over_their_shared_time(world, lengths):
     runs = [table(n, s, 4, slower=lambda _, at: 4 if at > 121 else 1) for n, s in enumerate(lengths)]

@@ -224,6 +224,7 @@ def inputs_of(base, cand, policy, exemptions=NO_EXEMPTIONS):
     return Inputs(sides, Policy(**policy), [], (), exemptions)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(SYSTEM, SYSTEM, POLICY, st.booleans(), st.sets(st.sampled_from(["q000", "q001", "q031", "q099"])))
 def test_whatever_was_accepted_passes_and_agrees_with_itself(base, cand, policy, strict, muted):

@@ -49,6 +49,7 @@ async def test_a_post_that_cannot_be_posted_blocks_no_other(idle_world, trouble)
     assert announced(world.channel) == [1, 3, 4, 2]
 
 
+@pytest.mark.slow
 async def test_a_clock_that_is_set_back_silences_nobody_and_keeps_the_order_of_runs(idle_world):
     world = idle_world
     await world.start({"pace": 0.05})

@@ -73,6 +73,7 @@ def endless(prompt):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "requests", "cause"),
     [

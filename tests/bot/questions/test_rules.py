@@ -1,5 +1,7 @@
 """Questions in a comparison's thread, answered without a model."""
 
+import pytest
+
 from sandbox.faults import Fault
 from tests.support.load_runs import regression, table
 from tests.support.questions import ask, mention, shop, shop_summary
@@ -37,6 +39,7 @@ ANSWERS = {
 }
 
 
+@pytest.mark.slow
 async def test_the_common_questions(world):
     summary = await shop_summary(world)
     for question, expected in ANSWERS.items():
@@ -92,6 +95,7 @@ async def test_runs_with_only_scores(world):
         assert expected in text_of(await ask(world, summary, question))
 
 
+@pytest.mark.slow
 async def test_since_when(world):
     await world.store(*(shop(f"n{n}", broken=n > 4, dataset="faq") for n in range(1, 8)))
     reply = await ask(world, await world.command("n1 n7"), "since when is it like this?")
@@ -116,6 +120,7 @@ async def test_the_ask_button(world):
     assert text_of(reply).startswith("you asked: Which <!channel> items broke? 12 items broke in new")
 
 
+@pytest.mark.slow
 async def test_a_request_of_a_load_test(world):
     await world.store(table(), name="a")
     await world.store(regression(), name="b")

@@ -70,6 +70,7 @@ async def test_two_datasets_never_meet(subscribed):
     assert await baseline_of(subscribed, run("chat-2", dataset="chat")) == "chat-1"
 
 
+@pytest.mark.slow
 async def test_a_pin_outranks_the_previous_run_and_a_named_baseline_the_pin(subscribed):
     await subscribed.store(run("a"), run("b"))
     await subscribed.command("pin a")
@@ -79,6 +80,7 @@ async def test_a_pin_outranks_the_previous_run_and_a_named_baseline_the_pin(subs
     assert await baseline_of(subscribed, run("e")) == "d"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("named", ["latest", "nightly"])
 async def test_a_jobs_baseline_is_looked_for_on_its_own_main_line(subscribed, named):
     await subscribed.store(run("nightly", dataset="faq"), run("nightly", dataset="chat"))

@@ -169,6 +169,7 @@ async def test_the_whole_series_is_corrected_so_that_no_change_is_invented(world
     assert rates == [0.05, *[0.95] * 8]
 
 
+@pytest.mark.slow
 async def test_the_trend_leaves_out_runs_that_could_not_be_corrected(world):
     for n in range(8):
         await world.store(flagged(2, note=f"n{n}"), name=f"m{n}", project="shop")

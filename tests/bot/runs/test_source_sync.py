@@ -88,6 +88,7 @@ async def test_notifications_name_only_runs_of_a_source(idle_world, folder):
     assert await status("other", "new.json") == 404
 
 
+@pytest.mark.slow
 async def test_a_source_that_is_down_is_retried_and_stops_nothing(idle_world, folder):
     world, away = idle_world, folder.with_name("away")
     put(folder.rename(away), run("late"))

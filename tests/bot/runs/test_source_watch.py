@@ -215,6 +215,7 @@ async def test_a_half_written_run_waits_and_is_at_last_stored_as_stopped(idle_wo
     assert world.sql("select 1 from outbox where state = 'failed'") == []
 
 
+@pytest.mark.slow
 @on("braintrust")
 async def test_watching_costs_few_requests_and_ends(idle_world, platform):
     world = idle_world

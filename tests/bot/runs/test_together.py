@@ -62,6 +62,7 @@ async def test_a_stored_run_lends_its_reading_to_a_local_file(world):
     assert (await world.cli("compare", "r1", "new.csv", "--gate")).code == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forgotten", [False, True])
 @pytest.mark.parametrize(
     ("columns", "then", "now"),

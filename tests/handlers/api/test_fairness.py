@@ -51,6 +51,7 @@ async def test_a_slow_but_steady_upload_is_not_cut_off(idle_world):
     assert (await idle_world.api("POST", "/runs", data=slowly())).status == 201
 
 
+@pytest.mark.slow
 async def test_a_hung_model_holds_up_no_file_export_or_question(ai_world, model):
     world = ai_world
     await world.store(run("a", dataset="d"), run("b", failing=[1], dataset="d"))

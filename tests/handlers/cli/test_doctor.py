@@ -59,6 +59,7 @@ async def test_doctor_posts_a_sample(world):
     assert world.sql("select 1 from runs union all select 1 from outbox") == []
 
 
+@pytest.mark.slow
 async def test_doctor_says_why_its_sample_failed(idle_world):
     world = idle_world
 

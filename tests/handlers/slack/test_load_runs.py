@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from handlers.demo import shop
 from tests.support.load import JMETER_HEADER, jmeter_csv
 from tests.support.load_runs import MEDIANS, compare, k6_summary, read, regression, table
@@ -68,6 +70,7 @@ async def test_from_the_summary_to_one_request_and_its_chart(world):
     assert [b"HTTP 503" in content for content in files.values()] == [True, True]
 
 
+@pytest.mark.slow
 async def test_automatic_posts_list_home_and_trend(world):
     first = await announced(world, table(), name="n1")
     assert "2,400 requests in 3 min 20 s, with 0 errors" in text_of(first)

@@ -64,6 +64,7 @@ async def test_no_word_shares_a_private_run_by_accident(world):
     assert versus(await world.command("r1 latest", world.you.direct)) == "secret-b vs secret-a"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["limited", "private"])
 async def test_files_in_a_limited_or_private_channel_stay_there(world, kind):
     inside = world.workspace.add_channel("inside", "private" if kind == "private" else "public")
@@ -99,6 +100,7 @@ async def test_runs_that_a_correction_splits_stay_private_and_leave_the_jobs_run
     assert (await world.api("GET", "/runs/r1")).body["totals"]["items_passed"] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "typed"),
     [

@@ -36,6 +36,7 @@ def way(request, tmp_path):
     return f"sqlite:///{tmp_path / 'new.db'}" if request.param == "sqlite" else request.param
 
 
+@pytest.mark.slow
 async def test_a_restore_doubles_no_post_and_gives_out_no_id_again(idle_world, way):
     world, channel = idle_world, idle_world.channel
     settings = {"runcompare_charts": "thread"} if "new.db" in way else {}

@@ -196,6 +196,7 @@ def test_drift_is_learned_from_reruns_and_a_real_step_is_not(history, state):
     assert comparison.candidates[0].metrics["duration"].state == state
 
 
+@pytest.mark.slow
 async def test_the_service_pools_and_learns_from_the_main_line(world):
     same = {"config": {"model": "m"}, "dataset": "d"}
     await world.store(
