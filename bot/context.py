@@ -54,6 +54,7 @@ class Context:
     unstored: bytes | None = None
     """In a dry run, the packed columns of the one run that has no id."""
     work_waiting: asyncio.Event = field(default_factory=asyncio.Event)
+    command_turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(4))
     pending_commands: set[asyncio.Task[Any]] = field(default_factory=set)
     """These commands may have been acknowledged to Slack, but are not in the database yet."""
     indexes: LRUCache[str, ItemIndex] = field(default_factory=lambda: LRUCache(16))

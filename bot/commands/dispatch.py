@@ -1,5 +1,6 @@
 """Parses a command's text, runs its sub-command, and turns errors into private replies."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Sequence
 from typing import NamedTuple
@@ -21,6 +22,8 @@ from storage.errors import UserError
 from storage.text import listing, one_line, shorten
 
 _NOT_UNDERSTOOD = ("unknown_run", "too_many_runs")
+_LONGEST_TURN_S = 1
+"""A command that takes longer, as one that fetches from a source does, goes on and lets the next start."""
 
 
 class Command(NamedTuple):
@@ -31,7 +34,14 @@ class Command(NamedTuple):
 
 async def run_command(context: Context, request: Request, text: str) -> Message | None:
     """Run a command and return its private reply, if it has one. Public replies go through the outbox."""
-    return await errors_as_reply(_parse_and_run(context, request, text))
+    # A burst of commands waits here, and not in the database's queues ahead of uploads and posts.
+    await context.command_turns.acquire()
+    work = asyncio.ensure_future(errors_as_reply(_parse_and_run(context, request, text)))
+    try:
+        await asyncio.wait([work], timeout=_LONGEST_TURN_S)
+    finally:
+        context.command_turns.release()
+    return await work
 
 
 async def errors_as_reply(work: Awaitable[Message | None]) -> Message | None:

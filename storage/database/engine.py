@@ -28,7 +28,7 @@ _POSTGRESQL = ("postgres", "postgresql", "postgresql+asyncpg", "postgresql+psyco
 # These mean a lost connection, a conflict, exhausted resources, a lock's timeout, a shutdown or an I/O error.
 _TRANSIENT_SQLSTATES = ("08", "25", "40", "53", "55P03", "57", "58")
 LOCK_WAIT_S = 10
-"""How long a write waits behind this process's others, and then for another process."""
+"""How long a write waits in this process's queue once that stands still, and then for another process."""
 _GIVES_WAY_S = 0.25
 _SHRINK_A_LITTLE = "PRAGMA incremental_vacuum(250);"
 _CAN_SHRINK = "SELECT auto_vacuum > 0 AND freelist_count > 0 FROM pragma_auto_vacuum, pragma_freelist_count"
@@ -43,6 +43,8 @@ class _Shared:
     bulk_writer: asyncio.Lock = field(default_factory=asyncio.Lock)
     quick_work: set[asyncio.Future[None]] = field(default_factory=set)
     full_at: float | None = None
+    began_at: float = 0
+    """When a write last got the lock."""
 
 
 class Database:
@@ -81,16 +83,34 @@ class Database:
         """
         start = ["BEGIN IMMEDIATE" if self.path else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK_ID})"]
         start[:0] = ["SET LOCAL lock_timeout = 0"] if patient and not self.path else []
-        try:
-            async with asyncio.timeout(LOCK_WAIT_S):
-                await self._shared.writer.acquire()
-        except TimeoutError:
-            raise StorageError("other writes are waiting for it", locked=True) from None
+        await self._queue_for_writer()
         try:
             async with self._transaction(*start) as connection:
+                self._shared.began_at = time.monotonic()
                 yield connection
         finally:
             self._shared.writer.release()
+
+    async def _queue_for_writer(self) -> None:
+        """Wait for as long as the queue moves, because a busy database is not a locked one."""
+        loop = asyncio.get_running_loop()
+        timer: asyncio.TimerHandle
+
+        def give_up_if_stuck() -> None:
+            nonlocal timer
+            if (left_s := self._shared.began_at + LOCK_WAIT_S - time.monotonic()) > 0:
+                timer = loop.call_later(left_s, give_up_if_stuck)
+            else:
+                deadline.reschedule(loop.time())
+
+        timer = loop.call_later(LOCK_WAIT_S, give_up_if_stuck)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                await self._shared.writer.acquire()
+        except TimeoutError:
+            raise StorageError("other writes are waiting for it", locked=True) from None
+        finally:
+            timer.cancel()
 
     @asynccontextmanager
     async def write_unlocked(self) -> AsyncIterator[AsyncConnection]:

@@ -6,11 +6,11 @@ from typing import Any
 import msgspec
 import zstandard
 from msgspec.structs import replace
-from sqlalchemy import Select, select
+from sqlalchemy import Result, Select, select
 from sqlalchemy.ext.asyncio import AsyncConnection
 
 from storage.database.tables import runs
-from storage.database.viewer import shown_run, viewer_of
+from storage.database.viewer import Viewer, run_shown_to, viewer_of
 from storage.model.load import LoadTotals
 from storage.model.runs import Run
 
@@ -30,9 +30,16 @@ def columns_of(run: Run, fields: Collection[str]) -> dict[str, Any]:
 
 async def select_runs(connection: AsyncConnection, query: Select[Any]) -> list[Run]:
     """Return the runs that the query finds and the viewer may see."""
-    if not viewer_of(connection).brief:
+    return runs_of(await connection.execute(limited_to(viewer_of(connection), query)))
+
+
+def limited_to(viewer: Viewer, query: Select[Any]) -> Select[Any]:
+    if not viewer.brief:
         query = query.add_columns(runs.c.setting_texts, runs.c.by_request)
-    found = await connection.execute(query.where(shown_run(connection)))
+    return query.where(run_shown_to(viewer))
+
+
+def runs_of(found: Result[Any]) -> list[Run]:
     names = list(map(str, found.keys()))
     return [_run_of(dict(zip(names, row, strict=True))) for row in found]
 

@@ -3,14 +3,27 @@
 import re
 import time
 from collections.abc import Collection, Mapping
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, delete, exists, func, insert, or_, select, true, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    true,
+    update,
+)
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from storage.database.run_rows import ALL, columns_of, select_runs
+from storage.database.run_rows import ALL, columns_of, limited_to, runs_of, select_runs
 from storage.database.tables import kept_files, main_line, pins, problems, run_channels, runs, shards, uploads
-from storage.database.viewer import shown_run
+from storage.database.viewer import Viewer, run_shown_to, shown_run, viewer_of
 from storage.model.runs import Run, Series, Status
 from storage.text import fold
 
@@ -223,15 +236,22 @@ async def main_line_of(
 
 async def named(connection: AsyncConnection, name: str, *, any_case: bool = False) -> list[Run]:
     """Return the newest run of this name for each project and spelling, from a job and from Slack."""
-    matches = runs.c.folded_name == fold(name) if any_case else runs.c.name == name
+    query = _named(viewer_of(connection), any_case)
+    return runs_of(await connection.execute(query, {"wanted": fold(name) if any_case else name}))
+
+
+# Every command looks up several names, and building this query takes longer than running it.
+@lru_cache(maxsize=256)
+def _named(viewer: Viewer, any_case: bool) -> Select[Any]:
+    matches = (runs.c.folded_name if any_case else runs.c.name) == bindparam("wanted")
     # A batch that was left running must not hide the runs that came after it.
     order = (func.coalesce(runs.c.finished_at, runs.c.created_at).desc(), runs.c.id.desc())
     rank = func.row_number().over(
         partition_by=(runs.c.project, runs.c.name, runs.c.from_slack), order_by=order
     )
-    ranked = select(runs.c.id, rank.label("rank")).where(matches, shown_run(connection)).subquery()
-    return await select_runs(
-        connection, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
+    ranked = select(runs.c.id, rank.label("rank")).where(matches, run_shown_to(viewer)).subquery()
+    return limited_to(
+        viewer, _NEWEST_FIRST.where(runs.c.id.in_(select(ranked.c.id).where(ranked.c.rank == 1)))
     )
 
 

@@ -1,5 +1,6 @@
 """Who is looking at the database. A connection carries its viewer, so that no query can forget it."""
 
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from sqlalchemy import ColumnElement, exists, false, true
@@ -28,7 +29,10 @@ def viewer_of(connection: AsyncConnection) -> Viewer:
 
 
 def shown_project(connection: AsyncConnection, project: ColumnElement[Any]) -> ColumnElement[bool]:
-    viewer = viewer_of(connection)
+    return _project_shown_to(viewer_of(connection), project)
+
+
+def _project_shown_to(viewer: Viewer, project: ColumnElement[Any]) -> ColumnElement[bool]:
     shown = project.not_in(viewer.hidden_projects) if viewer.hidden_projects else true()
     return shown if viewer.only_projects is None else shown & project.in_(viewer.only_projects)
 
@@ -38,7 +42,12 @@ def shown_run(connection: AsyncConnection, *, unshared: bool = True) -> ColumnEl
 
     `unshared=False` leaves out those that only the person may see here, for whatever could post them unasked.
     """
-    viewer, shown = viewer_of(connection), shown_project(connection, runs.c.project)
+    return run_shown_to(viewer_of(connection), unshared=unshared)
+
+
+@lru_cache(maxsize=256)
+def run_shown_to(viewer: Viewer, *, unshared: bool = True) -> ColumnElement[bool]:
+    shown = _project_shown_to(viewer, runs.c.project)
     if viewer.private_runs == "all":
         return shown
     channel = run_channels.c.channel

@@ -121,3 +121,14 @@ async def test_a_locked_database_is_shown_and_told(world, caplog):
     while (await readiness(world))[0] != 200:
         await asyncio.sleep(0.2)
     assert ("The database is locked" in caplog.text, "No longer so" in caplog.text) == (True, True)
+
+
+@pytest.mark.slow
+async def test_an_upload_does_not_wait_for_a_burst_of_commands_and_each_is_answered(world):
+    await world.store(run("a"))
+    await asyncio.gather(*(world.you.say(world.channel, "/compare list") for _ in range(300)))
+    assert (await world.upload(run("b"))).status == 201
+    assert world.context.pending_commands
+    await world.settle()
+    await world.workspace.until(lambda: len(world.channel.messages) == 300)
+    assert all("r1" in text_of(one) for one in world.channel.messages)
