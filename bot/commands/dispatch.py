@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Sequence
+from contextlib import ExitStack
 from typing import NamedTuple
 
 from bot.access import context_for_person
@@ -36,12 +37,10 @@ async def run_command(context: Context, request: Request, text: str) -> Message 
     """Run a command and return its private reply, if it has one. Public replies go through the outbox."""
     # A burst of commands waits here, and not in the database's queues ahead of uploads and posts.
     await context.command_turns.acquire()
-    work = asyncio.ensure_future(errors_as_reply(_parse_and_run(context, request, text)))
-    try:
-        await asyncio.wait([work], timeout=_LONGEST_TURN_S)
-    finally:
-        context.command_turns.release()
-    return await work
+    with ExitStack() as turn:
+        turn.callback(context.command_turns.release)
+        turn.callback(asyncio.get_running_loop().call_later(_LONGEST_TURN_S, turn.close).cancel)
+        return await errors_as_reply(_parse_and_run(context, request, text))
 
 
 async def errors_as_reply(work: Awaitable[Message | None]) -> Message | None:

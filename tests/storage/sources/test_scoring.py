@@ -65,6 +65,8 @@ async def test_a_score_that_was_only_ever_1_is_still_compared_with_fractions(pla
     add(platform, "old", "accuracy", [1.0] * 12)
     add(platform, "new", "accuracy", [1.0] * 11 + [0.99])
     add(platform, "bad", "accuracy", [0.2] * 12)
+    add(platform, "none", "accuracy", [0.0] * 12)
     await world.configure(platform.toml())
+    assert "Gate failed" in text_of(await world.command("new none"))
     assert "Gate passed" in text_of(await world.command("old new"))
     assert "Gate failed" in text_of(await world.command("old bad"))
