@@ -6,7 +6,7 @@ INSTALLED := .venv/.installed
 # More workers than cores, because many tests wait for a timer or a child process.
 PYTEST := $(BIN)/pytest -n 3 --dist worksteal
 
-.PHONY: demo test test-slow test-all test-live test-mlflow test-phoenix test-s3 test-faults test-install requirements bench calibrate lint format install screenshots
+.PHONY: demo test test-slow test-long test-all test-live test-mlflow test-phoenix test-s3 test-faults test-install requirements bench calibrate lint format install screenshots
 
 demo: $(INSTALLED)
 	$(BIN)/runcompare demo $(ARGS)
@@ -15,9 +15,12 @@ test: $(INSTALLED)
 	$(PYTEST) -m "not slow" $(ARGS)
 
 test-slow: $(INSTALLED)
-	$(BIN)/python -m tests.support.postgresql $(PYTEST) -m slow $(ARGS)
+	$(BIN)/python -m tests.support.postgresql $(PYTEST) -m "slow and not long" $(ARGS)
 
-test-all: test test-slow
+test-long: $(INSTALLED)
+	$(BIN)/python -m tests.support.postgresql $(PYTEST) -m long $(ARGS)
+
+test-all: test test-slow test-long
 
 test-live: $(INSTALLED)
 	@test -n "$$OPENAI_BASE_URL" || { echo "Set OPENAI_BASE_URL to an OpenAI-compatible server."; exit 2; }

@@ -120,7 +120,7 @@ def postgresql():
 def pytest_collection_modifyitems(items):
     """Whatever needs Chromium or PostgreSQL is slow. The longest go first, so that no worker ends alone."""
     for item in items:
-        if not {"page", "postgresql"}.isdisjoint(item.fixturenames):
+        if item.get_closest_marker("long") or not {"page", "postgresql"}.isdisjoint(item.fixturenames):
             item.add_marker(pytest.mark.slow)
     items.sort(key=lambda item: not item.get_closest_marker("first"))
 
@@ -131,11 +131,17 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+def pytest_sessionfinish():
+    """On its way out, pytest collects garbage five times, which would take ten seconds."""
+    gc.freeze()
+
+
 def pytest_generate_tests(metafunc):
     test = metafunc.definition
     chosen = any("database_url" in marker.args[0] for marker in test.iter_markers("parametrize"))
     if "database_url" in metafunc.fixturenames and test.get_closest_marker("both_databases") and not chosen:
-        databases = ["sqlite", pytest.param("postgresql", marks=pytest.mark.slow)]
+        repeat = pytest.mark.long if test.nodeid.startswith("tests/bot/") else pytest.mark.slow
+        databases = ["sqlite", pytest.param("postgresql", marks=repeat)]
         metafunc.parametrize("database_url", databases, indirect=True)
 
 

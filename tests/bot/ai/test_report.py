@@ -13,6 +13,8 @@ from tests.support.model import answer, completion, failure, sensible
 from tests.support.runs import SAMPLES, item, run
 from tests.support.world import buttons_of, text_of, until_true
 
+pytestmark = pytest.mark.slow
+
 
 async def compared(world, failing=(3, 4, 5)):
     await world.store(run("a"), run("b", failing=failing))
@@ -63,7 +65,6 @@ async def test_the_sample_is_worst_first_and_within_the_budget(idle_world, model
     assert f"read {len(items)} of 200 changed items" in text_of(report)
 
 
-@pytest.mark.slow
 async def test_summaries_never_wait_and_one_call_serves_everyone(ai_world, model):
     world = ai_world
     await world.store(run("a"), run("b", failing=[1]))
@@ -103,7 +104,6 @@ FAILURES = {
 }
 
 
-@pytest.mark.slow
 async def test_every_failure_ends_in_the_rules_report_with_retry(ai_world, model):
     await ai_world.store(run("a"), run("b", failing=[3]))
     for cause, reply in FAILURES.items():
@@ -201,7 +201,6 @@ async def test_without_ai_on_no_item_text_leaves(idle_world, model, mode, calls,
     assert "Worst items first:  SECRET-1" in text_of(report)
 
 
-@pytest.mark.slow
 async def test_the_command_line_asks_only_when_told_to(model, tmp_path):
     files, env = sorted(SAMPLES.glob("*.jsonl")), {"OPENAI_BASE_URL": model.url}
     for extra, author in (({}, "rules"), ({"RUNCOMPARE_AI": "on"}, "ai")):

@@ -10,6 +10,8 @@ from tests.support.ci import BROKEN, job, logged, main_line, mute, nightly, open
 from tests.support.runs import measured
 from tests.support.world import buttons_of, listed_ids, text_of, versus
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.both_databases
 async def test_a_muted_item_is_counted_apart_and_fails_no_gate_until_its_time_is_up(world):
@@ -45,7 +47,6 @@ async def test_unmuting_brings_the_failure_back(world):
     assert await logged(world) == [("mute", "you"), ("unmute", "you")]
 
 
-@pytest.mark.slow
 async def test_an_item_shows_its_history_and_the_run_at_which_it_broke(world):
     await main_line(world, [1], [], [1], [0], [0, 1])
     _, post = await job(world, nightly([0, 1, 2]), pull_request="41")
@@ -57,7 +58,6 @@ async def test_an_item_shows_its_history_and_the_run_at_which_it_broke(world):
 
 
 @pytest.mark.both_databases
-@pytest.mark.slow
 async def test_an_excluded_run_is_no_baseline_and_in_no_trend(world):
     await main_line(world, (), (), BROKEN)
     report, _ = await job(world, nightly(BROKEN), pull_request="41")

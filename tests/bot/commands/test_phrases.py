@@ -6,8 +6,9 @@ from tests.bot.commands.test_commands import compared
 from tests.support.runs import run
 from tests.support.world import buttons_of, table_of, text_of, versus
 
+pytestmark = pytest.mark.long
 
-@pytest.mark.slow
+
 async def test_everyday_words_around_names_are_passed_over(world):
     await world.store(run("a"), run("b"), run("c"))
     for text, ids in {
@@ -34,7 +35,6 @@ async def test_a_word_that_may_be_a_name_is_never_passed_over(world):
         assert f"no run called “{missing}”" in await world.refusal(text), text
 
 
-@pytest.mark.slow
 async def test_conversation_gets_help(world):
     await world.store(run("nightly"), run("tuned"))
     for text in (
@@ -57,7 +57,6 @@ async def test_conversation_gets_help(world):
     assert versus(await world.answer_to(world.you.press(question, "Compare"))) == "tuned vs nightly"
 
 
-@pytest.mark.slow
 async def test_names_with_spaces_need_no_quotes(world):
     await world.store(
         *(run(name, project="my shop") for name in ("big model", "mini model", "mini model v2"))

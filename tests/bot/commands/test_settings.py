@@ -16,6 +16,8 @@ from tests.support.ci import (
 from tests.support.runs import run
 from tests.support.world import text_of, versus
 
+pytestmark = pytest.mark.slow
+
 
 def policy_of(report):
     return {key: value for key, value in report["policy"].items() if value}
@@ -109,7 +111,6 @@ async def test_only_approvers_can_move_the_gate(world):
     assert world.workspace.pings.pop() == maya.id
 
 
-@pytest.mark.slow
 async def test_people_are_mentioned_once_when_the_main_line_breaks(world):
     await main_line(world, (), ())
     await set_settings(world, mention=[world.you.id], **{"mention-groups": "S0ONCALL"})

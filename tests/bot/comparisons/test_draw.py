@@ -8,6 +8,8 @@ from tests.support.load_runs import table
 from tests.support.runs import item, run
 from tests.support.world import text_of
 
+pytestmark = pytest.mark.long
+
 
 def tagged(name, failing=()):
     def one(n):
@@ -17,7 +19,6 @@ def tagged(name, failing=()):
     return {"name": name, "items": list(map(one, range(60)))}
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "metrics", "caption"),
     [
@@ -74,7 +75,6 @@ async def drawn(world, summary, way, *, without=(), **choices):
     return text_of(await world.reply_to(summary, world.you.submit()))
 
 
-@pytest.mark.slow
 async def test_a_caption_counts_what_is_left_out_and_names_a_missing_baseline(world):
     def six_tags(name):
         return {"name": name, "items": [item(n, tags=[f"t{n % 6}"]) for n in range(60)]}

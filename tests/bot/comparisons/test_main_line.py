@@ -5,6 +5,8 @@ import pytest
 from tests.support.runs import item
 from tests.support.world import block_of, text_of, title_of, until_true, versus
 
+pytestmark = pytest.mark.slow
+
 
 def night(number, broken=0, *, cost=1.0, unsafe=(), size=100, errors=0, **labels):
     items = [
@@ -35,7 +37,6 @@ def stored_problems(world):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.both_databases
 async def test_the_baseline_is_pooled_with_the_runs_since_the_last_change(world):
     await world.store(*(night(n) for n in range(1, 7)))
@@ -85,7 +86,6 @@ async def test_a_retry_of_a_few_items_and_an_outage_are_no_baseline(world):
     assert (await report(world, "n6"))["runs"][0]["id"] == "r5"
 
 
-@pytest.mark.slow
 @pytest.mark.both_databases
 @pytest.mark.parametrize("pinned", [False, True])
 async def test_a_problem_stays_open_until_it_recovers(world, pinned):
@@ -160,7 +160,6 @@ async def test_retention_keeps_the_last_good_run_of_an_open_problem(world):
     assert "still 25.0 points below r2's, since r3" in text_of(await post(world, night(4, 50)))
 
 
-@pytest.mark.slow
 async def test_what_is_news(world):
     await world.command("subscribe shop changes")
     nights = {

@@ -8,7 +8,7 @@ import pytest
 from tests.support.runs import item, run
 from tests.support.world import buttons_of, listed_ids, text_of
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 
 async def tally(world, summary):
@@ -22,7 +22,6 @@ async def opened(world, summary, item_id):
     return await world.press(listed, "Open", listed_ids(listed).index(item_id))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("change", ["an older run is deleted", "the policy changes", "an earlier release"])
 async def test_a_mark_outlives_the_stored_comparison_it_was_made_in(world, change):
     same = {"config": {"model": "m"}}
@@ -87,7 +86,6 @@ async def test_the_tally_counts_items_as_the_list_does(world):
     assert listed_ids(listed) == ["q002", "q003"]
 
 
-@pytest.mark.slow
 async def test_a_shared_item_follows_its_marks(world):
     await world.store(run("a"), run("b", failing=[7]), run("c"))
     summary = await world.command("a b")

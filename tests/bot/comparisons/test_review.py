@@ -18,7 +18,7 @@ from tests.support.command import run_command
 from tests.support.runs import item, read, run
 from tests.support.world import buttons_of, listed_ids, text_of, title_of
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 
 def styled(view, style):

@@ -14,6 +14,8 @@ from tests.support.load_runs import k6_summary, regression, table
 from tests.support.runs import item
 from tests.support.world import block_of, buttons_of, text_of, title_of
 
+pytestmark = pytest.mark.long
+
 
 def night(rate=100, time=1.0, size=100, errors=(), **labels):
     """A run in which the first `rate` items pass."""
@@ -44,7 +46,6 @@ async def check(world, runs, label, *phrases):
     return text
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -62,7 +63,6 @@ async def test_a_dip_that_has_recovered_is_not_degrading(world, runs, said):
     await check(world, runs, "SomeIssues", said)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -80,7 +80,6 @@ async def test_a_step_is_given_at_its_full_size_and_at_its_run(world, runs, said
     await check(world, runs, "Degrading", said)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "said"),
     [
@@ -99,7 +98,6 @@ async def test_a_steady_fall_is_degrading(world, runs, said):
     await check(world, runs, "Degrading", said)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runs", "label", "said"),
     [
@@ -121,7 +119,6 @@ async def test_the_other_labels(world, runs, label, said):
     await check(world, runs, label, said)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("pinned", [False, True])
 async def test_a_series_that_is_still_down_is_not_stable(world, pinned):
     await store(world, [95, *[70] * 11])
@@ -136,7 +133,6 @@ async def test_a_series_that_is_still_down_is_not_stable(world, pinned):
     assert "Regressed 25" in buttons_of(compared)
 
 
-@pytest.mark.slow
 async def test_a_problem_that_is_older_than_the_runs_searched_still_counts(world):
     await store(world, [night(20, size=20), night(10, size=20)])
     await trend(world)
@@ -185,7 +181,6 @@ async def test_it_counts_the_runs_that_it_left_out(world):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("lengths", [[120] * 7 + [160], [160] * 7 + [120], [120, 140] * 4])
 async def test_load_runs_of_different_lengths_all_stay_over_their_shared_time(world, lengths):
     runs = [table(n, s, 4, slower=lambda _, at: 4 if at > 121 else 1) for n, s in enumerate(lengths)]

@@ -9,6 +9,8 @@ from tests.support.model import completion, failure, sensible, step
 from tests.support.questions import ask, mention, shop, shop_summary
 from tests.support.world import buttons_of, text_of, until_true
 
+pytestmark = pytest.mark.slow
+
 
 def answering(model, reply):
     """Let `reply` answer the questions, and return the list that gathers their prompts."""
@@ -73,7 +75,6 @@ def endless(prompt):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("reply", "requests", "cause"),
     [

@@ -8,6 +8,8 @@ from tests.support.questions import ask, mention, shop, shop_summary
 from tests.support.runs import item, run
 from tests.support.world import buttons_of, listed_ids, text_of, versus
 
+pytestmark = pytest.mark.long
+
 NOT_UNDERSTOOD = "runcompare did not understand that, or this comparison does not hold the answer."
 ANSWERS = {
     "why did it get worse?": "all 12 “refunds” items broke",
@@ -39,7 +41,6 @@ ANSWERS = {
 }
 
 
-@pytest.mark.slow
 async def test_the_common_questions(world):
     summary = await shop_summary(world)
     for question, expected in ANSWERS.items():
@@ -95,7 +96,6 @@ async def test_runs_with_only_scores(world):
         assert expected in text_of(await ask(world, summary, question))
 
 
-@pytest.mark.slow
 async def test_since_when(world):
     await world.store(*(shop(f"n{n}", broken=n > 4, dataset="faq") for n in range(1, 8)))
     reply = await ask(world, await world.command("n1 n7"), "since when is it like this?")
@@ -120,7 +120,6 @@ async def test_the_ask_button(world):
     assert text_of(reply).startswith("you asked: Which <!channel> items broke? 12 items broke in new")
 
 
-@pytest.mark.slow
 async def test_a_request_of_a_load_test(world):
     await world.store(table(), name="a")
     await world.store(regression(), name="b")

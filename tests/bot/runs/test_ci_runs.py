@@ -9,6 +9,8 @@ from tests.support.ci import BROKEN, job, main_line, nightly, outcome, report_of
 from tests.support.runs import item
 from tests.support.world import buttons_of, text_of, until_true, versus
 
+pytestmark = pytest.mark.slow
+
 
 def part(number, failing=(), of=3, **labels):
     content = nightly(failing, **labels)
@@ -68,7 +70,6 @@ async def test_a_shard_that_never_comes_ends_the_run_clearly_and_a_late_one_comp
     assert world.now(stopped)["text"].startswith("Superseded by nightly (r3)")
 
 
-@pytest.mark.slow
 async def test_shards_that_are_run_again_replace_their_earlier_results(world):
     await main_line(world)
     for failing in (BROKEN, ()):
@@ -103,7 +104,6 @@ async def test_load_generators_side_by_side_add_up(world):
     assert (totals["requests"], round(totals["throughput_rps"])) == (1440, 24)
 
 
-@pytest.mark.slow
 @pytest.mark.both_databases
 async def test_a_retry_replaces_the_failed_attempts_in_a_new_run(world):
     await main_line(world)
@@ -164,7 +164,6 @@ async def test_a_dry_run_gives_the_real_answer_and_leaves_nothing(world):
     assert (named.body["baseline"], outcome(first.body["reports"][0])[0]) == ("r1", "inconclusive")
 
 
-@pytest.mark.slow
 @pytest.mark.both_databases
 async def test_runs_are_named_and_listed_by_their_origin(world):
     await main_line(world, (), ())
@@ -205,7 +204,6 @@ async def test_shards_that_each_number_their_items_from_one_are_matched_by_input
     assert (candidate["matched"], candidate["regressed"], candidate["gate"]["result"]) == (120, 17, "fail")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("how", ["amend", "shard"])
 async def test_a_new_version_of_a_main_line_run_keeps_its_place_and_its_exclusion(world, how):
     async def send_again(failing):

@@ -6,6 +6,8 @@ from sandbox.blockkit import walk
 from tests.support.runs import flagged
 from tests.support.world import block_of, buttons_of, listed_ids, table_of, text_of, title_of, versus
 
+pytestmark = pytest.mark.slow
+
 
 async def stored_pair(world, **labels):
     await world.store(flagged(2), name="a", **labels)
@@ -152,7 +154,6 @@ async def test_an_ignored_column_is_not_shown_and_a_file_goes_with_its_last_run(
         assert world.sql("select count(*) from kept_files") == [(left,)]
 
 
-@pytest.mark.slow
 async def test_the_whole_series_is_corrected_so_that_no_change_is_invented(world):
     await world.command("subscribe shop")
     posts = []
@@ -169,7 +170,6 @@ async def test_the_whole_series_is_corrected_so_that_no_change_is_invented(world
     assert rates == [0.05, *[0.95] * 8]
 
 
-@pytest.mark.slow
 async def test_the_trend_leaves_out_runs_that_could_not_be_corrected(world):
     for n in range(8):
         await world.store(flagged(2, note=f"n{n}"), name=f"m{n}", project="shop")

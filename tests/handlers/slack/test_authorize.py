@@ -10,7 +10,7 @@ from sandbox.faults import Fault
 from tests.support.runs import run
 from tests.support.world import buttons_of, listed_ids, text_of, versus
 
-pytestmark = pytest.mark.both_databases
+pytestmark = [pytest.mark.both_databases, pytest.mark.slow]
 
 
 @pytest.mark.parametrize(("secret", "age", "status"), [(None, 0, 200), ("wrong", 0, 401), (None, 600, 401)])
@@ -98,7 +98,6 @@ async def test_on_enterprise_grid_a_click_can_name_another_workspace(grid, caplo
     assert listed_ids(await grid.press(summary, "Regressed")) == ["q003"]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("trouble", [{"delay_s": 4}, {"status": 429}, {"status": 500}])
 async def test_on_enterprise_grid_a_failed_lookup_asks_to_try_again(grid, trouble):
     (summary,), grid.you.team_id = grid.channel.posts, "T0SISTER"
