@@ -17,7 +17,7 @@ def with_assumed_direction(items: list[Item], names: Set[str]) -> tuple[list[Ite
     if not names:
         return items, ()
     numbers = {check.name for item in items for check in item.checks if check.score is not None}
-    unclear = {name for name in names if is_flaw(name) or is_metadata(name, name in numbers)}
+    unclear = {name for name in names if may_be_worse_when_higher(name, numbers=name in numbers)}
     notices = []
     if kept := names - unclear:
         notices.append(_assumed(kept))
@@ -26,6 +26,11 @@ def with_assumed_direction(items: list[Item], names: Set[str]) -> tuple[list[Ite
         notices.append(Notice("direction_unknown", text))
         items = [replace(one, checks=tuple(c for c in one.checks if c.name not in unclear)) for one in items]
     return items, tuple(notices)
+
+
+def may_be_worse_when_higher(name: str, *, numbers: bool) -> bool:
+    """Tell whether a result is named like a flaw or a size, so that no direction is safe to assume."""
+    return is_flaw(name) or is_metadata(name, numbers)
 
 
 def confirmed(found: Found, mapping: Pairs) -> Found:

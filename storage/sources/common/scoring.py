@@ -3,8 +3,9 @@
 import math
 from collections.abc import Callable, Sequence
 
+from storage.formats.evals.custom_results import may_be_worse_when_higher
 from storage.formats.evals.wording import quoted
-from storage.formats.tables.hints import is_flaw, is_merit, is_metadata
+from storage.formats.tables.hints import is_merit
 from storage.model.runs import Notice
 from storage.sources.common.checks import Result, checks_of
 from storage.sources.common.records import Record, grouped
@@ -31,11 +32,8 @@ class Scoring:
         by_name = grouped((one.name, one) for item in items for one in item["checks"])
         rules = {name: rule for name, results in by_name.items() if (rule := self._rule(name, results))}
         unknown = by_name.keys() - rules.keys()
-        left_out = {
-            name
-            for name in unknown
-            if is_flaw(name) or is_metadata(name, any(one.score is not None for one in by_name[name]))
-        }
+        numbers = {name for name in unknown if any(one.score is not None for one in by_name[name])}
+        left_out = {name for name in unknown if may_be_worse_when_higher(name, numbers=name in numbers)}
         for item in items:
             kept = (one for one in item["checks"] if one.name not in left_out)
             item["checks"] = checks_of(rules.get(one.name, _unchanged)(one) for one in kept)

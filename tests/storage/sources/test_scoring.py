@@ -70,3 +70,11 @@ async def test_a_score_that_was_only_ever_1_is_still_compared_with_fractions(pla
     assert "Gate failed" in text_of(await world.command("new none"))
     assert "Gate passed" in text_of(await world.command("old new"))
     assert "Gate failed" in text_of(await world.command("old bad"))
+
+
+@on("phoenix")
+async def test_lower_is_better_does_not_settle_what_a_true_means(platform, world):
+    add(platform, "old", "zest", [True] * 12)
+    add(platform, "new", "zest", [False] * 12)
+    await world.configure(platform.toml() + '\n[defaults]\nlower_is_better = ["zest"]')
+    assert "This rests on a guess" in text_of(await world.command("old new"))
